@@ -1,0 +1,67 @@
+"""The few operations that are written as machine code rather than compiled from Python."""
+
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, type_callable
+
+from cylinder_envs import primitives
+
+
+# A tuple of 64-bit integers has the same layout in memory as its flattened row, so no game needs
+# packing code of its own. `like` is any state of the game, and only gives the type.
+@intrinsic
+def load_state(_typing: Any, row: Any, like: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, row, arguments[0], like), align=8)
+
+    return like(row, like), generate
+
+
+@intrinsic
+def store_state(_typing: Any, row: Any, like: Any, state: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        value = context.cast(builder, arguments[2], state, like)
+        builder.store(value, _address(context, builder, row, arguments[0], like), align=8)
+        return context.get_dummy_value()
+
+    return types.none(row, like, state), generate
+
+
+def _address(context: Any, builder: Any, row_type: Any, row: Any, like: Any) -> Any:
+    data = context.make_array(row_type)(context, builder, row).data
+    return builder.bitcast(data, context.get_value_type(like).as_pointer())
+
+
+@type_callable(primitives.pick)
+def _type_pick(_context: Any) -> Any:
+    return lambda values, _place: values.dtype
+
+
+@lower_builtin(primitives.pick, types.UniTuple, types.Integer)
+def _pick(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    values, place = arguments[0], context.cast(builder, arguments[1], signature.args[1], types.intp)
+    if context.enable_boundscheck:
+        count = context.get_constant(types.intp, len(signature.args[0]))
+        cgutils.do_boundscheck(context, builder, place, count)
+    spilled = cgutils.alloca_once(builder, values.type)
+    builder.store(values, spilled)
+    return builder.load(cgutils.gep_inbounds(builder, spilled, 0, place))
+
+
+@type_callable(primitives.scratch)
+def _type_scratch(_context: Any) -> Any:
+    return lambda: types.Array(types.uint8, 1, "C")
+
+
+@lower_builtin(primitives.scratch)
+def _scratch(context: Any, builder: Any, signature: Any, _arguments: Any) -> Any:
+    size, one = (context.get_constant(types.intp, n) for n in (primitives.SCRATCH_BYTES, 1))
+    data = cgutils.alloca_once(builder, context.get_data_type(types.uint8), size=size)
+    cgutils.memset(builder, data, size, 0)
+    array = context.make_array(signature.return_type)(context, builder)
+    context.populate_array(
+        array, data=data, shape=[size], strides=[one], itemsize=one, meminfo=None
+    )
+    return array._getvalue()

@@ -1,0 +1,102 @@
+"""Compiles a kernel together with the plain functions it calls, and caches the result on disk.
+
+Numba's own cache notices edits only to the kernel's file. Here a kernel's name carries a digest of
+everything it can reach, so changed rules are a different kernel and old code is never run.
+"""
+
+import dis
+import hashlib
+from collections.abc import Callable, Iterator
+from enum import Enum
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+
+from cylinder_envs import primitives
+from cylinder_envs.compiled import intrinsics
+
+Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+
+# Division is never by zero in the rules, and Python's check for it would cost a branch each time.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_LIBRARIES = ("numpy", "numba", "math", "operator", "builtins")
+_HAND_WRITTEN = [Path(str(module.__file__)).read_bytes() for module in (primitives, intrinsics)]
+
+_registered: set[FunctionType] = set()
+_kernels: dict[str, Any] = {}
+
+
+def compile_kernel(kernel: Kernel, threaded: bool = False) -> Kernel:
+    """`kernel`, compiled on its first call. It may allocate nothing: callers pass every array.
+
+    A `threaded` kernel releases the interpreter's lock while it runs.
+    """
+    digest = digest_of(kernel, _OPTIONS, threaded, numba.config.BOUNDSCHECK, _HAND_WRITTEN)
+    if digest not in _kernels:
+        reached: list[FunctionType] = []
+        list(_describe(kernel, reached))
+        for function in set(reached[1:]) - _registered:
+            register_jitable(forceinline=True, **_OPTIONS)(function)
+            _registered.add(function)
+        kernel.__qualname__ = f"{kernel.__name__}_{digest}"
+        try:
+            _kernels[digest] = numba.njit(kernel, cache=True, nogil=threaded, **_OPTIONS)
+        except RuntimeError:  # no folder for the cache can be written
+            _kernels[digest] = numba.njit(kernel, nogil=threaded, **_OPTIONS)
+    return cast(Kernel, _kernels[digest])
+
+
+def digest_of(*values: object) -> str:
+    """A name for these values and functions that changes whenever their behaviour could."""
+    return hashlib.sha256(repr(list(_describe(values, []))).encode()).hexdigest()[:20]
+
+
+def _describe(value: Any, functions: list[FunctionType]) -> Iterator[object]:
+    """Everything about `value` that compiled code depends on. Collects the functions it meets."""
+    if isinstance(value, FunctionType) and not _is_known_to_numba(value.__module__):
+        yield value.__module__, value.__name__
+        if value not in functions:
+            functions.append(value)
+            for part in (value.__code__, value.__defaults__, *_references(value)):
+                yield from _describe(part, functions)
+    elif isinstance(value, CodeType):
+        yield value.co_code, value.co_names, value.co_varnames, value.co_freevars
+        yield from _describe(value.co_consts, functions)
+    elif isinstance(value, tuple):
+        yield getattr(value, "_fields", None), len(value)
+        for part in value:
+            yield from _describe(part, functions)
+    elif isinstance(value, type) and issubclass(value, Enum):
+        yield list(value)
+    elif isinstance(value, type) and issubclass(value, tuple):
+        yield [getattr(value, name, None) for name in ("__name__", "_fields", "_field_defaults")]
+    elif isinstance(value, np.ndarray):
+        yield value.dtype, value.shape, value.tobytes()
+    else:
+        yield getattr(value, "__name__", value)
+
+
+def _references(function: FunctionType) -> Iterator[object]:
+    """The closure variables and globals that a function reads, `module.name` included."""
+    yield from (cell.cell_contents for cell in function.__closure__ or ())
+    codes = [function.__code__]
+    for code in codes:
+        codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+        last: object = None
+        for step in dis.get_instructions(code):
+            if step.opname == "LOAD_GLOBAL":
+                last = function.__globals__.get(step.argval)
+            elif step.opname in ("LOAD_ATTR", "LOAD_METHOD") and isinstance(last, ModuleType):
+                last = getattr(last, step.argval)
+            else:
+                last = None
+                continue
+            yield last
+
+
+def _is_known_to_numba(module: str) -> bool:
+    return module == primitives.__name__ or module.partition(".")[0] in _LIBRARIES

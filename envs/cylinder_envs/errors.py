@@ -1,0 +1,63 @@
+"""The error that a user's mistake raises, and the checks that word it."""
+
+import difflib
+import operator
+import reprlib
+from collections.abc import Iterable
+from typing import Any
+
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 120
+
+
+class CylinderError(ValueError):
+    """Something a user passed is wrong. The message names it and says what would be valid."""
+
+
+def quoted(value: object) -> str:
+    """A value as messages show it: escaped, and cut short if it is long."""
+    return _SHORT.repr(value)
+
+
+def unknown(what: str, value: object, valid: Iterable[str]) -> CylinderError:
+    """The error for a name that is none of `valid`, with the closest one suggested."""
+    names = {name.lower(): name for name in valid}
+    close = difflib.get_close_matches(str(value).lower(), names, n=1)
+    hint = f" Did you mean {names[close[0]]!r}?" if close else ""
+    return CylinderError(
+        f"Unknown {what} {quoted(value)}.{hint} Valid: {', '.join(names.values())}."
+    )
+
+
+def one_of(what: str, value: object, valid: Iterable[str]) -> str:
+    names = list(valid)
+    if not isinstance(value, str) or value not in names:
+        raise unknown(what, value, names)
+    return value
+
+
+def whole_number(what: str, value: Any, low: int, high: int | None = None) -> int:
+    """`value` as an int from `low` to `high`. NumPy integers pass; floats and bools do not."""
+    try:
+        number = None if isinstance(value, bool) else operator.index(value)
+    except TypeError:
+        number = None
+    if number is None or number < low or (high is not None and number > high):
+        span = f"of at least {low}" if high is None else f"from {low} to {high}"
+        raise CylinderError(f"{what} must be a whole number {span}, not {quoted(value)}.")
+    return number
+
+
+def flag(what: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise CylinderError(f"{what} must be true or false, not {quoted(value)}.")
+    return value
+
+
+def check_format(what: str, version: object, newest: int) -> None:
+    """Refuse a stored format that this release cannot know."""
+    if whole_number(f"The {what}'s 'format'", version, 1) > newest:
+        raise CylinderError(
+            f"This {what} has format {version}, from a newer cylinder-gym. This release reads up "
+            f"to format {newest}: upgrade to open it."
+        )

@@ -1,0 +1,114 @@
+"""How the ladder looks: as text, and as the scenes that make up a move."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from PIL.Image import Image
+
+from cylinder_envs.ladder.calculator import display, overflow_stops, sowing_order
+from cylinder_envs.ladder.picture import Scene, paint
+from cylinder_envs.ladder.rules import HATCH, RING, ROOF, TIERS, Event, State
+from cylinder_envs.trail import Trail
+
+_OPENING = "Line up with the box above to climb, and leave by the hatch."
+_OUTCOMES = {
+    Event.WON: "Lined up with the hatch: out on the roof!",
+    Event.STAYED: "Lined up with no box in reach: he stays on tier {tier}.",
+    Event.CLIMBED: "Lined up with the box above: he climbs to tier {tier}.",
+    Event.FELL: "Lined up with a box below: he falls to tier {tier}.",
+    Event.REFUSED: "That tier has no speed to sow: nothing happens.",
+}
+_TWEENS = 6
+_TWEEN_MS = 60
+
+
+class LadderView:
+    def text(self, trail: Trail[State]) -> str:
+        state = trail.state
+        roof = ["___"] * RING
+        roof[HATCH - 1] = "\\@/" if state.tier == ROOF else "\\ /"
+        lines = [f"roof   {''.join(roof)}"]
+        for tier in range(TIERS, 0, -1):
+            ring = [" . "] * RING
+            ring[state.coords[tier - 1] - 1] = "[@]" if tier == state.tier else "[ ]"
+            lines.append(f"tier {tier} {''.join(ring)}  speed {state.speeds[tier - 1]}")
+        lines.append("       " + "".join(f" {coord} " for coord in range(1, RING + 1)).rstrip())
+        lines.append(f"X {display(state)}   Y {state.tier}   moves {len(trail.actions)}")
+        if trail.actions:
+            stops = overflow_stops(trail.states[-2], trail.actions[-1])
+            halts = f" Halts on the way: {', '.join(map(str, stops))}." if stops else ""
+            lines.append(f"Key {trail.actions[-1]}. {_caption(trail)}{halts}")
+        return "\n".join(lines)
+
+    def picture(self, trail: Trail[State]) -> Image:
+        return paint(_settled(trail))
+
+    def animate(self, trail: Trail[State]) -> Iterator[tuple[Image, int]]:
+        scenes = _move(trail) if trail.actions else iter([(_settled(trail), 2500)])
+        return ((paint(scene), duration) for scene, duration in scenes)
+
+
+def _caption(trail: Trail[State]) -> str:
+    if not trail.events:
+        return _OPENING
+    return _OUTCOMES[Event(trail.events[-1])].format(tier=trail.state.tier)
+
+
+def _settled(trail: Trail[State]) -> Scene:
+    state = trail.state
+    changed_tier = trail.actions and trail.states[-2].tier != state.tier
+    return Scene(
+        speeds=state.speeds,
+        coords=state.coords,
+        height=state.tier,
+        box=min(state.tier, TIERS),
+        x=display(state),
+        y=state.tier,
+        moves=len(trail.actions),
+        key=trail.actions[-1] if trail.actions else None,
+        caption=_caption(trail),
+        passage=(trail.states[-2].tier, state.tier) if changed_tier else None,
+    )
+
+
+def _move(trail: Trail[State]) -> Iterator[tuple[Scene, int]]:
+    """The last move in its three parts: sowing, running and meeting."""
+    before, after = trail.states[-2:]
+    key, end = trail.actions[-1], _settled(trail)
+    if trail.events[-1] != Event.REFUSED:
+        scene = replace(end, height=before.tier, box=before.tier, passage=None)
+        scene = replace(scene, x=display(before), y=before.tier)
+        yield from _sowing(replace(scene, speeds=before.speeds, coords=before.coords), before, key)
+        for step in range(1, 2 * _TWEENS + 1):
+            share = step / (2 * _TWEENS)
+            coords = [c + s * share for c, s in zip(before.coords, after.speeds, strict=True)]
+            caption = "Every box runs right by its speed, round the cylinder."
+            yield replace(scene, coords=coords, caption=caption), _TWEEN_MS + 30
+    if end.passage:
+        for step in range(_TWEENS):
+            height = before.tier + (after.tier - before.tier) * step / _TWEENS
+            yield replace(end, height=height), _TWEEN_MS if step else 400
+    yield end, 3000 if trail.won else 1200
+
+
+def _sowing(scene: Scene, before: State, key: int) -> Iterator[tuple[Scene, int]]:
+    if key == 0:
+        yield replace(scene, caption="Key 0 leaves the speeds as they are."), 900
+        return
+    scene = replace(scene, caption=f"Key {key} sows tier {key}'s speed over the next tiers, one each.")
+    yield scene, 700
+    order = sowing_order(before, key)
+    stops = iter(overflow_stops(before, key))
+    dealt = [0 if tier == key else speed for tier, speed in enumerate(before.speeds, 1)]
+    tweens = _TWEENS if len(order) <= 4 else 3
+    for count, tier in enumerate(order, 1):
+        # Units still in hand are drawn on the tier they came from.
+        held = [n + (len(order) - count) * (t == key) for t, n in enumerate(dealt, 1)]
+        for step in range(tweens):
+            yield replace(scene, speeds=held, flight=(key, tier, (step + 1) / tweens)), _TWEEN_MS
+        dealt[tier - 1] += 1
+        if dealt[tier - 1] > 9:
+            caption = "A speed has passed 9: the calculator halts to say so."
+            held = [n + (t == tier) for t, n in enumerate(held, 1)]
+            yield replace(scene, speeds=held, x=f"{next(stops)}.", caption=caption), 600
+    yield replace(scene, speeds=dealt), 400

@@ -1,0 +1,117 @@
+"""The maze on a new layout each episode."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from cylinder_envs.errors import CylinderError, quoted, whole_number
+from cylinder_envs.game import Observer, Row, Rules
+from cylinder_envs.maze import observations
+from cylinder_envs.maze.game import MazeFamily
+from cylinder_envs.maze.layout import Layout
+from cylinder_envs.maze.levels import MAX_LEVELS, MAX_LOOPS, TEST_LEVELS, Rows, layout_of, walls_at
+from cylinder_envs.maze.rules import CELLS, SIDE, WALLS, Event, Screen, Setup, outcome, useful, walk
+from cylinder_envs.maze.starts import read_cell, read_fields
+
+DEFAULT_LEVELS = 1 << 32
+
+
+class LevelState(NamedTuple):
+    cell: int
+    level: int
+    rows: Rows
+    """The level's layout."""
+
+
+def start_at(setup: Setup, number: int) -> LevelState:
+    level, place = divmod(number, len(setup.start_cells))
+    return LevelState(0 + setup.start_cells[place], level, layout_of(level, setup.loops))
+
+
+def move(setup: Setup, state: LevelState, action: int) -> tuple[LevelState, Event]:
+    reached = walk(setup, state.cell, walls_at(state.rows, state.cell), action)
+    return LevelState(reached, state.level, state.rows), outcome(state.cell, reached)
+
+
+def screen(setup: Setup, state: LevelState) -> Screen:
+    walls = walls_at(state.rows, state.cell) if state.cell >= 0 else 0
+    return Screen(walls, state.cell // SIDE, 0)
+
+
+def reveal_features(setup: Setup, state: LevelState, row: Row) -> None:
+    column = observations.feature_count(setup)
+    row[column + state.cell % SIDE] = 1
+    for cell in range(CELLS):
+        walls = walls_at(state.rows, cell)
+        for action in range(len(WALLS)):
+            row[column + SIDE + cell * len(WALLS) + action] = (walls & WALLS[action]) != 0
+
+
+def reveal_raw(setup: Setup, state: LevelState, row: Row) -> None:
+    row[0], row[1] = state.cell, state.level
+    for number in range(SIDE):
+        row[2 + number] = state.rows[number]
+
+
+class RandomMaze(MazeFamily[LevelState]):
+    """The maze with the wall check, on a new layout each episode."""
+
+    rules = Rules(start_at, move, screen, useful)
+    is_one_world = False
+
+    def __init__(self, *, levels: Any = DEFAULT_LEVELS, loops: int = 0, **options: Any) -> None:
+        super().__init__(**options)
+        self.levels = _read_levels(levels)
+        self.setup = self.setup._replace(loops=whole_number("loops", loops, 0, MAX_LOOPS))
+        per_level = len(self.setup.start_cells)
+        self.starts = range(self.levels.start * per_level, self.levels.stop * per_level)
+        span = "test" if self.levels == TEST_LEVELS else [self.levels.start, self.levels.stop]
+        self.options |= {"levels": span, "loops": self.setup.loops}
+        self.observer = self._observer(self.options["observation"])
+
+    def read_start(self, start: Any, luck: int = 0) -> LevelState:
+        fields = read_fields(start, ["cell", "level"])
+        level, place = divmod(self.starts[luck % len(self.starts)], len(self.setup.start_cells))
+        cell = read_cell("The start cell", fields.get("cell", self.setup.start_cells[place]))
+        level = whole_number("level", fields.get("level", level), TEST_LEVELS.start, MAX_LEVELS - 1)
+        return LevelState(cell, level, layout_of(level, self.setup.loops))
+
+    def write_start(self, state: LevelState) -> Any:
+        return {"level": state.level, "cell": state.cell}
+
+    def cells_around(self, state: LevelState) -> bytes:
+        return Layout.of(bytes(walls_at(state.rows, cell) for cell in range(CELLS))).cells
+
+    def _observer(self, kind: str) -> Observer:
+        if not self.options["reveal"]:
+            return observations.observer(kind, self.setup, reveal=False)
+        if kind == "features":
+            size = observations.feature_count(self.setup) + SIDE + CELLS * len(WALLS)
+            space = spaces.Box(0, 1, (size,), np.float32)
+            plain = Observer(space, observations.write_features, reveal_features)
+        elif kind == "raw":
+            low = np.array([-SIDE, TEST_LEVELS.start] + [0] * SIDE)
+            high = np.array([CELLS - 1, MAX_LEVELS] + [16**SIDE - 1] * SIDE)
+            plain = Observer(spaces.Box(low, high, dtype=np.int64), reveal=reveal_raw)
+        else:
+            raise CylinderError(
+                "There are too many layouts to index. Use reveal with observation='features' or "
+                "'raw'."
+            )
+        return observations.with_notes(kind, self.setup, plain)
+
+
+def _read_levels(levels: Any) -> range:
+    if isinstance(levels, str) and levels == "test":
+        return TEST_LEVELS
+    if isinstance(levels, range) and levels.step == 1:
+        levels = (levels.start, levels.stop)
+    if isinstance(levels, list | tuple) and len(levels) == 2:
+        first = whole_number("The first of levels", levels[0], 0, MAX_LEVELS - 1)
+        return range(first, whole_number("The end of levels", levels[1], first + 1, MAX_LEVELS))
+    if isinstance(levels, int | np.integer):
+        return range(whole_number("levels", levels, 1, MAX_LEVELS))
+    raise CylinderError(
+        f"levels must be a count, a range such as [100, 200], or 'test', not {quoted(levels)}."
+    )

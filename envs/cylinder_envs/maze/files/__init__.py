@@ -1,0 +1,49 @@
+"""Reads users' mazes. A file is told by its content, whatever its name."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from cylinder_envs.errors import CylinderError, quoted
+from cylinder_envs.maze.files import digits, drawing, listing, snapshot, tape
+from cylinder_envs.maze.layout import Layout
+from cylinder_envs.userfiles import decode, read_bytes
+
+MAX_FILE_BYTES = 1 << 20
+
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19\x1b-\x1f]")
+_TYPED_DIGITS = re.compile(r"[0-9A-Fa-f\s,;+]+")
+_ARCHIVES = {b"PK\x03\x04": "a zip archive or a workbook", b"Rar!": "a RAR archive"}
+
+
+def load_layout(maze: Any) -> Layout:
+    """The layout that a `maze=` option stands for: a path, or the digits themselves."""
+    if not isinstance(maze, str | os.PathLike):
+        raise CylinderError(f"maze must be a path or 81 hex digits as text, not {quoted(maze)}.")
+    if isinstance(maze, str):
+        if layout := Layout.from_portable(maze):
+            return layout
+        typed = "\n" in maze or _TYPED_DIGITS.fullmatch(maze)
+        if typed and not os.path.exists(maze):  # noqa: PTH110 (Path.exists raises on a long name)
+            return read_layout(maze.encode())
+    data = read_bytes(Path(maze).expanduser(), MAX_FILE_BYTES)
+    try:
+        return read_layout(data)
+    except CylinderError as error:
+        raise CylinderError(f"{maze}: {error}") from None
+
+
+def read_layout(data: bytes) -> Layout:
+    for signature, kind in _ARCHIVES.items():
+        if data.startswith(signature):
+            raise CylinderError(f"This is {kind}. Unpack the maze first, or save the sheet as CSV.")
+    text = decode(data)
+    if _CONTROL_CHARACTER.search(text) or tape.has_pointers(data):
+        return tape.read(data)
+    if not text.strip():
+        raise CylinderError("The file is empty.")
+    for reader in (snapshot, drawing, listing):
+        if reader.recognises(text):
+            return reader.read(text)
+    return Layout.from_portable(text) or digits.read(text)

@@ -1,0 +1,72 @@
+"""ZX81 tape files (.p, .81): the machine's memory from address 16393, with no header."""
+
+import struct
+from collections.abc import Iterator
+
+from cylinder_envs.errors import CylinderError
+from cylinder_envs.maze.layout import Layout
+from cylinder_envs.maze.rules import CELLS, WALLED_IN
+
+FIRST_ADDRESS = 16393
+_PROGRAM_ADDRESS = 16509
+_POINTERS = struct.Struct("<3xH2xH2xH")  # D_FILE, VARS and E_LINE
+_LINE_HEADER = 4
+_REM = 0xEA
+_ZERO = 28  # the ZX81's code for "0"; "1" to "9" and "A" to "F" follow it
+
+
+def has_pointers(memory: bytes) -> bool:
+    """Whether `memory` begins as a ZX81 program does. Its low pointers rule out most text."""
+    if len(memory) < _POINTERS.size or memory[0] > 1:
+        return False
+    return _in_order(*_POINTERS.unpack_from(memory))
+
+
+def read(memory: bytes) -> Layout:
+    """The maze in the first REM that holds one. Nothing is asked of the rest of the program."""
+    if len(memory) < _POINTERS.size:
+        raise CylinderError(f"Cut short: {len(memory)} bytes do not hold a ZX81 program's pointers.")
+    d_file, variables, e_line = _POINTERS.unpack_from(memory)
+    if not _in_order(d_file, variables, e_line):
+        raise CylinderError(
+            f"This is no ZX81 program: D_FILE, VARS and E_LINE are {d_file}, {variables} and "
+            f"{e_line}, and must rise from {_PROGRAM_ADDRESS}. It may be a ZX80 program, which "
+            "cannot hold this maze."
+        )
+    faults = []
+    for number, first, size in _remarks(memory, d_file - FIRST_ADDRESS):
+        fault = _fault(memory[first : first + size], size)
+        if fault is None:
+            return Layout.of(bytes(min(max(b - _ZERO, 0), WALLED_IN) for b in memory[first:]))
+        faults.append((abs(size - CELLS), f"the REM on line {number} {fault}"))
+    nearest = min(faults)[1] if faults else "it has no REM line"
+    if len(memory) < d_file - FIRST_ADDRESS:
+        raise CylinderError(f"Cut short after {len(memory)} bytes: {nearest}.")
+    raise CylinderError(f"This program holds no maze: {nearest}.")
+
+
+def _in_order(d_file: int, variables: int, e_line: int) -> bool:
+    return _PROGRAM_ADDRESS <= d_file < variables < e_line
+
+
+def _remarks(memory: bytes, end: int) -> Iterator[tuple[int, int, int]]:
+    """Each REM's line number, and the offset and length of its text."""
+    offset = _PROGRAM_ADDRESS - FIRST_ADDRESS
+    while offset + _LINE_HEADER < min(end, len(memory)):
+        number = int.from_bytes(memory[offset : offset + 2], "big")
+        length = int.from_bytes(memory[offset + 2 : offset + _LINE_HEADER], "little")
+        body = offset + _LINE_HEADER
+        if memory[body] == _REM and length >= 2:
+            yield number, body + 1, length - 2
+        offset = body + length  # by length, since the end-of-line code may stand inside a REM
+
+
+def _fault(text: bytes, size: int) -> str | None:
+    if len(text) < size:
+        return f"breaks off after {len(text)} of its {size} characters"
+    if size != CELLS:
+        return f"has {size} characters, not {CELLS}"
+    for cell, code in enumerate(text):
+        if not _ZERO <= code <= _ZERO + WALLED_IN:
+            return f"has the code {code} at cell {cell}, which is no hex digit"
+    return None

@@ -1,0 +1,112 @@
+"""What all mazes share, and the variants that are played on one fixed layout."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from typing import Any, ClassVar, TypeVar
+
+from cylinder_envs.errors import CylinderError, flag, whole_number
+from cylinder_envs.game import Game, Rules, View
+from cylinder_envs.maze import observations, survey
+from cylinder_envs.maze.files import load_layout
+from cylinder_envs.maze.layout import SHIPPED
+from cylinder_envs.maze.rules import Event, Setup, State, move, screen, start_at, useful
+from cylinder_envs.maze.starts import LOWER_HALF, read_cell, read_fields, read_start_cells
+
+MAX_HISTORY = 64
+
+AnyState = TypeVar("AnyState", bound=tuple[Any, ...])
+
+
+class MazeFamily(Game[AnyState]):
+    """The keys, the screen and the options that every variant has."""
+
+    keys = ("5", "6", "7", "8")
+    events = Event
+    shaped_rewards: ClassVar = {Event.WON: 1.0, Event.FOUND_TREASURE: 1.0, Event.DISCOVERED: 0.01}
+    hides_state = True
+    checks_walls = True
+    setup: Setup
+
+    def __init__(
+        self,
+        *,
+        observation: str = "features",
+        reward: str = "moves",
+        start_cells: Iterable[int] = LOWER_HALF,
+        history: int = 0,
+        visits: bool = False,
+        reveal: bool = False,
+    ) -> None:
+        super().__init__(observation, reward)
+        self.setup = Setup(
+            start_cells=read_start_cells(start_cells),
+            checks_walls=self.checks_walls,
+            history=whole_number("history", history, 0, MAX_HISTORY),
+            shows_visits=flag("visits", visits),
+            counts_visits=visits or reward == "shaped",
+        )
+        if (history or visits) and observation != "features":
+            raise CylinderError(
+                f"history and visits add to observation='features', not to {observation!r}."
+            )
+        self.options |= {
+            "history": self.setup.history,
+            "visits": visits,
+            "reveal": flag("reveal", reveal),
+        }
+        if self.setup.start_cells != bytes(LOWER_HALF):
+            self.options["start_cells"] = list(self.setup.start_cells)
+
+    @abstractmethod
+    def cells_around(self, state: AnyState) -> bytes:
+        """The values of the cells of the maze that `state` is in."""
+
+    def view(self) -> View:
+        from cylinder_envs.maze.view import MazeView
+
+        return MazeView(self.cells_around)
+
+
+class Maze(MazeFamily[State]):
+    """The maze with the wall check that its author had to cut."""
+
+    rules = Rules(start_at, move, screen, useful)
+
+    def __init__(self, *, maze: Any = SHIPPED, **options: Any) -> None:
+        super().__init__(**options)
+        self.layout = load_layout(maze)
+        self.options["maze"] = self.layout.portable
+        self.setup = self.setup._replace(cells=self.layout.cells)
+        self._passages = survey.passages(self.setup)
+        self._escapable = survey.with_a_way_out(self._passages)
+        self._require_way_out(self.setup.start_cells)
+        self.setup = self._furnish(self.setup)
+        self.starts = range(len(self.setup.start_cells))
+        kind, reveal = self.options["observation"], self.options["reveal"]
+        self.observer = observations.observer(kind, self.setup, reveal)
+
+    def read_start(self, start: Any, luck: int = 0) -> State:
+        cell = read_cell("The start cell", read_fields(start, ["cell"]).get("cell"))
+        self._require_way_out([cell])
+        return State(cell)
+
+    def write_start(self, state: State) -> Any:
+        return state.cell
+
+    def cells_around(self, state: State) -> bytes:
+        return self.layout.cells
+
+    def _furnish(self, setup: Setup) -> Setup:
+        """The setup with whatever a variant puts into the maze."""
+        return setup
+
+    def _require_way_out(self, cells: Iterable[int]) -> None:
+        stuck = [cell for cell in cells if cell not in self._escapable]
+        if stuck:
+            raise CylinderError(survey.no_way_out(self.layout.cells, stuck))
+
+
+class ClassicMaze(Maze):
+    """The maze as published: walls are drawn but never checked."""
+
+    checks_walls = False

@@ -1,0 +1,56 @@
+"""What the player can note down from his screens and keys alone.
+
+The notes are a list of frames, newest first, each a screen with the key that led to it. If visits
+are counted, his position by dead reckoning and a count for each position follow.
+"""
+
+from cylinder_envs.game import NO_ACTION, Notes
+from cylinder_envs.maze.rules import DOWN, STEPS, UP, Event, Screen, Setup, is_blocked
+
+# A frame's bytes. Row and action are stored plus one, so that zeros are an empty frame.
+WALLS_BYTE, ROW_BYTE, HOLDING_BYTE, ACTION_BYTE = range(4)
+FRAME_BYTES = 4
+
+_POSITIONS = 256  # more than there are cells, so reckoning modulo this never confuses two
+_MOST_VISITS = 255
+
+
+def notes_size(setup: Setup) -> int:
+    return _position_byte(setup) + (1 + _POSITIONS if setup.counts_visits else 0)
+
+
+def note(setup: Setup, screen: Screen, notes: Notes, action: int, event: int) -> int:
+    is_new = setup.counts_visits and _count_visit(setup, screen, notes, action)
+    for place in range(setup.history * FRAME_BYTES - 1, -1, -1):
+        notes[place + FRAME_BYTES] = notes[place]
+    notes[WALLS_BYTE] = screen.walls
+    notes[ROW_BYTE] = screen.row + 1
+    notes[HOLDING_BYTE] = screen.holding
+    notes[ACTION_BYTE] = action + 1
+    return Event.DISCOVERED.value if is_new and event == Event.MOVED else event
+
+
+def visits_beyond(setup: Setup, notes: Notes, action: int) -> int:
+    """How often the player has entered the cell next to him in this direction."""
+    here = _position_byte(setup)
+    return notes[here + 1 + (notes[here] + STEPS[action]) % _POSITIONS]
+
+
+def _position_byte(setup: Setup) -> int:
+    return (setup.history + 1) * FRAME_BYTES
+
+
+def _count_visit(setup: Setup, screen: Screen, notes: Notes, action: int) -> bool:
+    """Reckon the move from the last frame and the new screen. True if it led somewhere new."""
+    here = _position_byte(setup)
+    if action != NO_ACTION:
+        same_row = screen.row + 1 == notes[ROW_BYTE]
+        if is_blocked(setup, notes[WALLS_BYTE], action) or (same_row and action in (UP, DOWN)):
+            return False
+        notes[here] = (notes[here] + STEPS[action]) % _POSITIONS
+    if screen.holding != notes[HOLDING_BYTE]:  # the way out is a new search
+        for position in range(_POSITIONS):
+            notes[here + 1 + position] = 0
+    count = here + 1 + notes[here]
+    notes[count] = min(notes[count] + 1, _MOST_VISITS)
+    return notes[count] == 1

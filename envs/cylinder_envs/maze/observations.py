@@ -1,0 +1,110 @@
+"""The maze's observations. Unless the user asks for `reveal`, they come from screens and notes."""
+
+import numpy as np
+from gymnasium import spaces
+
+from cylinder_envs.game import Notes, Observer, Row
+from cylinder_envs.maze.notes import (
+    ACTION_BYTE,
+    FRAME_BYTES,
+    HOLDING_BYTE,
+    ROW_BYTE,
+    WALLS_BYTE,
+    note,
+    notes_size,
+    visits_beyond,
+)
+from cylinder_envs.maze.rules import CELLS, HELD, LAST_CELL, SCREEN_ROWS, SIDE, WALLED_IN, WALLS, Screen, Setup, State, is_blocked
+
+# Where each part of a frame begins among its features. The four walls come first.
+_ROW = len(WALLS)
+_HOLDING = _ROW + SCREEN_ROWS
+_ACTION = _HOLDING + 1
+FRAME_FEATURES = _ACTION + len(WALLS)
+
+_VISIT_COUNTS = 5  # 0, 1, 2, 3, and 4 or more
+_WALL_VALUES = WALLED_IN + 1
+_SCREENS = (SCREEN_ROWS + 1) * _WALL_VALUES
+_PLACES = LAST_CELL + 2  # the cells, and outside
+
+
+def observer(kind: str, setup: Setup, reveal: bool) -> Observer:
+    if reveal:
+        return with_notes(kind, setup, _revealing(kind, setup))
+    has_treasure = bool(setup.treasure_cells)
+    if kind == "features":
+        plain = Observer(spaces.Box(0, 1, (feature_count(setup),), np.float32), write_features)
+    elif kind == "raw":
+        low, high = np.array([[0, -1, 0], [WALLED_IN, SCREEN_ROWS - 1, 1]])[:, : 2 + has_treasure]
+        plain = Observer(spaces.Box(low, high, dtype=np.int8), write_raw)
+    else:
+        plain = Observer(spaces.Discrete(_SCREENS * (1 + has_treasure)), write_index)
+    return with_notes(kind, setup, plain)
+
+
+def with_notes(kind: str, setup: Setup, plain: Observer) -> Observer:
+    """`plain`, keeping notes if the observation or the reward needs them."""
+    if kind == "features" or setup.counts_visits:
+        return plain._replace(note=note, notes_size=notes_size(setup))
+    return plain
+
+
+def feature_count(setup: Setup) -> int:
+    visits = len(WALLS) * _VISIT_COUNTS if setup.shows_visits else 0
+    return (setup.history + 1) * FRAME_FEATURES + visits
+
+
+def write_features(setup: Setup, screen: Screen, notes: Notes, row: Row) -> None:
+    for age in range(setup.history + 1):
+        frame, first = age * FRAME_BYTES, age * FRAME_FEATURES
+        walls = notes[frame + WALLS_BYTE]
+        for action in range(len(WALLS)):
+            row[first + action] = (walls & WALLS[action]) != 0
+        if notes[frame + ROW_BYTE]:
+            row[first + _ROW + notes[frame + ROW_BYTE] - 1] = 1
+        if notes[frame + HOLDING_BYTE]:
+            row[first + _HOLDING] = 1
+        if notes[frame + ACTION_BYTE]:
+            row[first + _ACTION + notes[frame + ACTION_BYTE] - 1] = 1
+    if setup.shows_visits:
+        first = (setup.history + 1) * FRAME_FEATURES
+        for action in range(len(WALLS)):
+            if not is_blocked(setup, screen.walls, action):
+                visits = min(visits_beyond(setup, notes, action), _VISIT_COUNTS - 1)
+                row[first + action * _VISIT_COUNTS + visits] = 1
+
+
+def write_raw(setup: Setup, screen: Screen, notes: Notes, row: Row) -> None:
+    row[0], row[1] = screen.walls, screen.row
+    if len(setup.treasure_cells):
+        row[2] = screen.holding
+
+
+def write_index(setup: Setup, screen: Screen, notes: Notes, row: Row) -> None:
+    row[0] = screen.holding * _SCREENS + (screen.row + 1) * _WALL_VALUES + screen.walls
+
+
+def _revealing(kind: str, setup: Setup) -> Observer:
+    treasure_places = CELLS if setup.treasure_cells else 0
+    if kind == "features":
+        size = feature_count(setup) + SIDE + treasure_places
+        return Observer(spaces.Box(0, 1, (size,), np.float32), write_features, reveal_features)
+    if kind == "raw":
+        low, high = np.array([[-SIDE, HELD], [LAST_CELL, CELLS - 1]])
+        return Observer(spaces.Box(low, high, dtype=np.int16), reveal=reveal_raw)
+    return Observer(spaces.Discrete(_PLACES * (treasure_places + 1)), reveal=reveal_index)
+
+
+def reveal_features(setup: Setup, state: State, row: Row) -> None:
+    column = feature_count(setup)
+    row[column + state.cell % SIDE] = 1
+    if state.treasure >= 0:
+        row[column + SIDE + state.treasure] = 1
+
+
+def reveal_raw(setup: Setup, state: State, row: Row) -> None:
+    row[0], row[1] = state
+
+
+def reveal_index(setup: Setup, state: State, row: Row) -> None:
+    row[0] = (max(state.treasure, -1) + 1) * _PLACES + max(state.cell, -1) + 1

@@ -1,0 +1,107 @@
+"""The maze's rules. The player is a pointer into the maze's bytes, and his cell is its offset."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from cylinder_envs import game
+
+SIDE = 9
+CELLS = SIDE * SIDE
+SCREEN_ROWS = 22
+LAST_CELL = SCREEN_ROWS * SIDE - 1
+"""Below this the depth mark would leave the screen, so the pointer stops."""
+
+LEFT, DOWN, UP, RIGHT = range(4)
+"""The actions: keys 5, 6, 7 and 8."""
+DIRECTIONS = ("left", "down", "up", "right")
+STEPS = (-1, SIDE, -SIDE, 1)
+WALLS = (4, 1, 8, 2)
+"""The bit of a cell's value that walls off each direction."""
+WALLED_IN = 15
+
+NO_TREASURE = -1
+HELD = -2
+
+
+class Setup(NamedTuple):
+    cells: bytes = b""
+    """The value of every cell up to LAST_CELL."""
+    start_cells: bytes = b""
+    treasure_cells: bytes = b""
+    """Where the treasure lies for each of `start_cells`. Empty if there is none."""
+    checks_walls: bool = True
+    loops: int = 0
+    """How many a generated layout has."""
+    history: int = 0
+    counts_visits: bool = False
+    shows_visits: bool = False
+
+
+class State(NamedTuple):
+    cell: int
+    """Below 0 once the player is out."""
+    treasure: int = NO_TREASURE
+    """The cell it lies in, or HELD, or NO_TREASURE."""
+
+
+class Screen(NamedTuple):
+    walls: int
+    row: int
+    """-1 once the player is out."""
+    holding: int
+
+
+class Event(IntEnum):
+    WON = game.WON
+    MOVED = 1
+    BLOCKED = 2
+    FOUND_TREASURE = 3
+    DISCOVERED = 4
+    """A move to a new cell. The rules call it MOVED: only the player's notes can tell."""
+
+
+def start_at(setup: Setup, number: int) -> State:
+    treasure = setup.treasure_cells[number] if len(setup.treasure_cells) else NO_TREASURE
+    return State(0 + setup.start_cells[number], treasure)
+
+
+def move(setup: Setup, state: State, action: int) -> tuple[State, Event]:
+    cell, treasure = state
+    reached = walk(setup, cell, setup.cells[cell], action)
+    if reached < 0 <= treasure:  # the exit stays shut until the treasure is held
+        reached = cell
+    if reached == treasure >= 0:
+        return State(reached, HELD), Event.FOUND_TREASURE
+    return State(reached, treasure), outcome(cell, reached)
+
+
+def walk(setup: Setup, cell: int, walls: int, action: int) -> int:
+    """Where a key leads. Nothing is clamped: left from column 0 is column 8 of the row above."""
+    reached = cell + STEPS[action]
+    return cell if is_blocked(setup, walls, action) or reached > LAST_CELL else reached
+
+
+def is_blocked(setup: Setup, walls: int, action: int) -> bool:
+    return setup.checks_walls and (walls & WALLS[action]) != 0
+
+
+def outcome(cell: int, reached: int) -> Event:
+    if reached < 0:
+        return Event.WON
+    return Event.BLOCKED if reached == cell else Event.MOVED
+
+
+def screen(setup: Setup, state: State) -> Screen:
+    walls = setup.cells[state.cell] if state.cell >= 0 else 0
+    return Screen(walls, state.cell // SIDE, 1 if state.treasure == HELD else 0)
+
+
+def useful(setup: Setup, screen: Screen) -> tuple[bool, ...]:
+    # A mask with nothing in it breaks samplers, so a walled-in cell allows every key.
+    walls = 0 if screen.walls == WALLED_IN else screen.walls
+    return (
+        not is_blocked(setup, walls, LEFT),
+        not is_blocked(setup, walls, DOWN),
+        not is_blocked(setup, walls, UP),
+        not is_blocked(setup, walls, RIGHT),
+    )

@@ -1,0 +1,37 @@
+"""Reads maze starts as people type them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from cylinder_envs.errors import CylinderError, one_of, quoted, whole_number
+from cylinder_envs.maze.rules import CELLS
+
+LOWER_HALF = range(45, CELLS)
+
+
+def read_cell(what: str, cell: Any) -> int:
+    if isinstance(cell, str) and cell.strip().isdecimal() and len(cell) < 20:
+        cell = int(cell)
+    return whole_number(what, cell, 0, CELLS - 1)
+
+
+def read_fields(start: Any, names: Sequence[str]) -> Mapping[str, Any]:
+    """A start as named fields. Anything but a mapping or a state is the cell."""
+    if hasattr(start, "_asdict"):
+        return {name: value for name, value in start._asdict().items() if name in names}
+    if not isinstance(start, Mapping):
+        return {"cell": start}
+    for name in start:
+        one_of("start field", name, names)
+    return start
+
+
+def read_start_cells(cells: Any) -> bytes:
+    if isinstance(cells, str) or not isinstance(cells, Iterable):
+        raise CylinderError(
+            f"start_cells must be a list of cells from 0 to {CELLS - 1}, not {quoted(cells)}."
+        )
+    chosen = bytes(sorted({read_cell("Each of start_cells", cell) for cell in cells}))
+    if not chosen:
+        raise CylinderError(f"start_cells is empty. List at least one cell from 0 to {CELLS - 1}.")
+    return chosen

@@ -1,0 +1,75 @@
+"""Env ids, and the game behind each. Gymnasium's registry is the only list of them."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+
+from cylinder_envs.errors import one_of, unknown
+from cylinder_envs.game import Game
+
+NAMESPACE = "Cylinder"
+
+
+def register(name: str, game: type[Game[Any]], move_limit: int) -> None:
+    gymnasium.register(
+        f"{NAMESPACE}/{name}",
+        entry_point="cylinder_envs.env:CylinderEnv",
+        vector_entry_point="cylinder_envs.vector:CylinderVectorEnv",
+        max_episode_steps=move_limit,
+        # By name, so that a spec stays JSON and works in another process.
+        kwargs={"game": f"{game.__module__}:{game.__qualname__}"},
+    )
+
+
+def env_specs() -> dict[str, EnvSpec]:
+    """Every registered game, by its id without the namespace."""
+    specs = gymnasium.registry.values()
+    return {spec.id.partition("/")[2]: spec for spec in specs if spec.namespace == NAMESPACE}
+
+
+def short_id(env_id: str) -> str:
+    """A known id without its prefixes, which the user may or may not have typed."""
+    name = env_id.strip().removeprefix("cylinder_envs:").removeprefix(f"{NAMESPACE}/")
+    return one_of("env id", name, env_specs())
+
+
+def env_spec(env_id: str) -> EnvSpec:
+    return env_specs()[short_id(env_id)]
+
+
+def move_limit(env_id: str) -> int:
+    limit = env_spec(env_id).max_episode_steps
+    assert limit is not None
+    return limit
+
+
+def game_class(reference: str) -> type[Game[Any]]:
+    game: Any = load_env_creator(reference)
+    assert issubclass(game, Game)
+    return game  # type: ignore[no-any-return]
+
+
+def option_names(reference: str) -> list[str]:
+    """A game's keywords, with those that it passes on to its base classes."""
+    names: list[str] = []
+    for base in game_class(reference).__mro__:
+        parameters = inspect.signature(base).parameters.values()
+        names += [p.name for p in parameters if p.kind is not p.VAR_KEYWORD]
+        if all(p.kind is not p.VAR_KEYWORD for p in parameters):
+            break
+    return list(dict.fromkeys(names))
+
+
+def build_game(reference: str, options: Mapping[str, Any]) -> Game[Any]:
+    valid = option_names(reference)
+    for name in options:
+        if name not in valid:
+            raise unknown("option", name, valid)
+    return game_class(reference)(**options)
+
+
+def make_game(env_id: str, options: Mapping[str, Any] | None = None) -> Game[Any]:
+    return build_game(env_spec(env_id).kwargs["game"], options or {})

@@ -1,0 +1,43 @@
+"""Gymnasium's render modes, for one env or a batch."""
+
+import sys
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cylinder_envs.errors import one_of
+from cylinder_envs.game import Game
+from cylinder_envs.trail import Trail
+
+RENDER_METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 4}
+_CLEAR_SCREEN = "\x1b[H\x1b[J"
+
+
+class Renderer:
+    """Draws trails in one mode. `human` plays in the terminal, so it needs no display."""
+
+    def __init__(self, game: Game[Any], mode: str | None) -> None:
+        if mode is not None:
+            one_of("render_mode", mode, RENDER_METADATA["render_modes"])
+        self._game = game
+        self._mode = mode
+
+    def render(self, trails: Sequence[Trail[Any]]) -> tuple[Any, ...]:
+        view = self._game.view()
+        if self._mode == "rgb_array":
+            return tuple(np.array(view.picture(trail)) for trail in trails)
+        texts = tuple(view.text(trail) for trail in trails)
+        if self._mode == "ansi":
+            return texts
+        _show("\n\n".join(texts))
+        return (None,) * len(trails)
+
+
+def _show(text: str) -> None:
+    if sys.stdout.isatty():
+        print(_CLEAR_SCREEN + text, flush=True)
+        time.sleep(1 / RENDER_METADATA["render_fps"])
+    else:
+        print(text, end="\n\n")

@@ -1,0 +1,81 @@
+"""Reads files as people save them, and writes files so that a failure loses nothing."""
+
+import codecs
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO, TypeAlias
+
+from cylinder_envs.errors import CylinderError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def encoding_of(head: bytes) -> str:
+    """The encoding of a text that begins so. Our formats are mostly ASCII, which makes it plain."""
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    pairs = len(head) // 2
+    for encoding, high_bytes in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
+        if high_bytes.count(0) > 0.9 * pairs and head.count(0) < 1.1 * pairs:
+            return encoding
+    return "utf-8-sig"
+
+
+def decode(data: bytes) -> str:
+    """Text with Unix line ends. Bytes that are not Unicode are taken as Windows-1252."""
+    encoding = encoding_of(data[:512])
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        text = data.decode("cp1252" if encoding == "utf-8-sig" else encoding, errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+@contextmanager
+def reporting(verb: str, path: PathLike) -> Iterator[None]:
+    """Turn the system's complaint about `path` into our own error."""
+    try:
+        yield
+    except OSError as error:
+        raise CylinderError(f"Cannot {verb} {path}: {error.strerror or error}.") from error
+
+
+def read_bytes(path: PathLike, limit: int) -> bytes:
+    with reporting("read", path), Path(path).open("rb") as file:
+        data = file.read(limit + 1)
+    if len(data) > limit:
+        raise CylinderError(f"{path} is larger than the limit of {limit:,} bytes.")
+    return data
+
+
+@contextmanager
+def open_text(path: PathLike) -> Iterator[TextIO]:
+    """A text file of any length, to be read line by line."""
+    with reporting("read", path), Path(path).open("rb") as raw:
+        encoding = encoding_of(raw.read(512))
+    with Path(path).open(encoding=encoding, errors="replace") as file:
+        yield file
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """A scratch file to write, which takes `path`'s place only once it is whole."""
+    target = Path(path)
+    with reporting("write", path):
+        if target.is_dir():
+            raise IsADirectoryError("it is a folder")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        scratch = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
+        try:
+            yield scratch
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="\n")

@@ -1,0 +1,274 @@
+"""The batched environment: any game behind Gymnasium's `VectorEnv`, stepped by compiled code."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.error import ResetNeeded
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from cylinder_envs import chance
+from cylinder_envs.compiled.kernels import (
+    ALL_VALID,
+    ENDED,
+    MOVES,
+    STATE,
+    STREAM,
+    Array,
+    Batch,
+    batch_kernels,
+    blank_state,
+)
+from cylinder_envs.errors import CylinderError, one_of, quoted, whole_number
+from cylinder_envs.fields import flatten, unflatten
+from cylinder_envs.registry import build_game
+from cylinder_envs.render.modes import RENDER_METADATA, Renderer
+from cylinder_envs.trail import Trail
+
+MAX_ENVS = 1 << 20
+_NO_LIMIT = 1 << 62
+
+Info = dict[str, Any]
+
+
+class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
+    """Equal, step for step, to a `SyncVectorEnv` of the single env with the same seed."""
+
+    def __init__(
+        self,
+        game: str,
+        num_envs: int = 1,
+        max_episode_steps: int | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        self.game = build_game(game, options)
+        self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
+        self.autoreset_mode = _read_autoreset_mode(autoreset_mode)
+        self.metadata = {**RENDER_METADATA, "autoreset_mode": self.autoreset_mode}
+        self.render_mode = render_mode
+        self._renderer = Renderer(self.game, render_mode)
+        self._trails: dict[int, Trail[Any]] = {}
+
+        self.single_action_space = spaces.Discrete(len(self.game.keys))
+        self.single_observation_space = space = self.game.observer.space
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self.observation_space = batch_space(space, self.num_envs)
+        self._is_index = isinstance(space, spaces.Discrete)
+        self._rows_shape = (self.num_envs, *(space.shape or (1,)))
+        self._masks_shape = (self.num_envs, len(self.game.keys))
+        self._everyone = np.ones(self.num_envs, dtype=np.bool_)
+
+        self._like = blank_state(self.game)
+        slots = np.zeros((self.num_envs, STATE + len(flatten(self._like))), dtype=np.int64)
+        slots[:, STREAM] = np.random.default_rng().integers(chance.SPAN, size=self.num_envs)
+        self._batch = Batch(
+            setup=self.game.setup,
+            first_start=self.game.starts.start,
+            start_count=len(self.game.starts),
+            move_limit=_read_move_limit(max_episode_steps),
+            payoffs=self.game.payoffs,
+            slots=slots,
+            notes=np.zeros((self.num_envs, self.game.observer.notes_size), dtype=np.uint8),
+        )
+        self._kernels = batch_kernels(self.game)
+        self._has_reset = False
+
+    @property
+    def states(self) -> tuple[Any, ...]:
+        """Each env's whole state, hidden parts included."""
+        self._require_reset()
+        return tuple(unflatten(row, self._like) for row in self._batch.slots[:, STATE:].tolist())
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Array, Info]:
+        """Options: `start` for every env, or `starts` with one for each; and `reset_mask`."""
+        options = options or {}
+        for name in options:
+            one_of("reset option", name, ["start", "starts", "reset_mask"])
+        mask = self._read_reset_mask(options.get("reset_mask"))
+        starts = self._one_each("starts", options.get("starts", [options.get("start")] * len(mask)))
+        envs = np.flatnonzero(mask)
+        chosen = np.array([starts[env] is not None for env in envs])
+
+        # Work on a copy, so that a bad seed or start leaves every env as it was.
+        slots = self._batch.slots.copy()
+        for env, env_seed in enumerate(self._read_seeds(seed)):
+            if env_seed is not None and mask[env]:
+                slots[env, STREAM] = chance.scramble(env_seed)
+        for env in envs[chosen]:
+            slots[env, STREAM], luck = chance.draw(int(slots[env, STREAM]))
+            slots[env, STATE:] = flatten(self.game.read_start(starts[env], luck))
+        self._batch.slots[:] = slots
+        self._kernels.restart(self._batch, envs[chosen], False)
+        self._kernels.restart(self._batch, envs[~chosen], True)
+        return self._after_reset(mask)
+
+    def reset_to(self, numbers: Array) -> tuple[Array, Info]:
+        """Reset each env to a start number, which is far faster than naming its start."""
+        numbers = np.array(numbers, dtype=np.int64).reshape(self.num_envs)
+        known = range(self.game.numbering.size) if self.game.numbering else self.game.starts
+        for number in (numbers.min(), numbers.max()):
+            whole_number("A start number", number, known.start, known.stop - 1)
+        self._kernels.place(self._batch, numbers)
+        return self._after_reset(self._everyone)
+
+    def step(self, actions: Any) -> tuple[Array, Array, Array, Array, Info]:
+        self._require_reset()
+        actions = self._read_actions(actions)
+        if self.autoreset_mode is AutoresetMode.DISABLED:
+            self._require_all_in_play()
+
+        count = self.num_envs
+        rows = np.empty(self._rows_shape, self.single_observation_space.dtype)
+        masks = np.empty(self._masks_shape, np.int8)
+        rewards = np.empty(count)
+        terminated = np.empty(count, np.bool_)
+        truncated = np.empty(count, np.bool_)
+        culprit = self._kernels.step(self._batch, actions, rows, masks, rewards, terminated, truncated)
+        if culprit != ALL_VALID:
+            whole_number(f"The action of env {culprit}", int(actions[culprit]), 0, masks.shape[1] - 1)
+
+        info = _info(masks, terminated.copy(), self._everyone)
+        if self.autoreset_mode is AutoresetMode.SAME_STEP:
+            self._restart_now(terminated | truncated, rows, info)
+        if self.render_mode:
+            self._follow(np.arange(count), actions)
+        return self._observations(rows), rewards, terminated, truncated, info
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """Which actions each env's screen shows to do something."""
+        self._require_reset()
+        return self._look()[1].view(np.bool_)
+
+    def render(self) -> tuple[Any, ...] | None:
+        self._require_reset()
+        return self._renderer.render(list(self._trails.values())) if self.render_mode else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_kernels"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._kernels = batch_kernels(self.game)
+
+    def _after_reset(self, mask: Array) -> tuple[Array, Info]:
+        self._has_reset = True
+        rows, masks = self._look()
+        masks[~mask] = 0
+        if self.render_mode:
+            self._follow(np.flatnonzero(mask))
+        return self._observations(rows), _info(masks, np.zeros_like(mask), mask)
+
+    def _observations(self, rows: Array) -> Array:
+        return rows[:, 0] if self._is_index else rows
+
+    def _look(self) -> tuple[Array, Array]:
+        rows = np.empty(self._rows_shape, self.single_observation_space.dtype)
+        masks = np.empty(self._masks_shape, np.int8)
+        self._kernels.show(self._batch, np.arange(self.num_envs), rows, masks)
+        return rows, masks
+
+    def _restart_now(self, ended: Array, rows: Array, info: Info) -> None:
+        """Same-step autoreset: move what the ended envs showed to `final_obs` and `final_info`."""
+        envs = np.flatnonzero(ended)
+        if not len(envs):
+            return
+        final = np.full(self.num_envs, None, dtype=object)
+        for env, observation in zip(envs.tolist(), self._observations(rows[envs]), strict=True):
+            final[env] = observation
+        masks, won = info["action_mask"], info["is_success"]
+        info["final_obs"], info["_final_obs"] = final, ended
+        info["final_info"] = _info(masks * ended[:, None], won.copy(), ended)
+        info["_final_info"] = ended.copy()
+        won[envs] = False
+        self._kernels.restart(self._batch, envs, True)
+        self._kernels.show(self._batch, envs, rows, masks)
+
+    def _follow(self, envs: Array, actions: Array | None = None) -> None:
+        """Keep the trails that pictures are drawn from."""
+        states = self.states
+        for env in envs.tolist():
+            if actions is None or self._batch.slots[env, MOVES] == 0:
+                self._trails[env] = Trail(self.game, states[env])
+            else:
+                self._trails[env].play(int(actions[env]))
+        if self.render_mode == "human":
+            self.render()
+
+    def _require_reset(self) -> None:
+        if not self._has_reset:
+            raise ResetNeeded("No episode is in play: call reset() first.")
+
+    def _require_all_in_play(self) -> None:
+        ended = np.flatnonzero(self._batch.slots[:, MOVES] == ENDED)
+        if len(ended):
+            raise ResetNeeded(
+                f"Env {ended[0]} has ended and autoreset is disabled: "
+                "call reset(options={'reset_mask': ...}) first."
+            )
+
+    def _read_actions(self, actions: Any) -> Array:
+        array = np.asarray(actions)
+        if array.shape != (self.num_envs,) or array.dtype.kind not in "iu":
+            raise CylinderError(
+                f"actions must be {self.num_envs} whole numbers from 0 to "
+                f"{len(self.game.keys) - 1}, not {quoted(actions)}."
+            )
+        return np.require(array, np.int64, ["C", "A", "W"])
+
+    def _read_seeds(self, seed: Any) -> Sequence[int | None]:
+        if seed is None:
+            return []
+        if np.ndim(seed) == 0:
+            first = whole_number("seed", seed, 0)
+            return range(first, first + self.num_envs)
+        return [s if s is None else whole_number("seed", s, 0) for s in self._one_each("seed", seed)]
+
+    def _read_reset_mask(self, mask: Any) -> Array:
+        if mask is None:
+            return self._everyone
+        array = np.asarray(mask)
+        if array.shape != (self.num_envs,) or array.dtype != np.bool_ or not array.any():
+            raise CylinderError(
+                f"reset_mask must be {self.num_envs} bools, at least one true, not {quoted(mask)}."
+            )
+        if not array.all():
+            self._require_reset()
+        return array
+
+    def _one_each(self, what: str, values: Any) -> Sequence[Any]:
+        if not isinstance(values, list | tuple | range | np.ndarray) or len(values) != self.num_envs:
+            raise CylinderError(
+                f"{what} must list {self.num_envs} values, one for each env, not {quoted(values)}."
+            )
+        return list(values)
+
+
+def _info(masks: Array, won: Array, present: Array) -> Info:
+    return {
+        "action_mask": masks,
+        "_action_mask": present.copy(),
+        "is_success": won,
+        "_is_success": present.copy(),
+    }
+
+
+def _read_autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
+    if isinstance(mode, AutoresetMode):
+        return mode
+    return AutoresetMode(one_of("autoreset_mode", mode, [each.value for each in AutoresetMode]))
+
+
+def _read_move_limit(limit: int | None) -> int:
+    if limit is None or limit == -1:  # -1 is how `gymnasium.make` spells "none"
+        return _NO_LIMIT
+    return whole_number("max_episode_steps", limit, 1, _NO_LIMIT)
