@@ -1,0 +1,1 @@
+"""Simple players to compare an agent with. None sees more than the screen."""

@@ -1,0 +1,65 @@
+"""The best player we can find who goes by the current screen alone.
+
+No fixed choice for each screen escapes the shipped maze from every start, so he plays by
+probabilities. They are fitted by gradient descent on his exact mean score.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from cylinder_agents.policy import Dice
+from cylinder_agents.solvers.space import WIN, ExploredSpace, every_start
+from cylinder_agents.task import Array
+from cylinder_envs.game import Game
+
+_ITERATIONS = 200
+
+
+class Memoryless(Dice):
+    def __init__(self, game: Game[Any], move_limit: int) -> None:
+        super().__init__()
+        starts = every_start(game)
+        space = ExploredSpace(game, starts)
+        screens, self._shown = space.screens
+        self._successors = space.transitions()
+        self._move_limit = move_limit
+        self._first = np.bincount(space.numbers_of_states(starts), minlength=space.size) / len(starts)
+        shape = len(screens), len(game.keys)
+        fit = minimize(
+            self._score,
+            np.zeros(shape).ravel(),
+            jac=True,
+            method="L-BFGS-B",
+            options={"maxiter": _ITERATIONS},
+        )
+        width = int(np.prod(game.observer.space.shape or 1))
+        table = softmax(fit.x.reshape(shape), axis=1)
+        self._table = dict(zip(map(tuple, screens[:, :width].tolist()), table, strict=True))
+        self._unseen = np.full(shape[1], 1 / shape[1])
+
+    def action_probabilities(self, observation: Array) -> Array:
+        return np.array([self._table.get(tuple(row), self._unseen) for row in observation.tolist()])
+
+    def _score(self, logits: Array) -> tuple[float, Array]:
+        """The mean moves over all starts, and its gradient."""
+        size, action_count = self._successors.shape
+        by_screen = softmax(logits.reshape(-1, action_count), axis=1)
+        chances = by_screen[self._shown]
+        targets = self._successors.ravel() % (size + 1)  # WIN is one past the last state
+
+        occupancy = [self._first]
+        for _ in range(self._move_limit - 1):
+            flow = occupancy[-1][:, None] * chances
+            occupancy.append(np.bincount(targets, flow.ravel(), size + 1)[:WIN])
+        remaining, slope = np.zeros(size + 1), np.zeros_like(chances)
+        for share in reversed(occupancy):
+            costs = 1 + remaining[self._successors]
+            remaining[:WIN] = (chances * costs).sum(axis=1)
+            slope += share[:, None] * (costs - remaining[:WIN, None])
+
+        gradient = np.zeros_like(by_screen)
+        np.add.at(gradient, self._shown, slope * chances)
+        return float(self._first @ remaining[:WIN]), gradient.ravel()

@@ -1,0 +1,87 @@
+"""The solvers and baselines by name, and which games each can play."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from cylinder_agents.policy import Agent, Policy
+from cylinder_agents.task import Task
+from cylinder_envs.game import Game
+from cylinder_envs.ladder import Ladder
+from cylinder_envs.maze.game import MazeFamily
+
+# Each player is imported on use: listing their names must not load Numba or SciPy.
+
+
+def _random(task: Task) -> Policy:
+    from cylinder_agents.baselines.uniform import Uniform
+
+    return Uniform(task.game)
+
+
+def _greedy(task: Task) -> Policy:
+    from cylinder_agents.baselines.greedy import Greedy
+
+    return Greedy(task.game)
+
+
+def _memoryless(task: Task) -> Policy:
+    from cylinder_agents.baselines.memoryless import Memoryless
+
+    return Memoryless(task.game, task.move_limit)
+
+
+def _wall_follower(task: Task) -> Policy:
+    from cylinder_agents.baselines.wall_follower import WallFollower
+
+    return WallFollower()
+
+
+def _explorer(task: Task) -> Policy:
+    from cylinder_agents.baselines.explorer import Explorer
+
+    return Explorer()
+
+
+def _omniscient(task: Task) -> Policy:
+    from cylinder_agents.solvers.players import ShortestPath
+
+    return ShortestPath(task.game)
+
+
+def _optimal(task: Task) -> Policy:
+    from cylinder_agents.solvers.judge import fair_plan
+    from cylinder_agents.solvers.players import BeliefPlayer
+
+    if not task.game.hides_state:
+        return _omniscient(task)
+    plan = fair_plan(task)
+    if isinstance(plan, Exception):
+        raise plan
+    return BeliefPlayer(plan, (task.game.observer.space.shape or (1,))[0])
+
+
+class Builtin(NamedTuple):
+    make: Callable[[Task], Policy]
+    plays: Callable[[type[Game[Any]]], bool] = lambda _game: True
+    sees_state: bool = False
+
+
+BUILTINS = {
+    "random": Builtin(_random),
+    "greedy": Builtin(_greedy, lambda game: issubclass(game, Ladder)),
+    "memoryless": Builtin(_memoryless, lambda game: game.hides_state and game.is_one_world),
+    "wall-follower": Builtin(_wall_follower, lambda game: issubclass(game, MazeFamily)),
+    "explorer": Builtin(_explorer, lambda game: issubclass(game, MazeFamily)),
+    "optimal": Builtin(_optimal, lambda game: game.is_one_world),
+    "omniscient": Builtin(_omniscient, sees_state=True),
+}
+
+
+def builtin_names(game: type[Game[Any]]) -> list[str]:
+    return [name for name, builtin in BUILTINS.items() if builtin.plays(game)]
+
+
+def builtin_agent(name: str, task: Task) -> Agent:
+    builtin = BUILTINS[name]
+    task = task.seen_raw(reveal=builtin.sees_state)
+    return Agent(name, builtin.make(task), task)

@@ -1,0 +1,76 @@
+"""Reads TOML settings into models, with errors that name the key and what would be valid."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from cylinder_envs.errors import CylinderError, one_of, quoted, unknown
+from cylinder_envs.userfiles import PathLike, decode, read_bytes
+
+MAX_DOCUMENT_BYTES = 1 << 20
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(strict=True, frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, Mapping) else ():
+            one_of("key", key, cls.model_fields)
+        return values
+
+    @classmethod
+    def read(cls, values: Any) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise CylinderError(explain(error)) from None
+
+
+def explain(error: ValidationError, name: str = "") -> str:
+    first = error.errors()[0]
+    key = name or ".".join(map(str, first["loc"]))
+    if first["type"] == "value_error":
+        return f"{f'In {key}: ' if key else ''}{first['ctx']['error']}"
+    if first["type"] == "missing":
+        return f"The key {key!r} is missing."
+    return f"{key} is {quoted(first['input'])}, but {first['msg'].replace('Input', 'it', 1)}."
+
+
+def read_toml(path: PathLike) -> dict[str, Any]:
+    text = decode(read_bytes(path, MAX_DOCUMENT_BYTES))
+    try:
+        return tomllib.loads(text.rstrip("\x1a"))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise CylinderError(f"{path} is not valid TOML: {error}.") from None
+
+
+def shipped(kind: str = "") -> dict[str, Path]:
+    """The TOML files that come with the package, by name."""
+    package = Path(__file__).parent
+    folder = package / "configs" if (package / "configs").is_dir() else package.parents[1] / "configs"
+    return {path.stem: path for path in sorted((folder / kind).glob("*.toml"))}
+
+
+def locate(name: PathLike, kind: str = "", beside: Path = Path()) -> Path:
+    """A path to a TOML file, or the name of a shipped one."""
+    path, names = beside / Path(name).expanduser(), shipped(kind)
+    if str(name) in names and not path.is_file():
+        return names[str(name)]
+    if not path.suffix and len(Path(name).parts) == 1 and not path.is_file():
+        raise unknown("config", str(name), names)
+    return path
+
+
+def with_paths_from(folder: Path, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Env options in which a file's name is taken as relative to the document that gave it."""
+
+    def resolved(value: Any) -> Any:
+        is_name = isinstance(value, str) and 0 < len(value) < 200 and "\0" not in value
+        return str(folder / value) if is_name and "." in value and (folder / value).is_file() else value
+
+    return {name: resolved(value) for name, value in options.items()}

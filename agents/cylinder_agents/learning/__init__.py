@@ -1,0 +1,1 @@
+"""Training with Stable-Baselines3. Only here is torch imported, and only on use."""

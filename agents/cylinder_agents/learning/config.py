@@ -1,0 +1,107 @@
+"""A training config: one TOML file for each experiment."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from cylinder_agents.documents import Settings, locate, read_toml, with_paths_from
+from cylinder_agents.task import Task
+from cylinder_envs.errors import CylinderError, check_format, one_of
+from cylinder_envs.registry import short_id
+from cylinder_envs.userfiles import PathLike
+
+FORMAT = 1
+ALGORITHMS = ("PPO", "A2C", "DQN", "MaskablePPO", "RecurrentPPO")
+
+Count = Annotated[int, Field(ge=1)]
+Seed = Annotated[int, Field(ge=0)]
+
+
+class Range(Settings):
+    """The values that `tune` may try for one hyperparameter."""
+
+    low: int | float | None = None
+    high: int | float | None = None
+    log: bool = False
+    choices: list[Any] | None = None
+
+    @model_validator(mode="after")
+    def _is_a_span_or_choices(self) -> Self:
+        if self.low is None or self.high is None:
+            is_sound = bool(self.choices) and self.low is self.high
+        else:
+            is_sound = not self.choices and self.low < self.high and (self.low > 0 or not self.log)
+        if not is_sound:
+            raise CylinderError("Give either choices, or low below high (above 0 if log is true).")
+        return self
+
+
+class Config(Settings):
+    format: Literal[1] = FORMAT
+    name: str
+    env: str
+    algorithm: str = "PPO"
+    steps: Count
+    seed: Seed = 0
+    n_envs: Annotated[int, Field(ge=1, le=65_536)] = 64
+    threads: Annotated[int, Field(ge=1, le=256)] = 1
+    evaluations: Annotated[int, Field(ge=1, le=10_000)] = 20
+    options: dict[str, Any] = Field(default_factory=dict)
+    training_options: dict[str, Any] = Field(default_factory=dict)
+    hyperparameters: dict[str, Any] = Field(default_factory=dict)
+    search: dict[str, Range] = Field(default_factory=dict)
+
+    @field_validator("env")
+    @classmethod
+    def _is_registered(cls, env: str) -> str:
+        return short_id(env)
+
+    @field_validator("algorithm")
+    @classmethod
+    def _is_supported(cls, algorithm: str) -> str:
+        return one_of("algorithm", algorithm, ALGORITHMS)
+
+    @model_validator(mode="after")
+    def _options_make_one_kind_of_env(self) -> Self:
+        if self.task.game.observer.space != self.training_task.game.observer.space:
+            raise CylinderError(
+                "training_options change the observation, so the agent could not be evaluated. "
+                "Move such options to [options]."
+            )
+        return self
+
+    @property
+    def task(self) -> Task:
+        """What the agent is scored on."""
+        return Task.of(self.env, self.options)
+
+    @property
+    def training_task(self) -> Task:
+        return Task.of(self.env, self.options | self.training_options)
+
+    def changed(self, **changes: Any) -> Self:
+        """A checked copy. None leaves a value as it is."""
+        given = {name: value for name, value in changes.items() if value is not None}
+        return self.read(self.model_dump() | given)
+
+    def self_contained(self) -> Self:
+        """The same config, with the content of any file that its options name."""
+        settled, in_training = self.task.game.options, self.training_task.game.options
+        return self.changed(
+            options={name: settled.get(name, value) for name, value in self.options.items()},
+            training_options={n: in_training.get(n, v) for n, v in self.training_options.items()},
+        )
+
+
+def load_config(config: PathLike) -> Config:
+    """The config in a file, or the shipped one of that name."""
+    path = locate(config)
+    values = {"name": path.stem} | read_toml(path)
+    for table in ("options", "training_options"):
+        if isinstance(options := values.get(table), dict):
+            values[table] = with_paths_from(path.parent, options)
+    try:
+        check_format("config", values.get("format", FORMAT), FORMAT)
+        return Config.read(values).self_contained()
+    except CylinderError as error:
+        raise CylinderError(f"{config}: {error}") from None

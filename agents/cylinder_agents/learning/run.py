@@ -1,0 +1,116 @@
+"""A run folder: everything needed to understand, score or resume one training run."""
+
+import csv
+import io
+import json
+import platform
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass, fields
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from cylinder_agents.learning.config import Config
+from cylinder_agents.task import Array
+from cylinder_envs.errors import CylinderError, check_format
+from cylinder_envs.userfiles import PathLike, decode, read_bytes, replacing, reporting, write_text
+
+FORMAT = 1
+BEST, LATEST = "best.safetensors", "latest.safetensors"
+
+_DESCRIPTION, _METRICS = "run.json", "metrics.csv"
+_MAX_TEXT_BYTES = 1 << 22
+_PACKAGES = ("cylinder-gym", "gymnasium", "numba", "numpy", "sb3-contrib", "stable-baselines3", "torch")
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """Greedy play at one point of training, on starts that are the same throughout."""
+
+    steps: int
+    seconds: float
+    win_rate: float
+    mean_moves: float
+    optimal_moves: float
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> "Metrics":
+        steps, *rest = (float(values[field.name]) for field in fields(cls))
+        return cls(int(steps), *rest)
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    config: Config
+
+    @staticmethod
+    def is_at(folder: PathLike) -> bool:
+        return (Path(folder) / _DESCRIPTION).is_file()
+
+    @classmethod
+    def create(cls, folder: PathLike, config: Config) -> "Run":
+        folder = Path(folder)
+        if cls.is_at(folder):
+            raise CylinderError(f"{folder} already holds a run. Resume it, or choose a new folder.")
+        with reporting("write", folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            if any(not path.name.startswith(".") for path in folder.iterdir()):
+                raise CylinderError(f"{folder} is not empty. Choose a new folder for the run.")
+        description = {
+            "format": FORMAT,
+            "config": config.model_dump(),
+            "env_options": config.task.game.options,
+            "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
+        }
+        write_text(folder / _DESCRIPTION, json.dumps(description, indent=2) + "\n")
+        return cls(folder, config)
+
+    @classmethod
+    def open(cls, folder: PathLike) -> "Run":
+        path = Path(folder) / _DESCRIPTION
+        text = decode(read_bytes(path, _MAX_TEXT_BYTES))
+        try:
+            description = json.loads(text)
+            check_format("run", description["format"], FORMAT)
+            return cls(Path(folder), Config.read(description["config"]))
+        except (ValueError, KeyError, TypeError) as error:
+            cause = error if isinstance(error, CylinderError) else f"It is damaged ({error!r})."
+            raise CylinderError(f"{path}: {cause}") from None
+
+    def metrics(self) -> list[Metrics]:
+        path = self.folder / _METRICS
+        text = decode(read_bytes(path, _MAX_TEXT_BYTES)) if path.exists() else ""
+        try:
+            return [Metrics.of(row) for row in csv.DictReader(io.StringIO(text))]
+        except (ValueError, KeyError, TypeError) as error:
+            raise CylinderError(f"{path} is damaged ({error!r}).") from None
+
+    def write_metrics(self, rows: Sequence[Metrics]) -> None:
+        text = io.StringIO()
+        header = [field.name for field in fields(Metrics)]
+        csv.writer(text, lineterminator="\n").writerows([header, *map(astuple, rows)])
+        write_text(self.folder / _METRICS, text.getvalue())
+
+    def has(self, weights: str) -> bool:
+        return (self.folder / weights).is_file()
+
+    def save(self, weights: str, arrays: dict[str, Array], metrics: Metrics) -> None:
+        from safetensors.numpy import save
+
+        with replacing(self.folder / weights) as scratch:
+            scratch.write_bytes(save(arrays, {"metrics": json.dumps(vars(metrics))}))
+
+    def load(self, weights: str) -> tuple[dict[str, Array], Metrics]:
+        """The arrays in a weights file, and how they scored."""
+        from safetensors import SafetensorError, safe_open
+
+        path = self.folder / weights
+        if not self.has(weights):
+            raise CylinderError(f"{path} is missing. If the run was stopped early, resume it.")
+        try:
+            with reporting("read", path), safe_open(path, "numpy") as file:
+                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+                return arrays, Metrics.of(json.loads(file.metadata()["metrics"]))
+        except (SafetensorError, KeyError, TypeError) as error:
+            raise CylinderError(f"{path} is damaged: {error}.") from None

@@ -1,0 +1,54 @@
+"""The solvers as policies."""
+
+from typing import Any
+
+import numpy as np
+
+from cylinder_agents.policy import RawPolicy, Remembering
+from cylinder_agents.solvers.belief import UNFORESEEN, BeliefPlan
+from cylinder_agents.solvers.search import state_space
+from cylinder_agents.task import Array
+from cylinder_envs.errors import CylinderError
+from cylinder_envs.fields import unflatten
+from cylinder_envs.game import Game
+
+
+class ShortestPath(RawPolicy):
+    """Sees the whole state, and takes the lowest action that begins a shortest win."""
+
+    def __init__(self, game: Game[Any]) -> None:
+        self._game = game
+        self._like = game.deal(0)
+        self._space = state_space(game, [self._like])
+
+    def act(self, rows: Array, state: Any, begins: Array) -> tuple[Array, None]:
+        try:
+            numbers = self._space.numbers_of(rows)
+        except KeyError:
+            self._space = state_space(self._game, [unflatten(row, self._like) for row in rows])
+            numbers = self._space.numbers_of(rows)
+        return self._space.action_costs(numbers).argmin(axis=1), None
+
+
+class BeliefPlayer(Remembering):
+    """Sees only the screen, and remembers which states he may be in."""
+
+    def __init__(self, plan: BeliefPlan, width: int) -> None:
+        self._plan = plan
+        # The raw observation may leave off the last fields of a screen if they never change.
+        screens = plan.space.screens[0][:, :width].tolist()
+        self._screens = {tuple(screen): number for number, screen in enumerate(screens)}
+
+    def recall(
+        self, rows: Array, last_actions: Array, memory: Array, begins: Array
+    ) -> tuple[Array, Array]:
+        screens = np.array([self._screens.get(tuple(row), UNFORESEEN) for row in rows.tolist()])
+        beliefs = np.where(
+            begins, self._plan.first(screens), self._plan.next(memory, last_actions, screens)
+        )
+        if (beliefs == UNFORESEEN).any():
+            raise CylinderError(
+                "'optimal' plans for the env's own starts, and this episode began elsewhere. Add "
+                "the cell to start_cells, or use 'omniscient'."
+            )
+        return self._plan.costs[beliefs].argmin(axis=1), beliefs

@@ -1,0 +1,124 @@
+"""Solves a game with millions of numbered states into one byte for each."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from cylinder_agents import progress
+from cylinder_agents.solvers import cache
+from cylinder_agents.solvers.space import WIN, StateSpace, UnsolvableError
+from cylinder_agents.task import Array
+from cylinder_envs.compiled.intrinsics import load_state
+from cylinder_envs.compiled.jit import compile_kernel, digest_of
+from cylinder_envs.compiled.kernels import blank_state
+from cylinder_envs.game import WON, Game
+
+MAX_TABLE_STATES = 12_000_000
+"""Up to here a whole transition table is held in memory. Past it, moves are played again."""
+
+_UNKNOWN = 255
+_BLOCK = 1 << 17
+_MAX_THREADS = 8
+
+
+def in_blocks(work: Callable[[slice], Any], size: int) -> list[Any]:
+    """`work` on each block of the numbers below `size`, over the machine's cores."""
+    blocks = [slice(first, min(first + _BLOCK, size)) for first in range(0, size, _BLOCK)]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
+        return list(pool.map(work, blocks))
+
+
+class NumberedSpace(StateSpace):
+    """All the states of a game that numbers them itself, played by compiled code."""
+
+    def __init__(self, game: Game[Any]) -> None:
+        assert game.numbering
+        self.size, number_of = game.numbering
+        start_at, move = game.rules.start_at, game.rules.move
+        self._setup, self._action_count = game.setup, len(game.keys)
+        like, action_count = blank_state(game), self._action_count
+
+        def number_rows(setup: Any, rows: Array, numbers: Array) -> None:
+            for row in range(len(rows)):
+                numbers[row] = number_of(setup, load_state(rows[row], like))
+
+        def expand(setup: Any, numbers: Array, successors: Array) -> None:
+            for row in range(len(numbers)):
+                state = start_at(setup, numbers[row])
+                for action in range(action_count):
+                    reached, event = move(setup, state, action)
+                    successors[row, action] = WIN if event == WON else number_of(setup, reached)
+
+        self._digest = digest_of(expand, _settle, self._setup, self.size)
+        self._number_rows = compile_kernel(number_rows)
+        self._expand = compile_kernel(expand, threaded=True)
+
+    def numbers_of(self, rows: Array) -> Array:
+        numbers = np.empty(len(rows), dtype=np.int64)
+        self._number_rows(self._setup, np.array(rows, dtype=np.int64, order="C"), numbers)
+        return numbers
+
+    def successors(self, numbers: Array) -> Array:
+        successors = np.empty((len(numbers), self._action_count), dtype=np.int32)
+        self._expand(self._setup, np.asarray(numbers, dtype=np.int64, order="C"), successors)
+        return successors
+
+    def transitions(self) -> Array:
+        """The successors of every state."""
+        if self.size > MAX_TABLE_STATES:
+            raise UnsolvableError(
+                f"A transition table is limited to {MAX_TABLE_STATES:,} states, and this game has "
+                f"{self.size:,}."
+            )
+        table = np.empty((self.size, self._action_count), dtype=np.int32)
+        in_blocks(lambda b: self._expand(self._setup, np.arange(b.start, b.stop), table[b]), self.size)
+        return table
+
+    @cached_property
+    def distances(self) -> Array:
+        return cache.cached(digest_of(self._setup), self._digest, self.size, self.solve)
+
+    def solve(self) -> Array:
+        """Work outwards from the win: each sweep finds the states that are one move further."""
+        distances = np.full(self.size, _UNKNOWN, dtype=np.uint8)
+        table = self.transitions() if self.size <= MAX_TABLE_STATES else None
+        settle = compile_kernel(_settle, threaded=True)
+
+        def sweep(depth: int, block: slice) -> int:
+            numbers = np.arange(block.start, block.stop)
+            if table is None:
+                numbers = numbers[distances[block] == _UNKNOWN]
+            successors = self.successors(numbers) if table is None else table[block]
+            solved = settle(distances, numbers, successors, depth)
+            advance(solved)
+            return solved
+
+        with progress.bar("Solving every state", self.size) as advance:
+            unsolved = self.size
+            for depth in range(1, _UNKNOWN):
+                solved = sum(in_blocks(partial(sweep, depth), self.size))
+                unsolved -= solved
+                if not solved or not unsolved:
+                    return distances
+        raise UnsolvableError(f"Some wins take more than the limit of {_UNKNOWN - 1} moves.")
+
+
+def _settle(distances: Array, numbers: Array, successors: Array, depth: int) -> int:
+    """Give `depth` to each unsolved state that has a move to a nearer one, and count them.
+
+    Other threads write only `depth` meanwhile, which is as far from `nearer` as unknown is.
+    """
+    solved = 0
+    for row in range(len(numbers)):
+        if distances[numbers[row]] == _UNKNOWN:
+            nearer = False
+            for action in range(successors.shape[1]):
+                reached = successors[row, action]
+                nearer |= (reached == WIN) | (distances[reached] < depth)
+            distances[numbers[row]] = depth if nearer else _UNKNOWN
+            solved += nearer
+    return solved

@@ -1,0 +1,61 @@
+"""An env id with its options settled."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cylinder_envs.game import Game
+from cylinder_envs.registry import env_spec, make_game, move_limit, option_names, short_id
+
+if TYPE_CHECKING:
+    from cylinder_envs.vector import CylinderVectorEnv
+
+Array: TypeAlias = NDArray[Any]
+
+_MEMORY_AIDS = {"history": 0, "visits": False}
+
+
+@dataclass(frozen=True)
+class Task:
+    env: str
+    game: Game[Any]
+
+    @classmethod
+    def of(cls, env_id: str, options: Mapping[str, Any] | None = None) -> "Task":
+        return cls(short_id(env_id), make_game(env_id, options))
+
+    @property
+    def move_limit(self) -> int:
+        return move_limit(self.env)
+
+    def with_options(self, **changes: Any) -> "Task":
+        return Task.of(self.env, self.game.options | changes)
+
+    def starting_at(self, start: Any, chosen: Mapping[str, Any]) -> "Task":
+        """The task that fits `start`, where a start can imply options that were not `chosen`."""
+        if "start" in option_names(env_spec(self.env).kwargs["game"]):
+            return Task.of(self.env, {**chosen, "start": start})
+        return self
+
+    def seen_raw(self, reveal: bool = False) -> "Task":
+        """The same game, observed as the fields of the screen or, with `reveal`, of the state."""
+        plain = _MEMORY_AIDS | {"reveal": reveal}
+        changes = {name: value for name, value in plain.items() if name in self.game.options}
+        return self.with_options(observation="raw", reward="moves", **changes)
+
+    def vector_env(self, num_envs: int, **settings: Any) -> "CylinderVectorEnv":
+        from cylinder_envs.vector import CylinderVectorEnv
+
+        game = env_spec(self.env).kwargs["game"]
+        return CylinderVectorEnv(game, num_envs, self.move_limit, **settings, **self.game.options)
+
+    def draw_starts(self, count: int, seed: int) -> Array:
+        """Start numbers drawn by a seed. A longer draw begins with the shorter one."""
+        starts = self.game.starts
+        return np.random.default_rng(seed).integers(starts.start, starts.stop, size=count)
+
+    def all_starts(self) -> Array:
+        return np.arange(self.game.starts.start, self.game.starts.stop)
