@@ -1,0 +1,20 @@
+"""Exact solvers, evaluation, recording and training for the cylinder-gym environments."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cylinder_agents.api import evaluate, make_vec_env, record, train
+    from cylinder_agents.roster import load_agent
+    from cylinder_agents.solvers.solution import GroundTruth, solve
+
+__all__ = ["GroundTruth", "evaluate", "load_agent", "make_vec_env", "record", "solve", "train"]
+
+_HOMES = {"load_agent": "roster", "GroundTruth": "solvers.solution", "solve": "solvers.solution"}
+
+
+def __getattr__(name: str) -> Any:
+    """Each name loads on first use, which keeps the command quick to start."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)

@@ -83,5 +83,5 @@ def builtin_names(game: type[Game[Any]]) -> list[str]:
 
 def builtin_agent(name: str, task: Task) -> Agent:
     builtin = BUILTINS[name]
-    task = task.seen_raw(reveal=builtin.sees_state)
-    return Agent(name, builtin.make(task), task)
+    raw = task.seen_raw(reveal=builtin.sees_state)
+    return Agent(name, builtin.make(raw), raw, asked=task)

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
+from cylinder_agents.catalogue import shipped
 from cylinder_envs.errors import CylinderError, one_of, quoted, unknown
 from cylinder_envs.userfiles import PathLike, decode, read_bytes
 
@@ -49,13 +50,6 @@ def read_toml(path: PathLike) -> dict[str, Any]:
         raise CylinderError(f"{path} is not valid TOML: {error}.") from None
 
 
-def shipped(kind: str = "") -> dict[str, Path]:
-    """The TOML files that come with the package, by name."""
-    package = Path(__file__).parent
-    folder = package / "configs" if (package / "configs").is_dir() else package.parents[1] / "configs"
-    return {path.stem: path for path in sorted((folder / kind).glob("*.toml"))}
-
-
 def locate(name: PathLike, kind: str = "", beside: Path = Path()) -> Path:
     """A path to a TOML file, or the name of a shipped one."""
     path, names = beside / Path(name).expanduser(), shipped(kind)
@@ -71,6 +65,10 @@ def with_paths_from(folder: Path, options: Mapping[str, Any]) -> dict[str, Any]:
 
     def resolved(value: Any) -> Any:
         is_name = isinstance(value, str) and 0 < len(value) < 200 and "\0" not in value
-        return str(folder / value) if is_name and "." in value and (folder / value).is_file() else value
+        return (
+            str(folder / value)
+            if is_name and "." in value and (folder / value).is_file()
+            else value
+        )
 
     return {name: resolved(value) for name, value in options.items()}

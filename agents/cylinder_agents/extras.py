@@ -7,7 +7,7 @@ from cylinder_envs.errors import CylinderError
 _MODULES = {
     "train": ["torch", "stable_baselines3", "sb3_contrib", "safetensors"],
     "cluster": ["distributed"],
-    "tune": ["optuna"],
+    "tune": ["optuna", "tomli_w"],
 }
 
 

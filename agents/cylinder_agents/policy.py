@@ -38,6 +38,8 @@ class Agent:
     name: str
     policy: Policy
     task: Task
+    asked: Task | None = None
+    """The env as the user asked for it, if the policy needs other observations than that gives."""
 
     @property
     def options(self) -> dict[str, Any]:

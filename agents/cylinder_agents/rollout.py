@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cylinder_agents.policy import Agent, with_masks
+from cylinder_agents.policy import Agent, Policy, with_masks
 from cylinder_agents.task import Array
 from cylinder_envs.errors import CylinderError, quoted
 
@@ -36,11 +36,14 @@ def play(
     seed: int | None = None,
 ) -> Iterator[Played]:
     """One episode from each start: an array of start numbers, or a list of states."""
-    reseed = getattr(agent.policy, "reseed", None)
-    if reseed and seed is not None:
-        reseed(seed)
+    if seed is not None:
+        reseed(agent.policy, seed)
     for first in range(0, len(starts), BATCH_SIZE):
         yield _play_batch(agent, starts[first : first + BATCH_SIZE], deterministic)
+
+
+def reseed(policy: Policy, seed: int) -> None:
+    getattr(policy, "reseed", lambda _seed: None)(seed)
 
 
 def checked_actions(agent: Agent, actions: Any, count: int) -> Array:

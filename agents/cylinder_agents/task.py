@@ -22,23 +22,22 @@ _MEMORY_AIDS = {"history": 0, "visits": False}
 class Task:
     env: str
     game: Game[Any]
+    move_limit: int
 
     @classmethod
     def of(cls, env_id: str, options: Mapping[str, Any] | None = None) -> "Task":
-        return cls(short_id(env_id), make_game(env_id, options))
-
-    @property
-    def move_limit(self) -> int:
-        return move_limit(self.env)
+        return cls(short_id(env_id), make_game(env_id, options), move_limit(env_id))
 
     def with_options(self, **changes: Any) -> "Task":
         return Task.of(self.env, self.game.options | changes)
 
-    def starting_at(self, start: Any, chosen: Mapping[str, Any]) -> "Task":
-        """The task that fits `start`, where a start can imply options that were not `chosen`."""
-        if "start" in option_names(env_spec(self.env).kwargs["game"]):
-            return Task.of(self.env, {**chosen, "start": start})
-        return self
+    @property
+    def option_names(self) -> list[str]:
+        return option_names(env_spec(self.env).kwargs["game"])
+
+    def implied_by(self, start: Any) -> dict[str, Any]:
+        """The options that go with a chosen start: a ladder start brings its own speed sum."""
+        return {"start": start} if start is not None and "start" in self.option_names else {}
 
     def seen_raw(self, reveal: bool = False) -> "Task":
         """The same game, observed as the fields of the screen or, with `reveal`, of the state."""
@@ -59,3 +58,9 @@ class Task:
 
     def all_starts(self) -> Array:
         return np.arange(self.game.starts.start, self.game.starts.stop)
+
+
+def self_contained(env_id: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The same options as JSON values, with the content of any file that they name."""
+    settled = Task.of(env_id, options).game.options
+    return {name: settled.get(name, value) for name, value in options.items()}

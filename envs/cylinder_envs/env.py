@@ -61,7 +61,9 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
             one_of("reset option", name, ["start"])
         if seed is not None:
             seed = whole_number("seed", seed, 0)
-        stream, luck = chance.draw(self._current_stream() if seed is None else chance.scramble(seed))
+        stream, luck = chance.draw(
+            self._current_stream() if seed is None else chance.scramble(seed)
+        )
         start = options.get("start") if options else None
         state = self.game.deal(luck) if start is None else self.game.read_start(start, luck)
 

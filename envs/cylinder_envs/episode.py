@@ -5,7 +5,7 @@ through the rules, and so notices a line that was edited or cut.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -16,7 +16,7 @@ from cylinder_envs.fields import flatten
 from cylinder_envs.game import Game
 from cylinder_envs.registry import make_game, short_id
 from cylinder_envs.trail import Trail
-from cylinder_envs.userfiles import PathLike, open_text, reporting
+from cylinder_envs.userfiles import PathLike, open_text, refuse_to_overwrite, reporting
 
 FORMAT = 1
 MAX_LINE_CHARACTERS = 1 << 20
@@ -56,16 +56,26 @@ class Episode:
         }
 
 
-def write_episodes(episodes: Iterable[Episode], path: PathLike, overwrite: bool = False) -> None:
-    """Write each episode as it comes, so that an interrupted recording keeps what it finished."""
-    path = Path(path)
-    if path.exists() and not overwrite:
-        raise CylinderError(f"{path} already exists. Choose another name, or ask to overwrite it.")
-    with reporting("write", path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("w", encoding="utf-8", newline="\n") as file:
-            for episode in episodes:
-                print(json.dumps(episode.to_json(), separators=(",", ":")), file=file, flush=True)
+class EpisodeWriter:
+    """Writes each episode as it comes, so that an interrupted recording keeps what it finished.
+
+    The file is not touched until there is an episode to put in it.
+    """
+
+    def __init__(self, path: PathLike, overwrite: bool = False) -> None:
+        self._path = Path(path)
+        self._mode = "w"
+        if not overwrite:
+            refuse_to_overwrite(path)
+
+    def write(self, episode: Episode) -> None:
+        line = json.dumps(episode.to_json(), separators=(",", ":"))
+        with reporting("write", self._path):
+            if self._mode == "w":
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+            with self._path.open(self._mode, encoding="utf-8", newline="\n") as file:
+                file.write(line + "\n")
+        self._mode = "a"
 
 
 def read_episodes(path: PathLike) -> Iterator[Episode]:

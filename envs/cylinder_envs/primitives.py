@@ -4,7 +4,7 @@ SCRATCH_BYTES = 128
 
 
 def pick(values: tuple[int, ...], place: int) -> int:
-    """`values[place]`. Compiled, plain indexing is a jump that the processor keeps mispredicting."""
+    """`values[place]`. Plain indexing compiles to a jump that the processor often mispredicts."""
     return values[place]
 
 

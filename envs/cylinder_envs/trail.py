@@ -1,6 +1,6 @@
 """An episode so far: the start, and what each move did."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Generic
 
 from cylinder_envs.fields import State
@@ -10,11 +10,13 @@ from cylinder_envs.game import WON, Game
 class Trail(Generic[State]):
     """Plays actions through a game's rules and keeps every state on the way."""
 
-    def __init__(self, game: Game[State], start: State) -> None:
+    def __init__(self, game: Game[State], start: State, actions: Iterable[int] = ()) -> None:
         self.game = game
         self.states = [start]
         self.actions: list[int] = []
         self.events: list[int] = []
+        for action in actions:
+            self.play(action)
 
     @property
     def state(self) -> State:

@@ -60,6 +60,12 @@ def open_text(path: PathLike) -> Iterator[TextIO]:
         yield file
 
 
+def refuse_to_overwrite(path: PathLike) -> None:
+    with reporting("write", path):
+        if Path(path).exists():
+            raise CylinderError(f"{path} already exists. Choose another name, or ask to overwrite.")
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """A scratch file to write, which takes `path`'s place only once it is whole."""

@@ -133,9 +133,13 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         rewards = np.empty(count)
         terminated = np.empty(count, np.bool_)
         truncated = np.empty(count, np.bool_)
-        culprit = self._kernels.step(self._batch, actions, rows, masks, rewards, terminated, truncated)
+        culprit = self._kernels.step(
+            self._batch, actions, rows, masks, rewards, terminated, truncated
+        )
         if culprit != ALL_VALID:
-            whole_number(f"The action of env {culprit}", int(actions[culprit]), 0, masks.shape[1] - 1)
+            whole_number(
+                f"The action of env {culprit}", int(actions[culprit]), 0, masks.shape[1] - 1
+            )
 
         info = _info(masks, terminated.copy(), self._everyone)
         if self.autoreset_mode is AutoresetMode.SAME_STEP:
@@ -231,7 +235,9 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         if np.ndim(seed) == 0:
             first = whole_number("seed", seed, 0)
             return range(first, first + self.num_envs)
-        return [s if s is None else whole_number("seed", s, 0) for s in self._one_each("seed", seed)]
+        return [
+            s if s is None else whole_number("seed", s, 0) for s in self._one_each("seed", seed)
+        ]
 
     def _read_reset_mask(self, mask: Any) -> Array:
         if mask is None:
@@ -246,7 +252,10 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         return array
 
     def _one_each(self, what: str, values: Any) -> Sequence[Any]:
-        if not isinstance(values, list | tuple | range | np.ndarray) or len(values) != self.num_envs:
+        if (
+            not isinstance(values, list | tuple | range | np.ndarray)
+            or len(values) != self.num_envs
+        ):
             raise CylinderError(
                 f"{what} must list {self.num_envs} values, one for each env, not {quoted(values)}."
             )

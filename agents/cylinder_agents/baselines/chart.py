@@ -62,7 +62,12 @@ class Chart:
         blank = np.ones(_PLACES + SIDE)
         blank[[place for place in self.rooms if 0 <= place < _PLACES]] = 0
         seam = 0.0 if self._seam_is_found else _OPEN_AT_SEAM / _OPEN_INSIDE
-        right = weights @ (_RIGHTWARD * np.where(_SEAM, seam, 1)) * blank[:_PLACES] * blank[1 : _PLACES + 1]
+        right = (
+            weights
+            @ (_RIGHTWARD * np.where(_SEAM, seam, 1))
+            * blank[:_PLACES]
+            * blank[1 : _PLACES + 1]
+        )
         down = weights @ _DOWNWARD * blank[:_PLACES] * blank[SIDE:]
         places = np.array(openings)
         is_charted = (places >= 0) & (places < _PLACES)

@@ -26,7 +26,9 @@ class Memoryless(Dice):
         screens, self._shown = space.screens
         self._successors = space.transitions()
         self._move_limit = move_limit
-        self._first = np.bincount(space.numbers_of_states(starts), minlength=space.size) / len(starts)
+        self._first = np.bincount(space.numbers_of_states(starts), minlength=space.size) / len(
+            starts
+        )
         shape = len(screens), len(game.keys)
         fit = minimize(
             self._score,

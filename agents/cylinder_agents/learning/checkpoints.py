@@ -16,7 +16,9 @@ from cylinder_agents.rollout import play
 from cylinder_agents.solvers.judge import judge_for
 
 _VALIDATION_STARTS = 1000
-_VALIDATION_SEED = 1988  # not `evaluate`'s default, so the best weights are not chosen on its starts
+_VALIDATION_SEED = (
+    1988  # not `evaluate`'s default, so the best weights are not chosen on its starts
+)
 
 
 class Checkpoints(BaseCallback):
@@ -26,7 +28,9 @@ class Checkpoints(BaseCallback):
         self._task = task = run.config.task
         is_small = len(task.game.starts) <= _VALIDATION_STARTS
         self._starts = (
-            task.all_starts() if is_small else task.draw_starts(_VALIDATION_STARTS, _VALIDATION_SEED)
+            task.all_starts()
+            if is_small
+            else task.draw_starts(_VALIDATION_STARTS, _VALIDATION_SEED)
         )
         states = [task.game.start_at(number) for number in self._starts.tolist()]
         self._optimal_moves = float(judge_for(task, states).perfect_moves(states).mean())
@@ -75,4 +79,6 @@ class Checkpoints(BaseCallback):
 def log_to_tensorboard(model: BaseAlgorithm, run: Run) -> None:
     """Send SB3's figures and ours to TensorBoard if it is installed, and nowhere otherwise."""
     folder = str(run.folder / "tensorboard")
-    model.set_logger(Logger(None, [TensorBoardOutputFormat(folder)] if find_spec("tensorboard") else []))
+    model.set_logger(
+        Logger(None, [TensorBoardOutputFormat(folder)] if find_spec("tensorboard") else [])
+    )

@@ -1,11 +1,12 @@
 """A training config: one TOML file for each experiment."""
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from cylinder_agents.documents import Settings, locate, read_toml, with_paths_from
-from cylinder_agents.task import Task
+from cylinder_agents.task import Task, self_contained
 from cylinder_envs.errors import CylinderError, check_format, one_of
 from cylinder_envs.registry import short_id
 from cylinder_envs.userfiles import PathLike
@@ -46,6 +47,7 @@ class Config(Settings):
     n_envs: Annotated[int, Field(ge=1, le=65_536)] = 64
     threads: Annotated[int, Field(ge=1, le=256)] = 1
     evaluations: Annotated[int, Field(ge=1, le=10_000)] = 20
+    training_move_limit: Count | None = None
     options: dict[str, Any] = Field(default_factory=dict)
     training_options: dict[str, Any] = Field(default_factory=dict)
     hyperparameters: dict[str, Any] = Field(default_factory=dict)
@@ -77,7 +79,8 @@ class Config(Settings):
 
     @property
     def training_task(self) -> Task:
-        return Task.of(self.env, self.options | self.training_options)
+        task = Task.of(self.env, self.options | self.training_options)
+        return replace(task, move_limit=self.training_move_limit or task.move_limit)
 
     def changed(self, **changes: Any) -> Self:
         """A checked copy. None leaves a value as it is."""
@@ -86,10 +89,10 @@ class Config(Settings):
 
     def self_contained(self) -> Self:
         """The same config, with the content of any file that its options name."""
-        settled, in_training = self.task.game.options, self.training_task.game.options
+        in_training = self_contained(self.env, self.options | self.training_options)
         return self.changed(
-            options={name: settled.get(name, value) for name, value in self.options.items()},
-            training_options={n: in_training.get(n, v) for n, v in self.training_options.items()},
+            options=self_contained(self.env, self.options),
+            training_options={name: in_training[name] for name in self.training_options},
         )
 
 

@@ -40,7 +40,10 @@ def require_room(config: Config, arguments: dict[str, Any]) -> None:
     batch = min(settings.get("batch_size", transitions), transitions)
     needs = {
         # Buffers hold each observation twice. Each of two networks has gradients and two moments.
-        "the buffer (buffer_size, or n_steps times n_envs)": 2 * transitions * (stored + 8) * _FLOAT,
+        "the buffer (buffer_size, or n_steps times n_envs)": 2
+        * transitions
+        * (stored + 8)
+        * _FLOAT,
         "the network (net_arch)": 8 * sum(a * b for a, b in pairwise(widths)) * _FLOAT,
         "a batch (batch_size or n_envs)": 2 * max(batch, config.n_envs) * sum(widths) * _FLOAT,
     }

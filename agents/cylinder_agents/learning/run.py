@@ -18,9 +18,17 @@ from cylinder_envs.userfiles import PathLike, decode, read_bytes, replacing, rep
 FORMAT = 1
 BEST, LATEST = "best.safetensors", "latest.safetensors"
 
-_DESCRIPTION, _METRICS = "run.json", "metrics.csv"
+DESCRIPTION, METRICS = "run.json", "metrics.csv"
 _MAX_TEXT_BYTES = 1 << 22
-_PACKAGES = ("cylinder-gym", "gymnasium", "numba", "numpy", "sb3-contrib", "stable-baselines3", "torch")
+_PACKAGES = (
+    "cylinder-gym",
+    "gymnasium",
+    "numba",
+    "numpy",
+    "sb3-contrib",
+    "stable-baselines3",
+    "torch",
+)
 
 
 @dataclass(frozen=True)
@@ -46,7 +54,7 @@ class Run:
 
     @staticmethod
     def is_at(folder: PathLike) -> bool:
-        return (Path(folder) / _DESCRIPTION).is_file()
+        return (Path(folder) / DESCRIPTION).is_file()
 
     @classmethod
     def create(cls, folder: PathLike, config: Config) -> "Run":
@@ -63,12 +71,12 @@ class Run:
             "env_options": config.task.game.options,
             "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
         }
-        write_text(folder / _DESCRIPTION, json.dumps(description, indent=2) + "\n")
+        write_text(folder / DESCRIPTION, json.dumps(description, indent=2) + "\n")
         return cls(folder, config)
 
     @classmethod
     def open(cls, folder: PathLike) -> "Run":
-        path = Path(folder) / _DESCRIPTION
+        path = Path(folder) / DESCRIPTION
         text = decode(read_bytes(path, _MAX_TEXT_BYTES))
         try:
             description = json.loads(text)
@@ -79,7 +87,7 @@ class Run:
             raise CylinderError(f"{path}: {cause}") from None
 
     def metrics(self) -> list[Metrics]:
-        path = self.folder / _METRICS
+        path = self.folder / METRICS
         text = decode(read_bytes(path, _MAX_TEXT_BYTES)) if path.exists() else ""
         try:
             return [Metrics.of(row) for row in csv.DictReader(io.StringIO(text))]
@@ -90,7 +98,7 @@ class Run:
         text = io.StringIO()
         header = [field.name for field in fields(Metrics)]
         csv.writer(text, lineterminator="\n").writerows([header, *map(astuple, rows)])
-        write_text(self.folder / _METRICS, text.getvalue())
+        write_text(self.folder / METRICS, text.getvalue())
 
     def has(self, weights: str) -> bool:
         return (self.folder / weights).is_file()

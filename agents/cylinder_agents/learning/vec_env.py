@@ -86,16 +86,11 @@ class CylinderVecEnv(VecEnv):
         raise AttributeError(f"A batch offers 'action_masks' and 'render', not {method_name!r}.")
 
     def env_is_wrapped(
-        self, wrapper_class: type[gymnasium.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
+        self,
+        wrapper_class: type[gymnasium.Wrapper[Any, Any, Any, Any]],
+        indices: VecEnvIndices = None,
     ) -> list[bool]:
         return self._chosen([False] * self.num_envs, indices)
 
     def _chosen(self, values: Sequence[Any] | Array, indices: VecEnvIndices) -> list[Any]:
         return list(values) if indices is None else [values[i] for i in self._get_indices(indices)]
-
-
-def make_vec_env(
-    env: str, n_envs: int, *, render_mode: str | None = None, **options: Any
-) -> CylinderVecEnv:
-    """A batch of envs on the compiled path, for any SB3 algorithm."""
-    return CylinderVecEnv(Task.of(env, options), n_envs, render_mode)

@@ -21,7 +21,9 @@ class Expectations(NamedTuple):
     regret: Array
 
 
-def expectations(successors: Array, probabilities: Array, regrets: Array, limit: int) -> Expectations:
+def expectations(
+    successors: Array, probabilities: Array, regrets: Array, limit: int
+) -> Expectations:
     """Each argument but the limit has a row for every state and a column for every action."""
     size = len(successors)
     # One more row, which WIN indexes: the episode is won and nothing else happens.
@@ -53,4 +55,9 @@ def _back_up(
                 moves += chance * later[reached, 1]
                 perfect += chance * (later[reached, 2] + (loss < TOLERANCE))
                 regret += chance * (later[reached, 3] + loss)
-        now[state, 0], now[state, 1], now[state, 2], now[state, 3] = wins, moves + 1, perfect, regret
+        now[state, 0], now[state, 1], now[state, 2], now[state, 3] = (
+            wins,
+            moves + 1,
+            perfect,
+            regret,
+        )

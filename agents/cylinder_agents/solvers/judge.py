@@ -66,7 +66,7 @@ class Judge:
             position = self.after(position, column[episodes])
 
     def perfect_play(self, position: Position) -> Iterator[tuple[Array, Array]]:
-        """For each move of perfect play from here: the episodes still in play, and their actions."""
+        """For each move of perfect play from here: the episodes still in play, and the actions."""
         episodes = np.arange(len(position.states))
         while len(episodes):
             costs = self.costs(position)

@@ -37,9 +37,8 @@ class Solution:
 
 def solve(env: str, start: Any = None, **options: Any) -> Solution:
     """A shortest win from `start`, or the best mean over all of the env's starts."""
-    task = Task.of(env, options)
+    task = Task.of(env, options | Task.of(env).implied_by(start))
     if start is not None:
-        task = task.starting_at(start, options)
         return _from_start(task, task.game.read_start(start))
     if len(task.game.starts) == 1:
         return _from_start(task, task.game.deal(0))

@@ -75,7 +75,9 @@ class NumberedSpace(StateSpace):
                 f"{self.size:,}."
             )
         table = np.empty((self.size, self._action_count), dtype=np.int32)
-        in_blocks(lambda b: self._expand(self._setup, np.arange(b.start, b.stop), table[b]), self.size)
+        in_blocks(
+            lambda b: self._expand(self._setup, np.arange(b.start, b.stop), table[b]), self.size
+        )
         return table
 
     @cached_property

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 from numpy.typing import NDArray
 
 from cylinder_envs import chance
-from cylinder_envs.compiled.jit import compile_kernel
 from cylinder_envs.compiled.intrinsics import load_state, store_state
+from cylinder_envs.compiled.jit import compile_kernel
 from cylinder_envs.fields import unflatten
 from cylinder_envs.game import NO_ACTION, WON, Game
 

@@ -139,7 +139,9 @@ def _calculator(canvas: Canvas, scene: Scene) -> None:
     canvas.box((490, 390, 550, 446), colours.GLASS, radius=6)
     _digits(canvas, 104, scene.x if scene.x.startswith("-") else f" {scene.x}", 12)
     _digits(canvas, 512, str(scene.y), 1)
-    canvas.text((92, 458), "X: the four speeds, a point, the four positions", 13, colours.RULE, "lm")
+    canvas.text(
+        (92, 458), "X: the four speeds, a point, the four positions", 13, colours.RULE, "lm"
+    )
     canvas.text((520, 458), "Y: tier", 13, colours.RULE)
     canvas.text((92, 490), "MK-61", 18, colours.WHITE, "lm")
     for key in range(TIERS + 1):

@@ -25,7 +25,9 @@ def read_start(start: Any) -> State:
     if isinstance(start, Mapping):
         return _from_fields(start)
     # A float is what `start = 143.4398` gives in Python, TOML or JSON.
-    shown = _DISPLAY.fullmatch("".join(str(start).split())) if isinstance(start, str | float) else None
+    shown = (
+        _DISPLAY.fullmatch("".join(str(start).split())) if isinstance(start, str | float) else None
+    )
     if not shown:
         raise CylinderError(f"Cannot read the start {quoted(start)}. {_FORMS}")
     speeds, coords = shown[1].zfill(TIERS), shown[2]

@@ -95,7 +95,9 @@ def _sowing(scene: Scene, before: State, key: int) -> Iterator[tuple[Scene, int]
     if key == 0:
         yield replace(scene, caption="Key 0 leaves the speeds as they are."), 900
         return
-    scene = replace(scene, caption=f"Key {key} sows tier {key}'s speed over the next tiers, one each.")
+    scene = replace(
+        scene, caption=f"Key {key} sows tier {key}'s speed over the next tiers, one each."
+    )
     yield scene, 700
     order = sowing_order(before, key)
     stops = iter(overflow_stops(before, key))

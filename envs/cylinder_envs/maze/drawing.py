@@ -27,7 +27,9 @@ def draw(cells: bytes, marks: Mapping[int, str] | None = None) -> list[str]:
     for first in range(0, CELLS, SIDE):
         lines.append(across(above, walls(first, UP)))
         lefts, rights = walls(first, LEFT), walls(first, RIGHT)
-        sides = [UPRIGHT[pair] for pair in zip(lefts[:1] + rights, lefts + rights[-1:], strict=True)]
+        sides = [
+            UPRIGHT[pair] for pair in zip(lefts[:1] + rights, lefts + rights[-1:], strict=True)
+        ]
         middles = [f" {marks.get(first + column, ' ')} " for column in range(SIDE)]
         lines.append("".join(a + b for a, b in zip(sides, [*middles, ""], strict=True)))
         above = walls(first, DOWN)

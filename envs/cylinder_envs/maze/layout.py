@@ -41,5 +41,7 @@ def _hex(values: bytes) -> str:
     return "".join(f"{value:X}" for value in values)
 
 
-SHIPPED = "D9AC89993 DA66599AC A643D8B53 435AC3D8A 59A659A66 EC36C9366 66C36CA67 66593665A 519993593"
+SHIPPED = (
+    "D9AC89993 DA66599AC A643D8B53 435AC3D8A 59A659A66 EC36C9366 66C36CA67 66593665A 519993593"
+)
 """Our own layout, built to every property that the author describes."""

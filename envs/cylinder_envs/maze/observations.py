@@ -14,7 +14,19 @@ from cylinder_envs.maze.notes import (
     notes_size,
     visits_beyond,
 )
-from cylinder_envs.maze.rules import CELLS, HELD, LAST_CELL, SCREEN_ROWS, SIDE, WALLED_IN, WALLS, Screen, Setup, State, is_blocked
+from cylinder_envs.maze.rules import (
+    CELLS,
+    HELD,
+    LAST_CELL,
+    SCREEN_ROWS,
+    SIDE,
+    WALLED_IN,
+    WALLS,
+    Screen,
+    Setup,
+    State,
+    is_blocked,
+)
 
 # Where each part of a frame begins among its features. The four walls come first.
 _ROW = len(WALLS)

@@ -44,7 +44,9 @@ def paint(scene: Scene) -> Image:
     canvas.text((20, 24), "The ZX81 maze", 20, anchor="lm")
     canvas.text((WIDTH - 20, 24), f"move {len(scene.path) - 1}", 18, colours.MUTED, "rm")
     canvas.text((168, 64), "All that the player sees", 16, colours.MUTED)
-    canvas.text((_MAP[0] + SIDE * _PITCH / 2, 64), "The map, which he never sees", 16, colours.MUTED)
+    canvas.text(
+        (_MAP[0] + SIDE * _PITCH / 2, 64), "The map, which he never sees", 16, colours.MUTED
+    )
     _television(canvas, scene)
     _floor(canvas, _MAP)
     _path(canvas, scene.path)
@@ -89,8 +91,12 @@ def _television(canvas: Canvas, scene: Scene) -> None:
     if row < 0:
         canvas.text((168, 215), f"OUT IN {len(scene.path) - 1} MOVES", 24)
     else:
-        corners = [(middle[0] + dx * tile, middle[1] + dy * tile) for dx in (-1, 1) for dy in (-1, 1)]
-        sides = [_towards(middle, action, tile) for action, wall in enumerate(WALLS) if walls & wall]
+        corners = [
+            (middle[0] + dx * tile, middle[1] + dy * tile) for dx in (-1, 1) for dy in (-1, 1)
+        ]
+        sides = [
+            _towards(middle, action, tile) for action, wall in enumerate(WALLS) if walls & wall
+        ]
         for centre in corners + sides:
             canvas.box(square(centre, tile / 2), colours.INK)
         canvas.figure(middle, 50, colours.INK)
@@ -118,7 +124,9 @@ def _walls(canvas: Canvas, corner: Point, cells: bytes) -> None:
             edge = _towards(_centre(corner, cell), action, _PITCH / 2)
             if cells[cell] & wall:
                 dy, dx = (abs(part) * _PITCH / 2 for part in _HEADINGS[action])
-                canvas.line((edge[0] - dx, edge[1] - dy), (edge[0] + dx, edge[1] + dy), colours.INK, 3)
+                canvas.line(
+                    (edge[0] - dx, edge[1] - dy), (edge[0] + dx, edge[1] + dy), colours.INK, 3
+                )
     for cell in range(CELLS):
         for action, wall in enumerate(WALLS):
             if not cells[cell] & wall:

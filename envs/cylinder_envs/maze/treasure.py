@@ -27,7 +27,10 @@ class TreasureMaze(Maze):
         return State(cell, treasure)
 
     def write_start(self, state: State) -> Any:
-        return {"cell": state.cell, "treasure": "held" if state.treasure == HELD else state.treasure}
+        return {
+            "cell": state.cell,
+            "treasure": "held" if state.treasure == HELD else state.treasure,
+        }
 
     def _furnish(self, setup: Setup) -> Setup:
         pairs = [(cell, place) for cell in setup.start_cells for place in self._hiding_places(cell)]

@@ -1,4 +1,4 @@
-"""The project's colours. The hues are Okabe and Ito's, which colour-blind readers can tell apart."""
+"""The project's colours. The hues are Okabe and Ito's, which colour-blind readers tell apart."""
 
 PAPER = "#FBFAF6"
 PANEL = "#ECEAE2"

@@ -52,7 +52,9 @@ def _split(line: str) -> list[str]:
     words = [re.sub("[-_.]", "", word) if _JOINED_RUNS.fullmatch(word) else word for word in words]
     runs = [word for word in words if len(word) > 2 and _is_mostly_hex(word)]
     is_runs = sum(map(len, runs)) >= SIDE - 2 and len(runs) * 2 >= len(words)
-    if not is_runs or (len(words) >= SIDE and all(map(_NUMBER.fullmatch, words)) and len(runs[0]) < 5):
+    if not is_runs or (
+        len(words) >= SIDE and all(map(_NUMBER.fullmatch, words)) and len(runs[0]) < 5
+    ):
         return words
     return list("".join(word for word in words if _is_mostly_hex(word)))
 

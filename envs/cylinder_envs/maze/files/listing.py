@@ -31,7 +31,9 @@ def read(text: str) -> Layout:
                 if stray is None
                 else f"has {quoted(stray)} at cell {digits.index(stray)}, which is no hex digit"
             )
-            faults.append((abs(len(digits) - CELLS), f"the REM on line {number} of the text {fault}"))
+            faults.append(
+                (abs(len(digits) - CELLS), f"the REM on line {number} of the text {fault}")
+            )
     nearest = min(faults)[1] if faults else "it has no REM line"
     raise CylinderError(f"This listing holds no maze: {nearest}.")
 

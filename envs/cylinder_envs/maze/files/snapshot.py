@@ -37,7 +37,9 @@ def read(text: str) -> Layout:
             next(words, None)
             continue
         else:
-            raise CylinderError(f"Line {line}: {quoted(word)} is neither a byte nor a run of bytes.")
+            raise CylinderError(
+                f"Line {line}: {quoted(word)} is neither a byte nor a run of bytes."
+            )
         if first + len(memory) + count > last + 1:
             raise CylinderError(
                 f"Line {line}: {quoted(word)} runs past the end of memory at {last:04X}."

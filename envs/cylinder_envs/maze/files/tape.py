@@ -25,7 +25,9 @@ def has_pointers(memory: bytes) -> bool:
 def read(memory: bytes) -> Layout:
     """The maze in the first REM that holds one. Nothing is asked of the rest of the program."""
     if len(memory) < _POINTERS.size:
-        raise CylinderError(f"Cut short: {len(memory)} bytes do not hold a ZX81 program's pointers.")
+        raise CylinderError(
+            f"Cut short: {len(memory)} bytes do not hold a ZX81 program's pointers."
+        )
     d_file, variables, e_line = _POINTERS.unpack_from(memory)
     if not _in_order(d_file, variables, e_line):
         raise CylinderError(

@@ -1,0 +1,85 @@
+"""The Python twins of the commands. Further keywords are the env's options."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cylinder_agents.extras import require_extra
+from cylinder_agents.policy import Policy
+from cylinder_agents.recording import Tally, record_episodes
+from cylinder_agents.roster import load_agent
+from cylinder_agents.task import Task
+from cylinder_envs.userfiles import PathLike
+
+if TYPE_CHECKING:
+    from stable_baselines3.common.vec_env import VecEnv
+
+    from cylinder_agents.benchmark.evaluation import Evaluation
+
+
+def evaluate(
+    env: str,
+    agent: PathLike | Policy,
+    *,
+    deterministic: bool = True,
+    episodes: int | None = None,
+    seed: int = 0,
+    trust: bool = False,
+    **options: Any,
+) -> "Evaluation":
+    """Score an agent against perfect play: exactly if possible, or else over `episodes`."""
+    from cylinder_agents.benchmark.evaluation import evaluate_agent
+
+    player = load_agent(env, agent, trust=trust, **options)
+    return evaluate_agent(player, deterministic, episodes, seed)
+
+
+def record(
+    env: str,
+    agent: PathLike | Policy,
+    out: PathLike,
+    *,
+    episodes: int = 1,
+    seed: int = 0,
+    start: Any = None,
+    deterministic: bool = True,
+    epsilon: float = 0.0,
+    overwrite: bool = False,
+    trust: bool = False,
+    **options: Any,
+) -> Tally:
+    """Write episodes to a file. With probability `epsilon`, a random key replaces the agent's."""
+    player = load_agent(env, agent, trust=trust, **options | Task.of(env).implied_by(start))
+    return record_episodes(player, out, episodes, seed, start, deterministic, epsilon, overwrite)
+
+
+def train(
+    config: PathLike,
+    out: PathLike,
+    *,
+    seed: int | None = None,
+    steps: int | None = None,
+    resume: bool = False,
+) -> Path:
+    """Train a config, given by path or by a shipped name, and return its run folder."""
+    from cylinder_agents.learning.config import load_config
+    from cylinder_agents.learning.run import Run
+
+    settings = load_config(config)
+    if resume and Run.is_at(out):  # what was chosen at the start need not be said again
+        began = Run.open(out).config
+        settings = settings.changed(seed=began.seed, steps=began.steps)
+    settings = settings.changed(seed=seed, steps=steps)
+    require_extra("train", "Training")
+    from cylinder_agents.learning.training import train_run
+
+    return train_run(settings, out, resume).folder
+
+
+def make_vec_env(
+    env: str, n_envs: int, *, render_mode: str | None = None, **options: Any
+) -> "VecEnv":
+    """A batch of envs on the compiled path, for any SB3 algorithm."""
+    require_extra("train", "An SB3 VecEnv")
+    from cylinder_agents.learning.vec_env import CylinderVecEnv
+
+    return CylinderVecEnv(Task.of(env, options), n_envs, render_mode)

@@ -1,0 +1,113 @@
+"""One cell of a suite. A job carries all it needs and returns all it made, so no disk is shared."""
+
+import hashlib
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from cylinder_agents.builtin import BUILTINS
+from cylinder_agents.learning.run import BEST, DESCRIPTION, METRICS
+from cylinder_agents.roster import is_import_name
+
+FORMAT = 1
+RESULT = "result.json"
+SPEC = "job.json"
+INPUTS = "agent"
+
+Files = dict[str, bytes]
+"""File contents by their relative POSIX paths."""
+
+
+@dataclass(frozen=True)
+class Job:
+    env_name: str
+    agent_name: str
+    env: str
+    episodes: int | None
+    options: dict[str, Any] = field(default_factory=dict)
+    config: dict[str, Any] | None = None
+    """What to train. If there is nothing, `agent` is scored as it is."""
+    agent: str = ""
+    files: Files = field(default_factory=dict)
+    """Where there are any, `agent` is a path among them."""
+    source_digest: str = ""
+
+    @property
+    def seed(self) -> int | None:
+        return self.config["seed"] if self.config else None
+
+    @property
+    def label(self) -> str:
+        seed = "" if self.seed is None else f", seed {self.seed}"
+        return f"{self.agent_name} on {self.env_name}{seed}"
+
+    @property
+    def key(self) -> str:
+        """A folder name that changes whenever the job's result could."""
+        digest = hashlib.sha256(self.to_json().encode()).hexdigest()[:12]
+        return f"{re.sub('[^A-Za-z0-9]+', '-', self.label).strip('-')[:60]}-{digest}"
+
+    def to_json(self) -> str:
+        files = {name: hashlib.sha256(data).hexdigest() for name, data in self.files.items()}
+        return json.dumps(asdict(self) | {"files": files}, sort_keys=True)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    files: Files
+    error: str | None = None
+
+
+def pack_agent(agent: str) -> dict[str, Any]:
+    """The fields of a Job that let another machine load this agent."""
+    path = Path(agent)
+    if agent in BUILTINS:
+        return {"agent": agent}
+    if is_import_name(agent) and not path.exists():
+        source = getattr(sys.modules[agent.partition(":")[0]], "__file__", None)
+        digest = hashlib.sha256(Path(source).read_bytes()).hexdigest() if source else ""
+        return {"agent": agent, "source_digest": digest}
+    if path.suffix == ".zip":
+        return {"agent": "model.zip", "files": {"model.zip": path.read_bytes()}}
+    weights = path / BEST if path.is_dir() else path
+    parts = [weights, weights.with_name(DESCRIPTION), weights.with_name(METRICS)]
+    return {"agent": weights.name, "files": {p.name: p.read_bytes() for p in parts if p.exists()}}
+
+
+def run_job(job: Job) -> Outcome:
+    """Run a job in a process of its own: a crash ends nothing else, and no generator is shared."""
+    with tempfile.TemporaryDirectory(prefix="cylinder-job-") as scratch:
+        folder, made = Path(scratch), Path(scratch, "made")
+        (folder / SPEC).write_text(job.to_json(), encoding="utf-8")
+        (folder / INPUTS).mkdir()
+        for name, data in job.files.items():
+            (folder / INPUTS / name).write_bytes(data)
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "cylinder_agents.benchmark.worker",
+            scratch,
+            str(made),
+        ]
+        environment = {"OMP_NUM_THREADS": "1", **os.environ, "PYTHONIOENCODING": "utf-8"}
+        with (
+            (folder / "log").open("wb") as log,
+            subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment
+            ) as process,
+        ):
+            code = process.wait()
+        if code or not (made / RESULT).is_file():
+            said = (folder / "log").read_text("utf-8", "replace").strip().splitlines()
+            return Outcome(
+                {}, said[-1] if said and code == 1 else f"Its process ended with code {code}."
+            )
+        files = [path for path in made.rglob("*") if path.is_file()]
+        return Outcome({path.relative_to(made).as_posix(): path.read_bytes() for path in files})

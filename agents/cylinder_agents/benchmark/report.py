@@ -1,0 +1,110 @@
+"""Writes a sweep as JSON, CSV, Markdown and one self-contained page. Names stay plain text."""
+
+import base64
+import csv
+import io
+import json
+import math
+import re
+from collections import defaultdict
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from cylinder_agents.benchmark.curves import learning_curves
+from cylinder_agents.benchmark.summary import HEADINGS, Row, cells, evaluations, summarise
+from cylinder_agents.benchmark.sweep import Sweep
+from cylinder_agents.learning.run import Metrics
+from cylinder_agents.pages import fill
+from cylinder_envs.userfiles import write_text
+
+FORMAT = 1
+PAGE = "report.html"
+
+_CSV_COLUMNS = [
+    *("env", "env_id", "agent", "training_seed", "play", "method", "exact", "starts", "episodes"),
+    *("win_rate", "timeout_rate", "mean_moves", "reference", "optimal_moves", "ratio"),
+    *("optimal_move_share", "regret_per_move"),
+]
+
+
+def write_report(title: str, sweep: Sweep, out: Path) -> dict[str, Any]:
+    """Write the four files, and return what the JSON one holds."""
+    rows = summarise(sweep)
+    results = {
+        "format": FORMAT,
+        "name": title,
+        "summary": [asdict(row) for row in rows],
+        "evaluations": evaluations(sweep),
+        "failures": [{"job": job.label, "error": error} for job, error in sweep.failures],
+    }
+    write_text(out / "results.json", json.dumps(results, indent=2) + "\n")
+    write_text(out / "results.csv", _csv(evaluations(sweep)))
+    write_text(out / "results.md", _markdown(rows))
+    write_text(out / PAGE, _page(title, rows, sweep))
+    return results
+
+
+def _csv(scores: list[dict[str, Any]]) -> str:
+    def as_text(value: Any) -> Any:
+        """A spreadsheet would run a name that begins like a formula."""
+        return (
+            f"'{value}"
+            if isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value)
+            else value
+        )
+
+    text = io.StringIO()
+    table = [[as_text(score[column]) for column in _CSV_COLUMNS] for score in scores]
+    csv.writer(text).writerows([_CSV_COLUMNS, *table])
+    return text.getvalue()
+
+
+def _markdown(rows: list[Row]) -> str:
+    def as_text(cell: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(cell.split()))
+
+    lines = [HEADINGS, ["---"] * len(HEADINGS), *([*map(as_text, cells(row))] for row in rows)]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def _page(title: str, rows: list[Row], sweep: Sweep) -> str:
+    # One logarithmic scale for the whole page, in whole doublings.
+    ratios = [ratio for row in rows for ratio in row.ratios]
+    low, high = math.floor(math.log2(min([1, *ratios]))), math.ceil(math.log2(max([2, *ratios])))
+
+    def percent(ratio: float) -> float:
+        doublings = math.log2(min(max(ratio, 2**low), 2**high))
+        return round(4 + 92 * (doublings - low) / (high - low), 2)
+
+    by_env = defaultdict(list)
+    for row in rows:
+        by_env[row.env].append((row, dict(zip(HEADINGS, cells(row), strict=True))))
+    return fill(
+        "report.html",
+        title=title,
+        by_env=by_env,
+        curves=_curves(sweep),
+        failures=sweep.failures,
+        ticks=[2.0**power for power in range(low, high + 1)],
+        percent=percent,
+    )
+
+
+def _curves(sweep: Sweep) -> dict[str, dict[str, str]]:
+    """For each env and agent, a picture as a data address."""
+    runs: dict[tuple[str, str, str], dict[str, list[Metrics]]] = defaultdict(dict)
+    for job, result in sweep.results:
+        if result["curve"]:
+            label = "its training" if job.seed is None else f"seed {job.seed}"
+            key = job.env_name, job.agent_name, result["evaluations"][0]["reference"]
+            runs[key][label] = [Metrics.of(row) for row in result["curve"]]
+    pictures: dict[str, dict[str, str]] = defaultdict(dict)
+    for (env, agent, reference), seeds in runs.items():
+        picture = io.BytesIO()
+        best = next(iter(seeds.values()))[-1].optimal_moves
+        learning_curves(seeds, {reference: best}).savefig(picture, format="png")
+        pictures[env][agent] = (
+            f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
+        )
+    return pictures

@@ -1,0 +1,101 @@
+"""Gathers a sweep's results into one row for each env, agent and style of play."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from cylinder_agents.benchmark.statistics import Interval, mean_interval
+from cylinder_agents.benchmark.sweep import Sweep
+
+
+@dataclass(frozen=True)
+class Row:
+    """Means over training seeds. An agent that was not trained here has one entry, with None."""
+
+    env: str
+    agent: str
+    play: str
+    exact: bool
+    reference: str
+    win_rate: float
+    mean_moves: float
+    optimal_moves: float
+    ratio: float
+    ratio_interval: Interval | None
+    seeds: list[int | None]
+    ratios: list[float]
+
+
+def evaluations(sweep: Sweep) -> list[dict[str, Any]]:
+    """Every evaluation, under the suite's names and with its training seed."""
+    return [
+        score
+        | {
+            "env": job.env_name,
+            "env_id": job.env,
+            "agent": job.agent_name,
+            "training_seed": job.seed,
+        }
+        for job, result in sweep.results
+        for score in result["evaluations"]
+    ]
+
+
+def summarise(sweep: Sweep) -> list[Row]:
+    groups = defaultdict(list)
+    for score in evaluations(sweep):
+        groups[score["env"], score["agent"], score["play"]].append(score)
+    return [_row(*names, scores) for names, scores in groups.items()]
+
+
+def _row(env: str, agent: str, play: str, scores: list[dict[str, Any]]) -> Row:
+    def mean(name: str) -> float:
+        return fmean(score[name] for score in scores)
+
+    ratios = [score["ratio"] for score in scores]
+    return Row(
+        env=env,
+        agent=agent,
+        play=play,
+        exact=all(score["exact"] for score in scores),
+        reference=scores[0]["reference"],
+        win_rate=mean("win_rate"),
+        mean_moves=mean("mean_moves"),
+        optimal_moves=mean("optimal_moves"),
+        ratio=mean("ratio"),
+        ratio_interval=mean_interval(ratios),
+        seeds=[score["training_seed"] for score in scores],
+        ratios=ratios,
+    )
+
+
+HEADINGS = [
+    "Env",
+    "Agent",
+    "Play",
+    "Figures",
+    "Wins",
+    "Mean moves",
+    "Best",
+    "Ratio",
+    "95% over seeds",
+    "Each seed",
+]
+
+
+def cells(row: Row) -> list[str]:
+    """A row as text, under HEADINGS."""
+    by_seed = zip(row.seeds, row.ratios, strict=True)
+    return [
+        row.env,
+        row.agent,
+        row.play,
+        "exact" if row.exact else "estimate",
+        f"{row.win_rate:.2%}",
+        f"{row.mean_moves:.2f}",
+        f"{row.optimal_moves:.2f}{' (bound)' if row.reference == 'omniscient' else ''}",
+        f"{row.ratio:.3f}",
+        "{:.3f} to {:.3f}".format(*row.ratio_interval) if row.ratio_interval else "",
+        ", ".join(f"{seed}: {ratio:.3f}" for seed, ratio in by_seed if seed is not None),
+    ]

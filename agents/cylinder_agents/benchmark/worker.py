@@ -1,0 +1,55 @@
+"""The process that does one job: `python -m cylinder_agents.benchmark.worker JOB OUT`."""
+
+import json
+import os
+import sys
+import threading
+from dataclasses import asdict
+from pathlib import Path
+
+from cylinder_agents.benchmark.evaluation import evaluate_agent
+from cylinder_agents.benchmark.job import FORMAT, INPUTS, RESULT, SPEC, Job
+from cylinder_agents.builtin import BUILTINS
+from cylinder_agents.learning.config import Config
+from cylinder_agents.learning.run import Run
+from cylinder_agents.roster import load_agent
+from cylinder_envs.errors import CylinderError
+from cylinder_envs.userfiles import write_text
+
+
+def work(folder: Path, out: Path) -> None:
+    job = Job(**json.loads((folder / SPEC).read_text("utf-8")))
+    source: str | Path = folder / INPUTS / job.agent if job.files else job.agent
+    run = Run.open(folder / INPUTS) if Run.is_at(folder / INPUTS) else None
+    if job.config:
+        from cylinder_agents.learning.training import train_run
+
+        run = train_run(Config.read(job.config), out / "run")
+        source = run.folder
+    agent = load_agent(job.env, source, trust=True, **job.options)  # the suite's reader has asked
+
+    scores = [evaluate_agent(agent, episodes=job.episodes)]
+    # Built-in players and DQN have one way to play.
+    is_dqn = run is not None and run.config.algorithm == "DQN"
+    if scores[0].play == "greedy" and source not in BUILTINS and not is_dqn:
+        scores.append(evaluate_agent(agent, deterministic=False, episodes=job.episodes))
+    result = {
+        "format": FORMAT,
+        "evaluations": [asdict(score) for score in scores],
+        "curve": [asdict(row) for row in run.metrics()] if run else [],
+    }
+    write_text(out / RESULT, json.dumps(result, indent=2))
+
+
+def _exit_with_parent() -> None:
+    """The parent holds our input open, so its end means that nobody wants the result."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    try:
+        work(*map(Path, sys.argv[1:]))
+    except CylinderError as error:
+        sys.exit(str(error))

@@ -1,0 +1,67 @@
+"""The arguments that several commands share."""
+
+import json
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+Env = Annotated[str, Argument(metavar="ENV", help="An env id from `list`, such as Ladder-v0.")]
+ConfigName = Annotated[
+    str, Argument(metavar="CONFIG", help="A TOML file or a shipped config's name.")
+]
+AgentName = Annotated[
+    str, Option("--agent", help="A name from `list`, a run folder, an SB3 zip, or module:object.")
+]
+Sets = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="An env option. May be repeated.")
+]
+Start = Annotated[
+    str | None, Option("--start", help="A ladder display such as 143.4398, a maze cell, or JSON.")
+]
+Seed = Annotated[int, Option("--seed", help="Decides the starts, and any sampled play.")]
+Sampled = Annotated[
+    bool, Option("--sampled", help="Sample from the policy; the default is greedy.")
+]
+Trust = Annotated[bool, Option("--trust", help="Allow an SB3 zip, which can run code when loaded.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the recording if it exists.")]
+Steps = Annotated[int | None, Option("--steps", help="Train for this many steps instead.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+
+_LONGEST_NUMBER = 24  # a longer run of digits is a maze
+
+
+def env_options(env: str, settings: list[str] | None) -> dict[str, Any]:
+    """The `--set` pairs, with names that this env takes."""
+    from cylinder_agents.task import Task
+    from cylinder_envs.errors import CylinderError, one_of, quoted
+
+    valid = Task.of(env).option_names
+    options = {}
+    for setting in settings or ():
+        name, equals, text = setting.partition("=")
+        if not equals:
+            raise CylinderError(
+                f"--set takes key=value, such as reward=sparse, not {quoted(setting)}."
+            )
+        options[one_of("option", name.strip(), valid)] = _value(text.strip())
+    return options
+
+
+def start_from(text: str | None, options: dict[str, Any]) -> Any:
+    """What `--start` says, or else `--set start=`, which is taken out of the options."""
+    from_options = options.pop("start", None)
+    if text is None:
+        return from_options
+    return _value(text) if text.lstrip().startswith("{") else text
+
+
+def _value(text: str) -> Any:
+    """A JSON value if the text is one, and otherwise the text itself."""
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    if len(text) > _LONGEST_NUMBER and text[0].isdigit():
+        return text
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text

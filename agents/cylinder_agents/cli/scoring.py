@@ -1,0 +1,132 @@
+"""Commands that score: `evaluate` and `benchmark`."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from cylinder_agents.cli.arguments import (
+    AgentName,
+    AsJson,
+    Env,
+    Sampled,
+    Seed,
+    Sets,
+    Trust,
+    env_options,
+)
+from cylinder_agents.cli.games import start_text
+from cylinder_agents.cli.output import complain, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from cylinder_agents.benchmark.evaluation import DistanceRow, Evaluation
+
+_MOST_BANDS = 10
+
+
+def evaluate(
+    env: Env,
+    agent: AgentName,
+    sampled: Sampled = False,
+    episodes: Annotated[int | None, Option(help="Play about this many episodes.")] = None,
+    seed: Seed = 0,
+    trust: Trust = False,
+    settings: Sets = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score an agent against perfect play, exactly where that is possible."""
+    from cylinder_agents import api
+
+    options = env_options(env, settings)
+    score = api.evaluate(
+        env, agent, deterministic=not sampled, episodes=episodes, seed=seed, trust=trust, **options
+    )
+    if as_json:
+        print_json(score)
+        return
+    say(*_headline(score), "")
+    print_table(["start's distance", "episodes", "wins", "mean moves"], _bands(score.by_distance))
+    if score.worst_starts:
+        say("")
+        rows = [
+            [
+                f"--start {shlex.quote(start_text(bad.start))}",
+                f"{bad.moves:.1f}",
+                f"{bad.optimal_moves:g}",
+            ]
+            for bad in score.worst_starts
+        ]
+        print_table(["worst starts, for `record`", "moves", score.reference], rows)
+
+
+def benchmark(
+    out: Annotated[Path, Option(help="The folder for results and the report.")],
+    config: Annotated[
+        str, Argument(metavar="[CONFIG]", help="A suite's file or name.")
+    ] = "default",
+    jobs: Annotated[int | None, Option(help="Processes at once [default: one a core].")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler.")] = None,
+    trust: Trust = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run a suite of envs, agents and seeds, and write a report. Finished jobs are skipped."""
+    from cylinder_agents.benchmark.report import PAGE, write_report
+    from cylinder_agents.benchmark.suite import load_suite
+    from cylinder_agents.benchmark.summary import HEADINGS, cells, summarise
+    from cylinder_agents.benchmark.sweep import run_sweep
+
+    title, suite = load_suite(config, trust)
+    sweep = run_sweep(suite, out, jobs, scheduler)
+    results = write_report(title, sweep, out)
+    if as_json:
+        print_json(results)
+    else:
+        print_table(HEADINGS, [cells(row) for row in summarise(sweep)])
+        say(
+            "", f"{len(sweep.results)} jobs done, {sweep.skipped} of them earlier. See {out / PAGE}"
+        )
+    for job, error in sweep.failures:
+        complain(f"{job.label} failed: {error}")
+    if sweep.failures:
+        raise Exit(1)
+
+
+def _headline(score: "Evaluation") -> list[str]:
+    how = {
+        "computed": f"exact, computed over all {score.starts:,} starts",
+        "every-start": f"exact, played from all {score.starts:,} starts",
+        "sampled": f"an estimate from {score.episodes:,} episodes, seed {score.seed}",
+    }
+    wins, moves = score.win_rate_interval, score.mean_moves_interval
+    is_bound = score.reference == "omniscient"
+    regret = "unbounded" if score.regret_per_move is None else f"{score.regret_per_move:.4f}"
+    figures = {
+        "wins": f"{score.win_rate:.4%}"
+        + ("  (95%: {:.2%} to {:.2%})".format(*wins) if wins else ""),
+        "time-outs": f"{score.timeout_rate:.4%}",
+        "mean moves": f"{score.mean_moves:.4f}"
+        + ("  (95%: {:.2f} to {:.2f})".format(*moves) if moves else ""),
+        score.reference: f"{score.optimal_moves:.4f}"
+        + ("  (a bound, not the optimum)" if is_bound else ""),
+        "ratio": f"{score.ratio:.4f}",
+        "optimal moves": f"{score.optimal_move_share:.2%} of those played",
+        "regret a move": regret,
+    }
+    title = f"{score.agent} on {score.env}, {score.play} play: {how[score.method]}"
+    return [title, *(f"  {name:<14}{value}" for name, value in figures.items())]
+
+
+def _bands(rows: "list[DistanceRow]") -> list[list[str]]:
+    """The breakdown by distance, with neighbours joined so that it fits on a screen."""
+    size = -(-len(rows) // _MOST_BANDS) or 1
+    table = []
+    for band in (rows[first : first + size] for first in range(0, len(rows), size)):
+        count = sum(row.episodes for row in band)
+        wins = sum(row.win_rate * row.episodes for row in band) / count
+        moves = sum(row.mean_moves * row.episodes for row in band) / count
+        span = (
+            f"{band[0].distance} to {band[-1].distance}" if len(band) > 1 else f"{band[0].distance}"
+        )
+        table.append([span, f"{count:,}", f"{wins:.2%}", f"{moves:.2f}"])
+    return table

@@ -1,0 +1,28 @@
+"""Loads a zip saved by SB3 itself. That unpickles it, so the caller must have the user's trust."""
+
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import torch
+from stable_baselines3.common.save_util import load_from_zip_file
+
+from cylinder_envs.errors import CylinderError
+
+
+def load_zip(path: Path) -> Any:
+    """The network alone, which needs no algorithm to be named and reseeds no generator."""
+    try:
+        data, parameters, _ = load_from_zip_file(path, device="cpu")
+        assert data is not None
+        with torch.random.fork_rng(devices=[]):
+            network = data["policy_class"](
+                data["observation_space"],
+                data["action_space"],
+                lambda _: 0.0,
+                **data["policy_kwargs"],
+            )
+        network.load_state_dict(parameters["policy"])
+    except (AssertionError, KeyError, RuntimeError, ValueError, zipfile.BadZipFile) as error:
+        raise CylinderError(f"{path} is not a model saved by SB3: {error!r}.") from None
+    return network

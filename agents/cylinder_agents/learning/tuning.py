@@ -1,0 +1,135 @@
+"""Searches the ranges that a config declares, with Optuna."""
+
+import copy
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import optuna
+import tomli_w
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.trial import TrialState
+
+from cylinder_agents import progress
+from cylinder_agents.learning.config import Config, Range
+from cylinder_agents.learning.training import check, train_run
+from cylinder_envs.errors import CylinderError, whole_number
+from cylinder_envs.userfiles import reporting, write_text
+
+_RANDOM_TRIALS = 10
+
+
+@dataclass(frozen=True)
+class Tuned:
+    trials: int
+    failed_trials: int
+    best_trial: int
+    mean_moves: float
+    hyperparameters: dict[str, Any]
+    config: Path
+
+
+def tune(config: Config, out: Path, trials: int) -> Tuned:
+    """Go on until `out` holds this many trials. One that was cut off is resumed first."""
+    trials = whole_number("trials", trials, 1)
+    _check_ranges(config)
+    study = _open_study(config, out)
+    space = {key: _distribution(span) for key, span in config.search.items()}
+    with progress.bar("Trials", trials) as advance:
+        for number in range(trials):
+            if number == len(study.trials):
+                # One seed for the whole study would suggest the same values again after a restart.
+                seed = (config.seed + 1_000_003 * number) % 2**32
+                study.sampler = optuna.samplers.TPESampler(
+                    n_startup_trials=_RANDOM_TRIALS, seed=seed
+                )
+                study.ask(space)
+            if study.trials[number].state == TrialState.RUNNING:
+                _run_trial(study, number, config, out)
+            advance(1)
+
+    failed = [trial for trial in study.trials if trial.state == TrialState.FAIL]
+    if len(failed) == len(study.trials):
+        raise CylinderError("Every trial failed: the ranges make training diverge or are refused.")
+    best = _with_values(config, study.best_trial.params)
+    write_text(out / "best.toml", tomli_w.dumps(best.model_dump(exclude={"search"}, exclude_none=True)))
+    return Tuned(
+        len(study.trials),
+        len(failed),
+        study.best_trial.number,
+        study.best_value,
+        best.hyperparameters,
+        out / "best.toml",
+    )
+
+
+def _run_trial(study: optuna.Study, number: int, config: Config, out: Path) -> None:
+    params = study.trials[number].params
+    try:
+        if params.keys() != config.search.keys():
+            raise ValueError("It was cut off while its values were being chosen.")
+        run = train_run(_with_values(config, params), out / f"trial-{number}", resume=True)
+    except ValueError as error:  # torch raises this too, when weights become NaN
+        if isinstance(error.__cause__, OSError):  # no fault of the trial's
+            raise
+        study.tell(number, state=TrialState.FAIL)
+    else:
+        study.tell(number, min(row.mean_moves for row in run.metrics()))
+
+
+def _open_study(config: Config, out: Path) -> optuna.Study:
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    path = str(out / "study.jsonl")
+    with reporting("write", out):
+        out.mkdir(parents=True, exist_ok=True)
+        journal = optuna.storages.journal
+        storage = journal.JournalStorage(
+            journal.JournalFileBackend(path, journal.JournalFileOpenLock(path))
+        )
+        study = optuna.create_study(storage=storage, study_name="tune", load_if_exists=True)
+    described = config.model_dump(exclude={"name"})
+    if study.user_attrs.get("config", described) != described:
+        raise CylinderError(f"{out} holds a search of another config. Choose a new folder.")
+    study.set_user_attr("config", described)
+    return study
+
+
+def _check_ranges(config: Config) -> None:
+    if not config.search:
+        raise CylinderError(
+            "The config declares nothing to tune. Add a [search] table, with lines such as "
+            "gamma = { low = 0.8, high = 0.99 }."
+        )
+    for key, span in config.search.items():
+        for value in map(json.dumps, span.choices) if span.choices else (span.low, span.high):
+            check(_with_values(config, {key: value}))
+
+
+def _distribution(span: Range) -> BaseDistribution:
+    if span.low is None or span.high is None:
+        # As JSON, since Optuna keeps only scalars and a choice may be a list.
+        return CategoricalDistribution([json.dumps(choice) for choice in span.choices or ()])
+    if isinstance(span.low, int) and isinstance(span.high, int):
+        return IntDistribution(span.low, span.high, log=span.log)
+    return FloatDistribution(span.low, span.high, log=span.log)
+
+
+def _with_values(config: Config, params: Mapping[str, Any]) -> Config:
+    """A dotted key reaches into a table, as in "policy_kwargs.net_arch"."""
+    hyperparameters = copy.deepcopy(config.hyperparameters)
+    for key, value in params.items():
+        *tables, name = key.split(".")
+        target = hyperparameters
+        for table in tables:
+            target = target.setdefault(table, {})
+            if not isinstance(target, dict):
+                raise CylinderError(f"The search key {key!r} needs {table!r} to be a table.")
+        target[name] = json.loads(value) if isinstance(value, str) else value
+    return config.changed(hyperparameters=hyperparameters)

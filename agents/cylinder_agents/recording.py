@@ -1,0 +1,92 @@
+"""Plays an agent into an episode file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cylinder_agents import progress
+from cylinder_agents.policy import Agent, Policy, Remembering, with_masks
+from cylinder_agents.rollout import BATCH_SIZE, NOT_PLAYED, play, reseed
+from cylinder_agents.task import Array
+from cylinder_envs import chance
+from cylinder_envs.episode import Episode, EpisodeWriter
+from cylinder_envs.errors import CylinderError, quoted, whole_number
+from cylinder_envs.trail import Trail
+from cylinder_envs.userfiles import PathLike
+
+
+@dataclass(frozen=True)
+class Tally:
+    episodes: int
+    wins: int
+    mean_moves: float
+
+
+class Blundering:
+    """A policy whose choice is replaced by a random one with probability `epsilon`."""
+
+    def __init__(self, policy: Policy, epsilon: float) -> None:
+        self._policy, self._epsilon = policy, epsilon
+        self._predict = with_masks(policy.predict)
+        self._random = np.random.default_rng()
+
+    def reseed(self, seed: int) -> None:
+        self._random = np.random.default_rng([seed, 1])
+        reseed(self._policy, seed)
+
+    def predict(
+        self, observation: Array, *args: Any, action_masks: Any = None, **kwargs: Any
+    ) -> Any:
+        actions, state = self._predict(action_masks, observation, *args, **kwargs)
+        count, choices = action_masks.shape
+        blunders = self._random.random(count) < self._epsilon
+        actions = np.where(blunders, self._random.integers(choices, size=count), np.ravel(actions))
+        if isinstance(self._policy, Remembering):
+            state = self._policy.overruled(state, actions)
+        return actions, state
+
+
+def record_episodes(
+    agent: Agent,
+    out: PathLike,
+    episodes: int = 1,
+    seed: int = 0,
+    start: Any = None,
+    deterministic: bool = True,
+    epsilon: float = 0.0,
+    overwrite: bool = False,
+) -> Tally:
+    episodes, seed = whole_number("episodes", episodes, 1), whole_number("seed", seed, 0)
+    if not 0 <= epsilon <= 1:
+        raise CylinderError(f"epsilon must be from 0 to 1, not {quoted(epsilon)}.")
+    if epsilon:
+        name = f"{agent.name}, epsilon {epsilon:g}"
+        agent = replace(agent, name=name, policy=Blundering(agent.policy, epsilon))
+    reseed(agent.policy, seed)
+
+    wins = moves = 0
+    writer = EpisodeWriter(out, overwrite)
+    with progress.bar("Recording", episodes) as advance:
+        for trail in _trails(agent, episodes, seed, start, deterministic):
+            writer.write(Episode(agent.task.env, agent.name, trail))
+            wins, moves = wins + trail.won, moves + len(trail.actions)
+            advance(1)
+    return Tally(episodes, wins, moves / episodes)
+
+
+def _trails(
+    agent: Agent, episodes: int, seed: int, start: Any, deterministic: bool
+) -> Iterator[Trail[Any]]:
+    """The starts are those of a single env that is reset with `seed` and then without."""
+    game = (agent.asked or agent.task).game
+    stream = chance.scramble(seed)
+    for first in range(0, episodes, BATCH_SIZE):
+        starts = []
+        for _ in range(min(BATCH_SIZE, episodes - first)):
+            stream, luck = chance.draw(stream)
+            starts.append(game.deal(luck) if start is None else game.read_start(start, luck))
+        played = next(play(agent, starts, deterministic))
+        for state, actions in zip(starts, played.actions, strict=True):
+            yield Trail(game, state, actions[actions != NOT_PLAYED].tolist())

@@ -1,0 +1,111 @@
+"""Finds the agent that a user means: by name, as a run folder, as an SB3 zip, or as an object."""
+
+import os
+import sys
+from collections.abc import Mapping
+from functools import reduce
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from cylinder_agents.builtin import BUILTINS, builtin_agent, builtin_names
+from cylinder_agents.extras import require_extra
+from cylinder_agents.policy import Agent, Policy
+from cylinder_agents.task import Task
+from cylinder_envs.errors import CylinderError, quoted, unknown
+from cylinder_envs.userfiles import PathLike
+
+
+def load_agent(env: str, agent: PathLike | Policy, *, trust: bool = False, **options: Any) -> Agent:
+    """`agent.policy` plays in an env made with `agent.options`. Only `trust` allows unpickling."""
+    if not isinstance(agent, str | os.PathLike):
+        return _foreign(type(agent).__name__, agent, Task.of(env, options))
+    name, path = str(agent), Path(agent).expanduser()
+    if isinstance(agent, str) and name in BUILTINS:
+        return _builtin(name, Task.of(env, options))
+    if path.suffix == ".zip" and path.is_file():
+        return _foreign(path.stem, _unpickle(path, trust), Task.of(env, options))
+    if path.is_dir() or (path.suffix == ".safetensors" and path.is_file()):
+        return _trained(path, env, options)
+    if is_import_name(name):
+        return _foreign(name, _import(name), Task.of(env, options))
+    others = ["a run folder", "an SB3 zip", "module:object"]
+    raise unknown("agent", name, [*builtin_names(type(Task.of(env).game)), *others])
+
+
+def is_import_name(name: str) -> bool:
+    module, _, attribute = name.partition(":")
+    return all(part.isidentifier() for part in [*module.split("."), *attribute.split(".")])
+
+
+def _builtin(name: str, task: Task) -> Agent:
+    valid = builtin_names(type(task.game))
+    if name not in valid:
+        raise CylinderError(
+            f"The agent {name!r} cannot play {task.env}. These can: {', '.join(valid)}."
+        )
+    return builtin_agent(name, task)
+
+
+def _trained(path: Path, env: str, options: Mapping[str, Any]) -> Agent:
+    from cylinder_agents.learning.run import BEST, Run
+
+    run = Run.open(path if path.is_dir() else path.parent)
+    accepted = Task.of(env).option_names
+    carried = {name: value for name, value in run.config.options.items() if name in accepted}
+    task = Task.of(env, {**carried, **options})
+    _require_fit(
+        str(path), run.config.task.game.observer.space, len(run.config.task.game.keys), task
+    )
+    require_extra("train", "A trained agent")
+    from cylinder_agents.learning.network import rebuild
+
+    arrays, _ = run.load(BEST if path.is_dir() else path.name)
+    return Agent(run.config.name, rebuild(run.config, arrays), task)
+
+
+def _unpickle(path: Path, trust: bool) -> Any:
+    if not trust:
+        raise CylinderError(
+            f"Loading {path} unpickles it, which runs whatever code its author put there. If you "
+            "trust it, pass --trust (trust=True in Python)."
+        )
+    require_extra("train", "An SB3 zip")
+    from cylinder_agents.learning.foreign import load_zip
+
+    return load_zip(path)
+
+
+def _import(name: str) -> Any:
+    module, _, attribute = name.partition(":")
+    if str(Path.cwd()) not in sys.path:  # as `python -m` would have it
+        sys.path.append(str(Path.cwd()))
+    try:
+        found = reduce(getattr, attribute.split("."), import_module(module))
+        return found() if isinstance(found, type) else found
+    except Exception as error:
+        raise CylinderError(f"Cannot load the agent {name}: {error!r}.") from error
+
+
+def _foreign(name: str, policy: Any, task: Task) -> Agent:
+    if not callable(getattr(policy, "predict", None)):
+        raise CylinderError(
+            f"The agent {quoted(name)} has no method predict(observation, state, episode_start, "
+            "deterministic)."
+        )
+    if getattr(policy.predict, "__module__", "").startswith(("stable_baselines3.", "sb3_contrib.")):
+        from cylinder_agents.learning.network import as_policy
+
+        _require_fit(name, policy.observation_space, getattr(policy.action_space, "n", 0), task)
+        policy = as_policy(getattr(policy, "policy", policy))
+    return Agent(name, policy, task)
+
+
+def _require_fit(name: str, space: Any, action_count: int, task: Task) -> None:
+    given = task.game.observer.space
+    if space != given or action_count != len(task.game.keys):
+        raise CylinderError(
+            f"The agent {name} observes {space} and has {action_count} actions, but {task.env} "
+            f"with these options gives {given} and has {len(task.game.keys)}. Use the env and "
+            "options it was trained with."
+        )
