@@ -103,7 +103,8 @@ class Remembering(RawPolicy):
 
     def act(self, rows: Array, state: Any, begins: Array) -> tuple[Array, Any]:
         blank = np.zeros(len(rows), dtype=np.int64)
-        actions, memory = self.recall(rows, *(state or (blank, blank)), begins)
+        last_actions, memory = state or (blank, blank)
+        actions, memory = self.recall(rows, last_actions, memory, begins)
         return actions, (actions, memory)
 
     def overruled(self, state: Any, actions: Array) -> Any:

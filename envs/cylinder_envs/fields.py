@@ -1,6 +1,6 @@
 """A state as a flat row of integers, and back."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 State = TypeVar("State", bound=tuple[Any, ...])
@@ -18,4 +18,5 @@ def unflatten(numbers: Iterable[int], like: State) -> State:
         tuple(next(rest) for _ in field) if isinstance(field, tuple) else next(rest)
         for field in like
     )
-    return type(like)(*fields)
+    make: Callable[..., State] = type(like)
+    return make(*fields)

@@ -97,14 +97,14 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         mask = self._read_reset_mask(options.get("reset_mask"))
         starts = self._one_each("starts", options.get("starts", [options.get("start")] * len(mask)))
         envs = np.flatnonzero(mask)
-        chosen = np.array([starts[env] is not None for env in envs])
+        chosen = np.array([starts[env] is not None for env in envs.tolist()])
 
         # Work on a copy, so that a bad seed or start leaves every env as it was.
         slots = self._batch.slots.copy()
         for env, env_seed in enumerate(self._read_seeds(seed)):
             if env_seed is not None and mask[env]:
                 slots[env, STREAM] = chance.scramble(env_seed)
-        for env in envs[chosen]:
+        for env in envs[chosen].tolist():
             slots[env, STREAM], luck = chance.draw(int(slots[env, STREAM]))
             slots[env, STATE:] = flatten(self.game.read_start(starts[env], luck))
         self._batch.slots[:] = slots
@@ -221,7 +221,10 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
             )
 
     def _read_actions(self, actions: Any) -> Array:
-        array = np.asarray(actions)
+        try:
+            array = np.asarray(actions)
+        except ValueError:  # ragged
+            array = np.empty(0)
         if array.shape != (self.num_envs,) or array.dtype.kind not in "iu":
             raise CylinderError(
                 f"actions must be {self.num_envs} whole numbers from 0 to "

@@ -33,7 +33,8 @@ class Chart:
         self._seam_is_found = False
         self._enter()
 
-    def follow(self, action: int, screen: Screen) -> None:
+    def follow(self, action: int, screen: Screen) -> bool:
+        """Reckon where a key led, and say whether it moved him."""
         before, self.screen = self.screen, screen
         changed_row = screen.row != before.row
         if action in (UP, DOWN):
@@ -45,6 +46,7 @@ class Chart:
             self.here += STEPS[action]
             if self.here not in self.rooms:
                 self._enter()
+        return moved
 
     def ways_from(self, place: int) -> list[int]:
         return [action for action, wall in enumerate(WALLS) if not self.rooms[place].walls & wall]
@@ -52,11 +54,11 @@ class Chart:
     def is_exit(self, place: int, action: int) -> bool:
         return action == UP and self.rooms[place].row == 0
 
-    def odds(self, openings: list[int]) -> Array:
-        """For each place beyond an opening, the odds that the goal is reached that way.
+    def prospects(self, openings: list[int]) -> tuple[Array, Array]:
+        """For the place beyond each opening: the odds that the goal lies that way, and the cells.
 
-        In a random tree, the path from the goal joins the known part where a random walk from the
-        goal would first touch it. That is the current through each opening in a grid of resistors.
+        In a random tree, the path from a cell joins the known part where a random walk from that
+        cell would first touch it. That is the current through each opening in a grid of resistors.
         """
         weights = self._first_column / self._first_column.sum()
         blank = np.ones(_PLACES + SIDE)
@@ -77,9 +79,11 @@ class Chart:
         bands[0, 1:] += right[:-1]
         bands[0, SIDE:] += down[:-SIDE]
         bands[1], bands[SIDE] = -right, -down
-        goal = weights @ (_TOP_ROW if self.screen.holding else _EXISTS) * blank[:_PLACES]
-        currents = solveh_banded(bands, goal, lower=True, check_finite=False)
-        return np.asarray(currents[places % _PLACES] * is_charted + _LEAST_ODDS)
+        goals = _TOP_ROW if self.screen.holding else _EXISTS
+        sources = np.stack([weights @ goals, weights @ _EXISTS], axis=1) * blank[:_PLACES, None]
+        currents = solveh_banded(bands, sources, lower=True, check_finite=False)
+        odds, cells = currents[places % _PLACES].T * is_charted
+        return odds + _LEAST_ODDS, cells
 
     def _enter(self) -> None:
         """Chart a new place, and weigh the first columns by its row and its side walls."""

@@ -1,5 +1,7 @@
 """The maze player who draws a map as he goes, and heads for the most promising opening."""
 
+from functools import cache
+
 import numpy as np
 
 from cylinder_agents.baselines.chart import Chart
@@ -7,8 +9,12 @@ from cylinder_agents.policy import Remembering
 from cylinder_agents.task import Array
 from cylinder_envs.maze.rules import STEPS, UP, Screen
 
-_SEARCH_MOVES = 12.0
-"""What following an opening costs once he is there. Chosen on training levels."""
+# What trying an opening costs once he is there: so many moves, and so many more for each cell
+# that he expects behind it. Chosen on training levels.
+_MOVES_PER_TRY = 12.0
+_MOVES_PER_CELL = 0.5
+
+Route = tuple[int, ...]
 
 
 class Explorer(Remembering):
@@ -17,37 +23,54 @@ class Explorer(Remembering):
     def recall(
         self, rows: Array, last_actions: Array, memory: Array, begins: Array
     ) -> tuple[Array, Array]:
-        charts = memory.astype(object)
+        journeys = memory.astype(object)
         actions = np.empty(len(rows), dtype=np.int64)
         for env, (walls, row, *held) in enumerate(rows.tolist()):
             screen = Screen(walls, row, held[0] if held else 1)
             if begins[env]:
-                charts[env] = Chart(screen)
+                journeys[env] = Journey(screen)
             else:
-                charts[env].follow(int(last_actions[env]), screen)
-            actions[env] = choose(charts[env])
-        return actions, charts
+                journeys[env].follow(int(last_actions[env]), screen)
+            actions[env] = journeys[env].route[0]
+        return actions, journeys
 
 
-def choose(chart: Chart) -> int:
-    """The first step to the exit if he knows it, else to the best odds for the walk."""
-    openings = []  # (first action, distance, the place beyond)
-    routes = {chart.here: (-1, 0)}
+class Journey:
+    def __init__(self, screen: Screen) -> None:
+        self.route = _first_route(screen)
+        self._first_screen = screen
+        self._chart: Chart | None = None  # an env that idles at its start never needs one
+
+    def follow(self, action: int, screen: Screen) -> None:
+        """Chart a move. He plans again at the end of his route, or if he was led off it."""
+        chart = self._chart = self._chart or Chart(self._first_screen)
+        is_on_route = chart.follow(action, screen) and action == self.route[0]
+        self.route = self.route[1:] if is_on_route and self.route[1:] else _plan(chart)
+
+
+@cache
+def _first_route(screen: Screen) -> Route:
+    return _plan(Chart(screen))
+
+
+def _plan(chart: Chart) -> Route:
+    """The way to the exit if he knows it, or else through the opening that is most worth a try."""
+    openings: list[tuple[Route, int]] = []
+    routes: dict[int, Route] = {chart.here: ()}
     places = [chart.here]
     for place in places:  # breadth first over the charted places
-        first, distance = routes[place]
         for action in chart.ways_from(place):
-            beyond, step = place + STEPS[action], action if first < 0 else first
+            beyond, route = place + STEPS[action], (*routes[place], action)
             if chart.is_exit(place, action):
                 if chart.screen.holding:
-                    return step
+                    return route
             elif beyond not in chart.rooms:
-                openings.append((step, distance + 1, beyond))
+                openings.append((route, beyond))
             elif beyond not in routes:
-                routes[beyond] = step, distance + 1
+                routes[beyond] = route
                 places.append(beyond)
-    if len({step for step, _, _ in openings}) < 2:
-        return openings[0][0] if openings else UP
-    odds = chart.odds([beyond for _, _, beyond in openings])
-    worth = odds / (np.array([distance for _, distance, _ in openings]) + _SEARCH_MOVES)
-    return openings[int(worth.argmax())][0]
+    if len(openings) < 2:
+        return openings[0][0] if openings else (UP,)
+    odds, cells = chart.prospects([beyond for _, beyond in openings])
+    walks = np.array([len(route) for route, _ in openings])
+    return openings[int((odds / (walks + _MOVES_PER_TRY + _MOVES_PER_CELL * cells)).argmax())][0]

@@ -52,7 +52,7 @@ class Memoryless(Dice):
         chances = by_screen[self._shown]
         targets = self._successors.ravel() % (size + 1)  # WIN is one past the last state
 
-        occupancy = [self._first]
+        occupancy: list[Array] = [self._first]
         for _ in range(self._move_limit - 1):
             flow = occupancy[-1][:, None] * chances
             occupancy.append(np.bincount(targets, flow.ravel(), size + 1)[:WIN])

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -59,7 +59,7 @@ def _bare(key: str) -> BeforeValidator:
 
 
 class Suite(Settings):
-    format: Literal[1] = FORMAT
+    format: int = FORMAT
     name: str
     envs: list[Annotated[EnvEntry, _bare("env")]] = Field(min_length=1)
     agents: list[Annotated[AgentEntry, _bare("agent")]] = Field(min_length=1)
@@ -103,7 +103,7 @@ def _jobs(suite: Suite, entry: AgentEntry, folder: Path, trust: bool) -> Iterato
     home = config or (Run.open(agent).config if Run.is_at(agent) else None)
     for env in _envs_of(suite, entry, home):
         options = with_paths_from(folder, env.options | entry.options)
-        common = {
+        common: dict[str, Any] = {
             "env_name": env.label,
             "agent_name": entry.label,
             "env": short_id(env.env),

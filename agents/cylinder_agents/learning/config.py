@@ -1,7 +1,7 @@
 """A training config: one TOML file for each experiment."""
 
 from dataclasses import replace
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -38,7 +38,7 @@ class Range(Settings):
 
 
 class Config(Settings):
-    format: Literal[1] = FORMAT
+    format: int = FORMAT
     name: str
     env: str
     algorithm: str = "PPO"

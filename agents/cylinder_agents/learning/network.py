@@ -49,7 +49,8 @@ class FeedForward:
             values = network.q_net(tensor)
             chances = torch.eye(values.shape[1])[values.argmax(dim=1).cpu()]
         elif isinstance(network, MaskableActorCriticPolicy):
-            chances = network.get_distribution(tensor, action_masks).distribution.probs
+            masked: Any = network.get_distribution(tensor, action_masks)
+            chances = masked.distribution.probs
         else:
             chances = network.get_distribution(tensor).distribution.probs
         return np.asarray(chances.cpu().numpy() if is_batch else chances[0].cpu().numpy())

@@ -15,6 +15,7 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
+from optuna.storages import journal
 from optuna.trial import TrialState
 
 from cylinder_agents import progress
@@ -59,7 +60,9 @@ def tune(config: Config, out: Path, trials: int) -> Tuned:
     if len(failed) == len(study.trials):
         raise CylinderError("Every trial failed: the ranges make training diverge or are refused.")
     best = _with_values(config, study.best_trial.params)
-    write_text(out / "best.toml", tomli_w.dumps(best.model_dump(exclude={"search"}, exclude_none=True)))
+    write_text(
+        out / "best.toml", tomli_w.dumps(best.model_dump(exclude={"search"}, exclude_none=True))
+    )
     return Tuned(
         len(study.trials),
         len(failed),
@@ -89,7 +92,6 @@ def _open_study(config: Config, out: Path) -> optuna.Study:
     path = str(out / "study.jsonl")
     with reporting("write", out):
         out.mkdir(parents=True, exist_ok=True)
-        journal = optuna.storages.journal
         storage = journal.JournalStorage(
             journal.JournalFileBackend(path, journal.JournalFileOpenLock(path))
         )

@@ -87,7 +87,9 @@ class Judge:
 def regrets(costs: Array) -> Array:
     """Each action's cost over the best one's. In a lost position nothing more can be lost."""
     best = costs.min(axis=-1, keepdims=True)
-    return np.subtract(costs, best, out=np.zeros_like(costs), where=np.isfinite(best))
+    lost = np.zeros_like(costs)
+    np.subtract(costs, best, out=lost, where=np.isfinite(best))
+    return lost
 
 
 def judge_for(task: Task, starts: Sequence[Any]) -> Judge:

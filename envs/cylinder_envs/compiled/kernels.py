@@ -145,4 +145,6 @@ def batch_kernels(game: Game[Any]) -> Kernels:
             observe(batch, env, state, rows, masks)
         return ALL_VALID
 
-    return Kernels(*(compile_kernel(kernel) for kernel in (place, restart, show, step)))
+    return Kernels(
+        compile_kernel(place), compile_kernel(restart), compile_kernel(show), compile_kernel(step)
+    )

@@ -17,8 +17,14 @@ class Ladder(Game[State]):
 
     keys = ("0", "1", "2", "3", "4")
     events = Event
-    # A fall costs the three climbs that it can undo, so no loop pays.
-    shaped_rewards: ClassVar = {Event.WON: 1.0, Event.CLIMBED: 0.1, Event.FELL: -0.3}
+    # A fall takes back just what its tiers paid, so no loop gains and no climb is a risk.
+    shaped_rewards: ClassVar = {
+        Event.WON: 1.0,
+        Event.CLIMBED: 0.1,
+        Event.FELL_ONE: -0.1,
+        Event.FELL_TWO: -0.2,
+        Event.FELL_THREE: -0.3,
+    }
     rules = Rules(numbering.state_at, move, screen, useful)
     setup: Setup
 

@@ -87,6 +87,10 @@ def _cylinder(canvas: Canvas, scene: Scene) -> None:
     canvas.line((hatch - 20, _TOP - 5), (hatch - 36, _TOP - 36), colours.GREEN, 5)
     canvas.text((hatch - 44, _TOP - 24), "hatch", 15, colours.GREEN, "rm")
 
+    _climber(canvas, scene)
+
+
+def _climber(canvas: Canvas, scene: Scene) -> None:
     coord = scene.coords[scene.box - 1]
     if scene.passage:
         left, reached = scene.passage

@@ -30,8 +30,10 @@ class Event(IntEnum):
     WON = game.WON
     STAYED = 1
     CLIMBED = 2
-    FELL = 3
-    REFUSED = 4
+    REFUSED = 3
+    FELL_ONE = 4
+    FELL_TWO = 5
+    FELL_THREE = 6
 
 
 def move(setup: Setup, state: State, key: int) -> tuple[State, Event]:
@@ -81,11 +83,12 @@ def meet(coords: PerTier, tier: int) -> int:
 
 
 def outcome(tier: int, reached: int) -> Event:
-    if reached == tier:
+    drop = tier - reached
+    if drop == 0:
         return Event.STAYED
-    if reached < tier:
-        return Event.FELL
-    return Event.WON if reached == ROOF else Event.CLIMBED
+    if drop < 0:
+        return Event.WON if reached == ROOF else Event.CLIMBED
+    return Event.FELL_ONE if drop == 1 else Event.FELL_TWO if drop == 2 else Event.FELL_THREE
 
 
 def screen(setup: Setup, state: State) -> State:

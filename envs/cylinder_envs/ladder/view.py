@@ -15,9 +15,9 @@ _OUTCOMES = {
     Event.WON: "Lined up with the hatch: out on the roof!",
     Event.STAYED: "Lined up with no box in reach: he stays on tier {tier}.",
     Event.CLIMBED: "Lined up with the box above: he climbs to tier {tier}.",
-    Event.FELL: "Lined up with a box below: he falls to tier {tier}.",
     Event.REFUSED: "That tier has no speed to sow: nothing happens.",
 }
+_FALL = "Lined up with a box below: he falls to tier {tier}."
 _TWEENS = 6
 _TWEEN_MS = 60
 
@@ -51,7 +51,7 @@ class LadderView:
 def _caption(trail: Trail[State]) -> str:
     if not trail.events:
         return _OPENING
-    return _OUTCOMES[Event(trail.events[-1])].format(tier=trail.state.tier)
+    return _OUTCOMES.get(Event(trail.events[-1]), _FALL).format(tier=trail.state.tier)
 
 
 def _settled(trail: Trail[State]) -> Scene:

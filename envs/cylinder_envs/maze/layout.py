@@ -20,7 +20,7 @@ class Layout:
 
     @classmethod
     def from_portable(cls, text: str) -> "Layout | None":
-        found = _PORTABLE.fullmatch("".join(text.split()).upper())
+        found = _PORTABLE.fullmatch(text.strip().upper())
         if not found:
             return None
         return cls.of(bytes(int(digit, 16) for digit in found[1] + (found[2] or "")))
@@ -42,6 +42,14 @@ def _hex(values: bytes) -> str:
 
 
 SHIPPED = (
-    "D9AC89993 DA66599AC A643D8B53 435AC3D8A 59A659A66 EC36C9366 66C36CA67 66593665A 519993593"
-)
+    "D9AC89993"
+    "DA66599AC"
+    "A643D8B53"
+    "435AC3D8A"
+    "59A659A66"
+    "EC36C9366"
+    "66C36CA67"
+    "66593665A"
+    "519993593"
+)  # fmt: skip
 """Our own layout, built to every property that the author describes."""

@@ -13,7 +13,7 @@ from cylinder_envs.userfiles import decode, read_bytes
 MAX_FILE_BYTES = 1 << 20
 
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19\x1b-\x1f]")
-_TYPED_DIGITS = re.compile(r"[0-9A-Fa-f\s,;+]+")
+_TYPED_DIGITS = re.compile(r"[0-9A-Fa-f\s,;:|/+-]{20,}|[0-9A-Fa-f]+")
 _ARCHIVES = {b"PK\x03\x04": "a zip archive or a workbook", b"Rar!": "a RAR archive"}
 
 
@@ -43,7 +43,10 @@ def read_layout(data: bytes) -> Layout:
         return tape.read(data)
     if not text.strip():
         raise CylinderError("The file is empty.")
-    for reader in (snapshot, drawing, listing):
-        if reader.recognises(text):
-            return reader.read(text)
+    if snapshot.recognises(text):
+        return snapshot.read(text)
+    if drawing.recognises(text):
+        return drawing.read(text)
+    if listing.recognises(text):
+        return listing.read(text)
     return Layout.from_portable(text) or digits.read(text)

@@ -14,7 +14,7 @@ _ZERO_DECIMALS = re.compile(r"(?<=[0-9]),0+\b")
 _NUMBER = re.compile(r"(?P<whole>[+-]?[0-9]{1,9})(?:\.0*)?")
 _HEX_CELL = re.compile(r"(?:0X|\$)?0?(?P<digit>[0-9A-F])")
 _HEX_RUN = re.compile(r"[0-9A-F]+")
-_JOINED_RUNS = re.compile(r"[0-9A-F]{3,}(?:[-_.][0-9A-F]{3,})+")
+_MARK_BETWEEN_RUNS = re.compile(r"(?<=[0-9A-F]{3})[-_.](?=[0-9A-F]{3})")
 _RULE = re.compile(r"[-_+]+")
 _COUNTING = [[str(n) for n in range(first, first + SIDE)] for first in (0, 1)]
 _LABELS = [*_COUNTING, list("ABCDEFGHI")]
@@ -45,22 +45,15 @@ def _split(line: str) -> list[str]:
     """A line's cells as written. Runs of hex digits are taken apart."""
     if line.lstrip().startswith("#"):
         return []
-    # "12,0" is one number only where commas are not what separates the cells.
-    decimals = _ZERO_DECIMALS if line.count(";") + line.count("\t") >= SIDE - 1 else None
-    line = (decimals or _QUOTED_ZERO_DECIMALS).sub("", line) if _has_few_commas(line) else line
+    # "12,0" is one number only in quotes, or where something else separates the cells.
+    has_other_separator = any(line.count(mark) >= SIDE - 1 for mark in ";\t")
+    line = (_ZERO_DECIMALS if has_other_separator else _QUOTED_ZERO_DECIMALS).sub("", line)
+    line = _MARK_BETWEEN_RUNS.sub(" ", line)
     words = [word for word in _SEPARATORS.split(line) if word and not _RULE.fullmatch(word)]
-    words = [re.sub("[-_.]", "", word) if _JOINED_RUNS.fullmatch(word) else word for word in words]
-    runs = [word for word in words if len(word) > 2 and _is_mostly_hex(word)]
-    is_runs = sum(map(len, runs)) >= SIDE - 2 and len(runs) * 2 >= len(words)
-    if not is_runs or (
-        len(words) >= SIDE and all(map(_NUMBER.fullmatch, words)) and len(runs[0]) < 5
-    ):
+    runs = [word for word in words if len(word) > 2 and "." not in word and _is_mostly_hex(word)]
+    if len("".join(runs)) < SIDE - 2 or len(runs) * 2 < len(words):
         return words
-    return list("".join(word for word in words if _is_mostly_hex(word)))
-
-
-def _has_few_commas(line: str) -> bool:
-    return line.count(",") <= 2 * SIDE + 2
+    return list("".join(filter(_is_mostly_hex, words)))
 
 
 def _is_mostly_hex(word: str) -> bool:
@@ -85,10 +78,11 @@ def _longest_block(rows: list[Row]) -> list[Row]:
 
 def _without_labels(block: list[Row]) -> list[Row]:
     """Drop a title made of digits, column headings and row numbers."""
-    if sum(len(row.cells) for row in block[1:]) >= CELLS and (
-        len(block[0].cells) < SIDE - 1 or block[0].cells[-SIDE:] in _LABELS
-    ):
-        return _without_labels(block[1:])
+    first, *rest = (row.cells for row in block)
+    if sum(map(len, rest)) >= CELLS:
+        is_title = len(first) < SIDE - 1 and len(first) < len(rest[0])
+        if is_title or first[-SIDE:] in _LABELS:
+            block = block[1:]
     if all(len(row.cells) == SIDE + 1 for row in block) and [r.cells[0] for r in block] in _LABELS:
         return [Row(row.line, row.cells[1:]) for row in block]
     return block

@@ -1,0 +1,101 @@
+import json
+import os
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from cylinder_agents.cli import main
+from cylinder_envs.registry import env_specs
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+DATA = Path(__file__).parent / "data"
+ENV_IDS = list(env_specs())
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    os.environ["CYLINDER_GYM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def data():
+    return DATA
+
+
+@pytest.fixture(params=ENV_IDS)
+def env_id(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def recorded_moves():
+    lines = (DATA / "ladder-moves.jsonl").read_text().splitlines()
+    return [SimpleNamespace(**json.loads(line)) for line in lines]
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command in this process. Any traceback fails the test."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=stop.value.code, out=out, err=err, json=lambda: json.loads(out))
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def tiny_config(tmp_path_factory):
+    """Writes a config that trains in a second or two."""
+
+    def write(extra="", hyperparameters="n_steps = 16\nbatch_size = 128\nn_epochs = 1", steps=1024):
+        path = tmp_path_factory.mktemp("config") / "tiny.toml"
+        head = f'env = "MazeClassic-v0"\nsteps = {steps}\nn_envs = 16\nevaluations = 4\n'
+        path.write_text(f"{head}{extra}\n[hyperparameters]\n{hyperparameters}\n", encoding="utf-8")
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    program = next(
+        filter(None, map(shutil.which, ["chromium", "chromium-browser", "chrome"])), None
+    )
+    if program is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=program)
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def open_page(browser):
+    """Opens a file, and fails the test on any script error or request for something else."""
+    faults = []
+    context = browser.new_context(offline=True)
+
+    def open_(path, width=1200):
+        page = context.new_page()
+        page.set_viewport_size({"width": width, "height": 900})
+        page.on("pageerror", faults.append)
+        page.on("dialog", faults.append)
+        page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+        page.on("request", lambda r: r.url.startswith(("data:", path.as_uri())) or faults.append(r))
+        page.goto(path.as_uri())
+        return page
+
+    yield open_
+    context.close()
+    assert faults == []

@@ -1,0 +1,106 @@
+from collections import Counter
+
+import gymnasium
+import numpy as np
+import pytest
+
+from cylinder_envs import CylinderError
+
+MAZES = ["MazeClassic", "Maze", "MazeTreasure", "MazeRandom"]
+
+
+def make(name, **options):
+    return gymnasium.make(f"Cylinder/{name}-v0", **options)
+
+
+def true_screen(env):
+    state = env.unwrapped.state
+    walls = env.unwrapped.game.cells_around(state)[state.cell] if state.cell >= 0 else 0
+    return walls, state.cell // 9, getattr(state, "treasure", -1) == -2
+
+
+def episodes_told_apart(name, options):
+    """Whether any two episodes with the same screens and keys were told something different."""
+    env, random = make(name, **options), np.random.default_rng(0)
+    told, hidden = {}, {}
+    for keys in random.integers(4, size=(40, 8)).tolist():
+        for seed in range(80):
+            observation, info = env.reset(seed=seed)
+            history, reward = (true_screen(env),), 0
+            for key in keys:
+                now = repr((observation.tolist(), reward, info, env.unwrapped.action_masks()))
+                told.setdefault(history, set()).add(now)
+                hidden.setdefault(history, set()).add(env.unwrapped.state)
+                observation, reward, won, _, info = env.step(key)
+                history += (key, true_screen(env))
+                if won:
+                    break
+    assert sum(len(states) > 1 for states in hidden.values()) > 100
+    return any(len(versions) > 1 for versions in told.values())
+
+
+@pytest.mark.parametrize("name", MAZES)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"observation": "raw"},
+        {"observation": "index"},
+        {"history": 2, "visits": True, "reward": "shaped"},
+    ],
+)
+def test_observation_mask_and_info_tell_nothing_hidden(name, options):
+    assert not episodes_told_apart(name, options)
+
+
+@pytest.mark.parametrize("name", MAZES)
+def test_that_check_catches_the_opt_in(name):
+    assert episodes_told_apart(name, {"reveal": True})
+
+
+def test_features_are_the_screen_and_the_previous_key():
+    env = make("Maze")
+    env.reset(options={"start": 45})
+    features = env.step(1)[0]  # down, into cell 54: a 6, walled left and right, in row 6
+    assert np.flatnonzero(features).tolist() == [0, 3, 4 + 6, 27 + 1]
+
+
+@pytest.mark.parametrize("name", MAZES)
+def test_history_equals_gymnasiums_frame_stack(name):
+    ours = make(name, history=3)
+    stack = gymnasium.wrappers.FrameStackObservation(make(name), 4, padding_type="zero")
+    for seed in range(3):
+        pairs = [(ours.reset(seed=seed)[0], stack.reset(seed=seed)[0])]
+        pairs += [(ours.step(key)[0], stack.step(key)[0]) for key in (0, 1, 3, 2, 2, 3, 1)]
+        for features, frames in pairs:
+            assert features.tolist() == frames[::-1].ravel().tolist()
+
+
+@pytest.mark.parametrize("name", ["Maze", "MazeRandom"])
+def test_dead_reckoning_counts_the_true_visits(name):
+    env, random = make(name, visits=True).unwrapped, np.random.default_rng(0)
+    for seed in range(5):
+        features, _ = env.reset(seed=seed, options={"start": 18})
+        visits, won = Counter([18]), False
+        for _ in range(150):
+            cell, expected = env.state.cell, np.zeros((4, 5))
+            for action, step in enumerate((-1, 9, -9, 1)):
+                expected[action, min(visits[cell + step], 4)] = env.action_masks()[action]
+            assert features[-20:].tolist() == expected.ravel().tolist()
+            features, _, won, _, _ = env.step(random.integers(4))
+            visits[env.state.cell] += env.state.cell != cell
+            if won:
+                break
+
+
+@pytest.mark.parametrize("observation", ["features", "raw", "index"])
+def test_reveal_tells_every_state_apart(observation):
+    env = make("MazeTreasure", observation=observation, reveal=True).unwrapped
+    starts = [env.game.start_at(number) for number in env.game.starts]
+    starts += [{"cell": cell, "treasure": "held"} for cell in range(81)]
+    assert len({env.reset(options={"start": s})[0].tobytes() for s in starts}) == len(starts)
+
+
+def test_memory_aids_need_features():
+    with pytest.raises(CylinderError, match="history and visits add to observation='features'"):
+        make("Maze", observation="raw", history=2)

@@ -1,0 +1,33 @@
+"""The disk cache of compiled code."""
+
+import os
+import subprocess
+import sys
+
+PROGRAM = """
+import rules
+from cylinder_envs.compiled.jit import compile_kernel
+
+def kernel(number):
+    return rules.move(number)
+
+compiled = compile_kernel(kernel)
+print(compiled(1), "cached" if compiled.stats.cache_hits else "compiled")
+"""
+
+
+def test_an_edit_anywhere_in_reach_is_compiled_and_an_unchanged_kernel_is_not(tmp_path):
+    def run(step, sign):
+        (tmp_path / "limits.py").write_text(f"STEP = {step}\n")
+        (tmp_path / "rules.py").write_text(
+            f"import limits\ndef move(n): return go(n)\ndef go(n): return n {sign} limits.STEP\n"
+        )
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+        command = [sys.executable, tmp_path / "main.py"]
+        return subprocess.check_output(command, env=environment, text=True).strip()
+
+    (tmp_path / "main.py").write_text(PROGRAM)
+    assert run(2, "+") == "3 compiled"
+    assert run(2, "+") == "3 cached"
+    assert run(5, "+") == "6 compiled"
+    assert run(5, "-") == "-4 compiled"

@@ -1,0 +1,181 @@
+"""The compiled batch against Gymnasium's own `SyncVectorEnv` of the plain env."""
+
+import copy
+import itertools
+import os
+import pickle
+import subprocess
+import sys
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import data_equivalence
+from gymnasium.vector import AutoresetMode
+
+from cylinder_envs import CylinderError
+
+COUNT = 8
+
+
+def pair(env_id, mode=AutoresetMode.NEXT_STEP, **options):
+    name = f"Cylinder/{env_id}"
+    native = gymnasium.make_vec(name, COUNT, autoreset_mode=mode, **options)
+    return native, gymnasium.make_vec(name, COUNT, "sync", {"autoreset_mode": mode}, **options)
+
+
+def near_the_end(env_id):
+    """Options under which random keys often win."""
+    if env_id == "LadderClassic-v0":
+        return {"start": {"speeds": [2, 2, 2, 2], "coords": [1, 2, 3, 7], "tier": 4}}
+    if env_id == "MazeTreasure-v0":
+        return {"maze": "D1" + "0" * 79, "start_cells": [1, 2]}
+    return {"any_tier": True} if env_id == "Ladder-v0" else {"start_cells": range(9)}
+
+
+def assert_parity(native, sync, steps=250):
+    assert native.observation_space == sync.observation_space
+    assert native.action_space == sync.action_space
+    assert native.metadata == sync.metadata
+    assert data_equivalence(native.reset(seed=11), sync.reset(seed=11), exact=True)
+    wins = timeouts = 0
+    keys = np.random.default_rng(0).integers(native.single_action_space.n, size=(steps, COUNT))
+    for actions in keys:
+        ours, theirs = native.step(actions), sync.step(actions)
+        assert data_equivalence(ours, theirs, exact=True)
+        wins, timeouts = wins + ours[2].sum(), timeouts + ours[3].sum()
+        ended = ours[2] | ours[3]
+        if native.autoreset_mode is AutoresetMode.DISABLED and ended.any():
+            resets = [env.reset(options={"reset_mask": ended}) for env in (native, sync)]
+            assert data_equivalence(*resets, exact=True)
+    assert min(wins, timeouts) > 5
+    assert native.states == sync.get_attr("state")
+    assert (native.action_masks() == sync.call("action_masks")).all()
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_parity_in_every_autoreset_mode(env_id, mode):
+    assert_parity(*pair(env_id, mode, max_episode_steps=12, **near_the_end(env_id)))
+
+
+@pytest.mark.parametrize(
+    ("env_id", "options"),
+    [
+        ("Ladder-v0", {"observation": "raw", "reward": "shaped", "speed_sum": 36}),
+        ("Ladder-v0", {"observation": "index", "reward": "sparse", "speed_sum": 1}),
+        ("MazeClassic-v0", {"observation": "raw"}),
+        ("MazeTreasure-v0", {"observation": "index", "reward": "shaped"}),
+        ("MazeTreasure-v0", {"history": 5, "visits": True, "reward": "shaped", "reveal": True}),
+        ("MazeTreasure-v0", {"observation": "index", "reveal": True}),
+        ("MazeRandom-v0", {"history": 2, "visits": True, "reveal": True, "loops": 9}),
+        ("MazeRandom-v0", {"observation": "raw", "reveal": True, "levels": "test"}),
+    ],
+)
+def test_parity_under_options(env_id, options):
+    settings = options | near_the_end(env_id) | {"max_episode_steps": 12}
+    assert_parity(*pair(env_id, AutoresetMode.SAME_STEP, **settings))
+
+
+def test_parity_at_the_bottom_of_the_screen_and_the_registered_limit():
+    native, sync = pair("MazeClassic-v0", history=1, visits=True)
+    assert data_equivalence(native.reset(seed=0), sync.reset(seed=0), exact=True)
+    for actions in np.random.default_rng(0).choice([0, 1, 1, 3, 3], size=(200, COUNT)):
+        ours = native.step(actions)
+        assert data_equivalence(ours, sync.step(actions), exact=True)
+    assert ours[3].all()
+
+
+def test_all_that_again_with_bounds_checks_on():
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "test_parity"]
+    done = subprocess.run(
+        command, env=os.environ | {"NUMBA_BOUNDSCHECK": "1"}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout
+
+
+def test_chosen_starts_and_seed_lists_deal_as_the_single_env_does():
+    native, sync = pair("MazeTreasure-v0", reveal=True, history=5)
+    for arguments in (
+        {"seed": list(range(70, 70 + COUNT)), "options": {"start": 50}},
+        {"seed": [None, 3] * (COUNT // 2)},
+        {},
+    ):
+        assert data_equivalence(native.reset(**arguments), sync.reset(**arguments), exact=True)
+
+
+@pytest.mark.parametrize(
+    "actions", [[0] * 7 + [5], [-1] + [0] * 7, [0.0] * 8, [0] * 7, [True] * 8, [[0], 1], "01230123"]
+)
+def test_bad_actions_are_refused_before_any_env_moves(actions):
+    envs = gymnasium.make_vec("Cylinder/Ladder-v0", COUNT)
+    envs.reset(seed=0)
+    states = envs.states
+    with pytest.raises(CylinderError, match="from 0 to 4, not"):
+        envs.step(actions)
+    assert envs.states == states
+
+
+def test_actions_of_any_integer_type_and_layout():
+    plain = np.arange(COUNT) % 5
+    frozen = plain.copy()
+    frozen.flags.writeable = False
+    forms = [plain.tolist(), plain.astype("u1"), plain.astype(">i8"), plain.repeat(2)[::2], frozen]
+    envs, states = gymnasium.make_vec("Cylinder/Ladder-v0", COUNT), set()
+    for actions in [plain, *forms]:
+        envs.reset(seed=0)
+        envs.step(actions)
+        states.add(envs.states)
+    assert len(states) == 1
+
+
+def test_a_bad_start_leaves_every_env_as_it_was():
+    envs = gymnasium.make_vec("Cylinder/Maze-v0", 2)
+    envs.reset(seed=0)
+    states = envs.states
+    with pytest.raises(CylinderError, match="not 99"):
+        envs.reset(seed=1, options={"starts": [45, 99]})
+    assert envs.states == states
+
+
+def test_stepping_needs_a_reset():
+    envs = gymnasium.make_vec("Cylinder/Maze-v0", 1, autoreset_mode="Disabled", max_episode_steps=1)
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        envs.step([0])
+    envs.reset()
+    envs.step([0])
+    with pytest.raises(gymnasium.error.ResetNeeded, match="Env 0 has ended"):
+        envs.step([0])
+
+
+def arrays_in(value):
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        yield value
+    elif isinstance(value, tuple | list | dict | np.ndarray):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from arrays_in(part)
+
+
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+def test_no_returned_array_is_reused_or_shared(mode):
+    envs, _ = pair("Ladder-v0", mode, max_episode_steps=2)
+    returned = [envs.reset(seed=0), *(envs.step([0] * COUNT) for _ in range(4)), envs.reset()]
+    for one, other in itertools.combinations(arrays_in(returned), 2):
+        assert not np.shares_memory(one, other)
+
+
+def test_copies_continue_identically_and_independently():
+    envs, _ = pair("MazeRandom-v0", history=2, max_episode_steps=3)
+    envs.reset(seed=0)
+    envs.step([1] * COUNT)
+    copies = [envs, copy.deepcopy(envs), pickle.loads(pickle.dumps(envs))]
+    first, *others = ([each.step([n % 4] * COUNT) for n in range(9)] for each in copies)
+    assert all(data_equivalence(first, other, exact=True) for other in others)
+
+
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+def test_a_batch_draws_what_the_single_envs_draw(mode):
+    native, sync = pair("Maze-v0", mode, render_mode="ansi", max_episode_steps=4)
+    native.reset(seed=0), sync.reset(seed=0)
+    for actions in np.random.default_rng(0).integers(4, size=(12, COUNT)):
+        native.step(actions), sync.step(actions)
+        assert native.render() == sync.render()
