@@ -22,6 +22,7 @@ from cylinder_envs.compiled.kernels import (
     batch_kernels,
     blank_state,
 )
+from cylinder_envs.compiled.stepper import default_threads, stepper
 from cylinder_envs.errors import CylinderError, one_of, quoted, whole_number
 from cylinder_envs.fields import flatten, unflatten
 from cylinder_envs.registry import build_game
@@ -30,6 +31,7 @@ from cylinder_envs.trail import Trail
 
 MAX_ENVS = 1 << 20
 _NO_LIMIT = 1 << 62
+_BOOL, _INT8, _INT64 = np.dtype(np.bool_), np.dtype(np.int8), np.dtype(np.int64)
 
 Info = dict[str, Any]
 
@@ -44,10 +46,13 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         max_episode_steps: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
+        threads: int | None = None,
         **options: Any,
     ) -> None:
         self.game = build_game(game, options)
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
+        threads = default_threads(self.num_envs) if threads is None else threads
+        self._threads = whole_number("threads", threads, 1)
         self.autoreset_mode = _read_autoreset_mode(autoreset_mode)
         self.metadata = {**RENDER_METADATA, "autoreset_mode": self.autoreset_mode}
         self.render_mode = render_mode
@@ -60,6 +65,7 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         self.observation_space = batch_space(space, self.num_envs)
         self._is_index = isinstance(space, spaces.Discrete)
         self._rows_shape = (self.num_envs, *(space.shape or (1,)))
+        self._rows_type = space.dtype
         self._masks_shape = (self.num_envs, len(self.game.keys))
         self._everyone = np.ones(self.num_envs, dtype=np.bool_)
 
@@ -71,12 +77,13 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
             first_start=self.game.starts.start,
             start_count=len(self.game.starts),
             move_limit=_read_move_limit(max_episode_steps),
-            payoffs=self.game.payoffs,
+            payoffs=np.array(self.game.payoffs, dtype=np.float64),
             slots=slots,
             notes=np.zeros((self.num_envs, self.game.observer.notes_size), dtype=np.uint8),
         )
-        self._kernels = batch_kernels(self.game)
-        self._has_reset = False
+        self._restarts_at_once = self.autoreset_mode is AutoresetMode.SAME_STEP
+        self._has_reset = self._may_step = False
+        self._load_kernels()
 
     @property
     def states(self) -> tuple[Any, ...]:
@@ -122,31 +129,30 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         return self._after_reset(self._everyone)
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, Info]:
-        self._require_reset()
-        actions = self._read_actions(actions)
-        if self.autoreset_mode is AutoresetMode.DISABLED:
+        # In a small batch this method costs more than the kernel, so the usual case calls little.
+        count = self.num_envs
+        is_ready = type(actions) is np.ndarray and actions.dtype is _INT64
+        if not (is_ready and actions.shape == (count,) and actions.flags.carray):
+            actions = self._read_actions(actions)
+        if not self._may_step:
             self._require_all_in_play()
 
-        count = self.num_envs
-        rows = np.empty(self._rows_shape, self.single_observation_space.dtype)
-        masks = np.empty(self._masks_shape, np.int8)
+        rows = np.zeros(self._rows_shape, self._rows_type)
+        masks = np.empty(self._masks_shape, _INT8)
         rewards = np.empty(count)
-        terminated = np.empty(count, np.bool_)
-        truncated = np.empty(count, np.bool_)
-        culprit = self._kernels.step(
-            self._batch, actions, rows, masks, rewards, terminated, truncated
-        )
+        terminated = np.empty(count, _BOOL)
+        truncated = np.empty(count, _BOOL)
+        culprit = self._step(self._batch, actions, rows, masks, rewards, terminated, truncated)
         if culprit != ALL_VALID:
-            whole_number(
-                f"The action of env {culprit}", int(actions[culprit]), 0, masks.shape[1] - 1
-            )
+            last = len(self.game.keys) - 1
+            whole_number(f"The action of env {culprit}", int(actions[culprit]), 0, last)
 
         info = _info(masks, terminated.copy(), self._everyone)
-        if self.autoreset_mode is AutoresetMode.SAME_STEP:
+        if self._restarts_at_once:
             self._restart_now(terminated | truncated, rows, info)
         if self.render_mode:
             self._follow(np.arange(count), actions)
-        return self._observations(rows), rewards, terminated, truncated, info
+        return rows[:, 0] if self._is_index else rows, rewards, terminated, truncated, info
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Which actions each env's screen shows to do something."""
@@ -158,14 +164,26 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         return self._renderer.render(list(self._trails.values())) if self.render_mode else None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_kernels"}
+        return {
+            name: value for name, value in vars(self).items() if name not in ("_kernels", "_step")
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        self._load_kernels()
+
+    def _load_kernels(self) -> None:
         self._kernels = batch_kernels(self.game)
+        self._step = self._first_step
+
+    def _first_step(self, *arguments: Any) -> Any:
+        """Every step passes the same types, so after this one Numba need not look at them."""
+        self._step = stepper(self._kernels, self._threads, arguments)
+        return self._step(*arguments)
 
     def _after_reset(self, mask: Array) -> tuple[Array, Info]:
         self._has_reset = True
+        self._may_step = self.autoreset_mode is not AutoresetMode.DISABLED
         rows, masks = self._look()
         masks[~mask] = 0
         if self.render_mode:
@@ -176,7 +194,7 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         return rows[:, 0] if self._is_index else rows
 
     def _look(self) -> tuple[Array, Array]:
-        rows = np.empty(self._rows_shape, self.single_observation_space.dtype)
+        rows = np.zeros(self._rows_shape, self._rows_type)
         masks = np.empty(self._masks_shape, np.int8)
         self._kernels.show(self._batch, np.arange(self.num_envs), rows, masks)
         return rows, masks
@@ -193,7 +211,7 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         info["final_obs"], info["_final_obs"] = final, ended
         info["final_info"] = _info(masks * ended[:, None], won.copy(), ended)
         info["_final_info"] = ended.copy()
-        won[envs] = False
+        won[envs], rows[envs] = False, 0
         self._kernels.restart(self._batch, envs, True)
         self._kernels.show(self._batch, envs, rows, masks)
 
@@ -213,6 +231,7 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
             raise ResetNeeded("No episode is in play: call reset() first.")
 
     def _require_all_in_play(self) -> None:
+        self._require_reset()
         ended = np.flatnonzero(self._batch.slots[:, MOVES] == ENDED)
         if len(ended):
             raise ResetNeeded(
@@ -230,7 +249,7 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
                 f"actions must be {self.num_envs} whole numbers from 0 to "
                 f"{len(self.game.keys) - 1}, not {quoted(actions)}."
             )
-        return np.require(array, np.int64, ["C", "A", "W"])
+        return array.astype(np.int64)
 
     def _read_seeds(self, seed: Any) -> Sequence[int | None]:
         if seed is None:

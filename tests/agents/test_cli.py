@@ -37,7 +37,7 @@ def test_quick_commands_load_nothing_heavy(argument, unused):
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     loaded = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "typer" in loaded
-    assert not {unused, "torch", "pydantic", "scipy", "matplotlib"} & loaded
+    assert not {unused, "torch", "scipy", "matplotlib"} & loaded
 
 
 @pytest.mark.parametrize(

@@ -31,3 +31,15 @@ def test_an_edit_anywhere_in_reach_is_compiled_and_an_unchanged_kernel_is_not(tm
     assert run(2, "+") == "3 cached"
     assert run(5, "+") == "6 compiled"
     assert run(5, "-") == "-4 compiled"
+
+
+def test_a_batch_is_compiled_only_once_across_processes():
+    program = (
+        "import gymnasium\n"
+        "envs = gymnasium.make_vec('cylinder_envs:Cylinder/Ladder-v0', 2)\n"
+        "envs.reset(), envs.step([0, 0])\n"
+    )
+    command, environment = [sys.executable, "-c", program], os.environ | {"NUMBA_DEBUG_CACHE": "1"}
+    subprocess.check_output(command, env=environment)
+    log = subprocess.check_output(command, env=environment, text=True)
+    assert ("data loaded" in log, "data saved" in log) == (True, False)

@@ -76,6 +76,17 @@ def test_parity_under_options(env_id, options):
     assert_parity(*pair(env_id, AutoresetMode.SAME_STEP, **settings))
 
 
+def test_parity_on_three_threads():
+    options = {"max_episode_steps": 12, "history": 1} | near_the_end("MazeRandom-v0")
+    threaded = gymnasium.make_vec("Cylinder/MazeRandom-v0", COUNT, threads=3, **options)
+    assert_parity(threaded, pair("MazeRandom-v0", **options)[1])
+    threaded.reset()
+    states = threaded.states
+    with pytest.raises(CylinderError, match="action of env 7"):
+        threaded.step([1] * 7 + [4])
+    assert threaded.states == states
+
+
 def test_parity_at_the_bottom_of_the_screen_and_the_registered_limit():
     native, sync = pair("MazeClassic-v0", history=1, visits=True)
     assert data_equivalence(native.reset(seed=0), sync.reset(seed=0), exact=True)

@@ -11,8 +11,8 @@ from cylinder_envs.maze.rules import STEPS, UP, Screen
 
 # What trying an opening costs once he is there: so many moves, and so many more for each cell
 # that he expects behind it. Chosen on training levels.
-_MOVES_PER_TRY = 12.0
-_MOVES_PER_CELL = 0.5
+_MOVES_PER_TRY = 0.5
+_MOVES_PER_CELL = 0.6
 
 Route = tuple[int, ...]
 

@@ -24,5 +24,5 @@ class WallFollower(Remembering):
         if rows.shape[1] > 2:  # until the treasure is held, the exit is as good as a wall
             walls = walls | WALLS[UP] * ((depth == 0) & (rows[:, 2] == 0))
         preferences = _PREFERENCES[np.where(begins, UP, last_actions)]
-        is_open = (walls[:, None] & np.array(WALLS)[preferences]) == 0
+        is_open = (walls[:, None] & np.array([*WALLS])[preferences]) == 0
         return preferences[np.arange(len(rows)), is_open.argmax(axis=1)], memory

@@ -1,7 +1,6 @@
 """Runs a suite's unfinished jobs, here or on a Dask cluster, and keeps each result as it comes."""
 
 import json
-import os
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
@@ -12,6 +11,7 @@ from typing import Any
 from cylinder_agents import progress
 from cylinder_agents.benchmark.job import FORMAT, RESULT, Job, Outcome, run_job
 from cylinder_agents.extras import require_extra
+from cylinder_envs.compiled.threads import usable_cores
 from cylinder_envs.errors import CylinderError, check_format, whole_number
 from cylinder_envs.userfiles import replacing, reporting
 
@@ -29,7 +29,7 @@ class Sweep:
 def run_sweep(
     jobs: Sequence[Job], out: Path, processes: int | None = None, scheduler: str | None = None
 ) -> Sweep:
-    processes = whole_number("jobs", (os.cpu_count() or 1) if processes is None else processes, 1)
+    processes = whole_number("jobs", usable_cores() if processes is None else processes, 1)
     with reporting("write", out):
         (out / "jobs").mkdir(parents=True, exist_ok=True)
     pending = [job for job in jobs if _stored(out, job) is None]

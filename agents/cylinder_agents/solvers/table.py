@@ -1,8 +1,5 @@
 """Solves a game with millions of numbered states into one byte for each."""
 
-import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,21 +12,13 @@ from cylinder_agents.task import Array
 from cylinder_envs.compiled.intrinsics import load_state
 from cylinder_envs.compiled.jit import compile_kernel, digest_of
 from cylinder_envs.compiled.kernels import blank_state
+from cylinder_envs.compiled.threads import in_blocks
 from cylinder_envs.game import WON, Game
 
 MAX_TABLE_STATES = 12_000_000
 """Up to here a whole transition table is held in memory. Past it, moves are played again."""
 
 _UNKNOWN = 255
-_BLOCK = 1 << 17
-_MAX_THREADS = 8
-
-
-def in_blocks(work: Callable[[slice], Any], size: int) -> list[Any]:
-    """`work` on each block of the numbers below `size`, over the machine's cores."""
-    blocks = [slice(first, min(first + _BLOCK, size)) for first in range(0, size, _BLOCK)]
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
-        return list(pool.map(work, blocks))
 
 
 class NumberedSpace(StateSpace):
@@ -44,7 +33,7 @@ class NumberedSpace(StateSpace):
 
         def number_rows(setup: Any, rows: Array, numbers: Array) -> None:
             for row in range(len(rows)):
-                numbers[row] = number_of(setup, load_state(rows[row], like))
+                numbers[row] = number_of(setup, load_state(rows[row], 0, like))
 
         def expand(setup: Any, numbers: Array, successors: Array) -> None:
             for row in range(len(numbers)):

@@ -9,45 +9,61 @@ from numba.extending import intrinsic, lower_builtin, type_callable
 from cylinder_envs import primitives
 
 
-# A tuple of 64-bit integers has the same layout in memory as its flattened row, so no game needs
-# packing code of its own. `like` is any state of the game, and only gives the type.
+# A tuple of 64-bit integers has the same layout in memory as its flattened fields, so no game needs
+# packing code of its own. The state lies in `row` from `column` on, and `like` only gives its type.
 @intrinsic
-def load_state(_typing: Any, row: Any, like: Any) -> Any:
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, row, arguments[0], like), align=8)
+def load_state(_typing: Any, row: Any, column: Any, like: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=8)
 
-    return like(row, like), generate
+    return like(row, types.intp, like), generate
 
 
 @intrinsic
-def store_state(_typing: Any, row: Any, like: Any, state: Any) -> Any:
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        value = context.cast(builder, arguments[2], state, like)
-        builder.store(value, _address(context, builder, row, arguments[0], like), align=8)
+def store_state(_typing: Any, row: Any, column: Any, like: Any, state: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        value = context.cast(builder, arguments[3], state, like)
+        builder.store(value, _address(context, builder, signature, arguments), align=8)
         return context.get_dummy_value()
 
-    return types.none(row, like, state), generate
+    return types.none(row, types.intp, like, state), generate
 
 
-def _address(context: Any, builder: Any, row_type: Any, row: Any, like: Any) -> Any:
-    data = context.make_array(row_type)(context, builder, row).data
-    return builder.bitcast(data, context.get_value_type(like).as_pointer())
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    pointer = context.get_value_type(signature.args[2]).as_pointer()
+    return builder.bitcast(builder.gep(data, [arguments[1]]), pointer)
 
 
 @type_callable(primitives.pick)
 def _type_pick(_context: Any) -> Any:
-    return lambda values, _place: values.dtype
+    return lambda values, _place: (
+        values.dtype if isinstance(values, types.UniTuple) else types.int64
+    )
 
 
 @lower_builtin(primitives.pick, types.UniTuple, types.Integer)
-def _pick(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    values, place = arguments[0], context.cast(builder, arguments[1], signature.args[1], types.intp)
-    if context.enable_boundscheck:
-        count = context.get_constant(types.intp, len(signature.args[0]))
-        cgutils.do_boundscheck(context, builder, place, count)
+def _pick_from_tuple(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    values, count = arguments[0], context.get_constant(types.intp, len(signature.args[0]))
+    place = _checked_place(context, builder, signature, arguments, count)
     spilled = cgutils.alloca_once(builder, values.type)
     builder.store(values, spilled)
     return builder.load(cgutils.gep_inbounds(builder, spilled, 0, place))
+
+
+@lower_builtin(primitives.pick, types.Buffer, types.Integer)
+def _pick_from_bytes(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    values = context.make_array(signature.args[0])(context, builder, arguments[0])
+    place = _checked_place(context, builder, signature, arguments, values.nitems)
+    byte = builder.load(builder.gep(values.data, [place]))
+    return context.cast(builder, byte, types.uint8, types.int64)
+
+
+def _checked_place(context: Any, builder: Any, signature: Any, arguments: Any, count: Any) -> Any:
+    place = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    if context.enable_boundscheck:
+        cgutils.do_boundscheck(context, builder, place, count)
+    return place
 
 
 @type_callable(primitives.scratch)

@@ -7,6 +7,7 @@ everything it can reach, so changed rules are a different kernel and old code is
 import dis
 import hashlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from enum import Enum
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -14,6 +15,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 from cylinder_envs import primitives
@@ -30,6 +32,17 @@ _registered: set[FunctionType] = set()
 _kernels: dict[str, Any] = {}
 
 
+class _CacheByName(FunctionCache):  # type: ignore[misc]
+    """Numba's key holds a pickle of the kernel's closure, which differs in every process."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        return signature, codegen.magic_tuple()
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # a full disk costs only the next start-up
+            super().save_overload(signature, compiled)
+
+
 def compile_kernel(kernel: Kernel, threaded: bool = False) -> Kernel:
     """`kernel`, compiled on its first call. It may allocate nothing: callers pass every array.
 
@@ -43,11 +56,17 @@ def compile_kernel(kernel: Kernel, threaded: bool = False) -> Kernel:
             register_jitable(forceinline=True, **_OPTIONS)(function)
             _registered.add(function)
         kernel.__qualname__ = f"{kernel.__name__}_{digest}"
-        try:
-            _kernels[digest] = numba.njit(kernel, cache=True, nogil=threaded, **_OPTIONS)
-        except RuntimeError:  # no folder for the cache can be written
-            _kernels[digest] = numba.njit(kernel, nogil=threaded, **_OPTIONS)
+        _kernels[digest] = numba.njit(kernel, nogil=threaded, **_OPTIONS)
+        with suppress(RuntimeError):  # no folder for the cache can be written
+            _kernels[digest]._cache = _CacheByName(kernel)
     return cast(Kernel, _kernels[digest])
+
+
+def specialised(kernel: Any, arguments: tuple[Any, ...]) -> Callable[..., Any]:
+    """The machine code for these arguments' types. The caller must always pass just those."""
+    if numba.config.DISABLE_JIT:
+        return cast(Callable[..., Any], kernel)
+    return cast(Callable[..., Any], kernel.compile(tuple(map(numba.typeof, arguments))))
 
 
 def digest_of(*values: object) -> str:

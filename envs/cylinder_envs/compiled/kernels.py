@@ -29,7 +29,7 @@ class Batch(NamedTuple):
     first_start: int
     start_count: int
     move_limit: int
-    payoffs: tuple[float, ...]
+    payoffs: Array
     slots: Array
     notes: Array
 
@@ -38,6 +38,7 @@ class Kernels(NamedTuple):
     place: Callable[[Batch, Array], None]
     restart: Callable[[Batch, Array, bool], None]
     show: Callable[[Batch, Array, Array, Array], None]
+    check: Callable[[Batch, Array], int]
     step: Callable[[Batch, Array, Array, Array, Array, Array, Array], int]
 
 
@@ -69,10 +70,10 @@ def batch_kernels(game: Game[Any]) -> Kernels:
     def deal(batch: Batch, env: int) -> Any:
         batch.slots[env, STREAM], luck = chance.draw(batch.slots[env, STREAM])
         state = start_at(batch.setup, batch.first_start + luck % batch.start_count)
-        store_state(batch.slots[env, STATE:], like, state)
+        store_state(batch.slots[env], STATE, like, state)
 
     def state_of(batch: Batch, env: int) -> Any:
-        return load_state(batch.slots[env, STATE:], like)
+        return load_state(batch.slots[env], STATE, like)
 
     def begin(batch: Batch, env: int) -> None:
         batch.slots[env, MOVES] = 0
@@ -81,10 +82,9 @@ def batch_kernels(game: Game[Any]) -> Kernels:
         screen = screen_of(batch.setup, state_of(batch, env))
         note(batch.setup, screen, batch.notes[env], NO_ACTION, NO_ACTION)
 
-    def observe(batch: Batch, env: int, state: Any, rows: Array, masks: Array) -> None:
+    def observe(batch: Batch, env: int, rows: Array, masks: Array) -> None:
+        state = state_of(batch, env)
         screen = screen_of(batch.setup, state)
-        for column in range(rows.shape[1]):
-            rows[env, column] = 0
         write(batch.setup, screen, batch.notes[env], rows[env])
         reveal(batch.setup, state, rows[env])
         mask = useful(batch.setup, screen)
@@ -94,7 +94,7 @@ def batch_kernels(game: Game[Any]) -> Kernels:
     def place(batch: Batch, numbers: Array) -> None:
         """Begin an episode in every env, at these start numbers."""
         for env in range(len(numbers)):
-            store_state(batch.slots[env, STATE:], like, start_at(batch.setup, numbers[env]))
+            store_state(batch.slots[env], STATE, like, start_at(batch.setup, numbers[env]))
             begin(batch, env)
 
     def restart(batch: Batch, envs: Array, deal_anew: bool) -> None:
@@ -106,7 +106,17 @@ def batch_kernels(game: Game[Any]) -> Kernels:
 
     def show(batch: Batch, envs: Array, rows: Array, masks: Array) -> None:
         for env in envs:
-            observe(batch, env, state_of(batch, env), rows, masks)
+            observe(batch, env, rows, masks)
+
+    def first_invalid(batch: Batch, actions: Array) -> int:
+        """The first env whose action is out of range. One that is about to restart may have any."""
+        for env in range(len(actions)):
+            if not 0 <= actions[env] < action_count and batch.slots[env, MOVES] != ENDED:
+                return env
+        return ALL_VALID
+
+    def check(batch: Batch, actions: Array) -> int:
+        return first_invalid(batch, actions)
 
     def step(
         batch: Batch,
@@ -121,30 +131,37 @@ def batch_kernels(game: Game[Any]) -> Kernels:
 
         If an action is invalid, change nothing and return the number of its env.
         """
-        slots = batch.slots
-        for env in range(len(slots)):
-            if not 0 <= actions[env] < action_count and slots[env, MOVES] != ENDED:
-                return env
+        culprit = first_invalid(batch, actions)
+        if culprit != ALL_VALID:
+            return culprit
 
+        slots = batch.slots
         for env in range(len(slots)):
             if slots[env, MOVES] == ENDED:
                 deal(batch, env)
                 begin(batch, env)
-                state = state_of(batch, env)
                 rewards[env], terminated[env], truncated[env] = 0.0, False, False
             else:
                 action = actions[env]
                 state, outcome = move(batch.setup, state_of(batch, env), action)
-                store_state(slots[env, STATE:], like, state)
+                store_state(slots[env], STATE, like, state)
                 screen = screen_of(batch.setup, state)
+                # Adding 0 turns an IntEnum into the int that Numba wants here.
                 event = note(batch.setup, screen, batch.notes[env], action, outcome + 0)
                 moves = slots[env, MOVES] + 1
                 won, timed_out = event == WON, moves >= batch.move_limit
                 slots[env, MOVES] = ENDED if won or timed_out else moves
-                rewards[env], terminated[env], truncated[env] = batch.payoffs[event], won, timed_out
-            observe(batch, env, state, rows, masks)
+                rewards[env] = batch.payoffs[event]
+                terminated[env], truncated[env] = won, timed_out
+        # In a loop of its own, because the processor overlaps more envs when a loop is short.
+        for env in range(len(slots)):
+            observe(batch, env, rows, masks)
         return ALL_VALID
 
     return Kernels(
-        compile_kernel(place), compile_kernel(restart), compile_kernel(show), compile_kernel(step)
+        compile_kernel(place),
+        compile_kernel(restart),
+        compile_kernel(show),
+        compile_kernel(check),
+        compile_kernel(step, threaded=True),
     )

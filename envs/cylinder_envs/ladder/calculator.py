@@ -3,7 +3,7 @@
 from decimal import ROUND_HALF_UP, Context, Decimal
 
 from cylinder_envs.errors import whole_number
-from cylinder_envs.ladder.rules import TIERS, State
+from cylinder_envs.ladder.rules import TIERS, State, sowing_order
 
 _EIGHT_DIGITS = Context(prec=8, rounding=ROUND_HALF_UP)
 _LARGEST_DIGIT = 9
@@ -24,10 +24,8 @@ def display(state: State) -> str:
     return text if "." in text else f"{text}."
 
 
-def sowing_order(state: State, key: int) -> list[int]:
-    """The tier that each unit goes to when `key` is pressed."""
-    hand = state.speeds[key - 1] if key else 0
-    return [(key + unit) % TIERS + 1 for unit in range(hand)]
+def sown_tiers(state: State, key: int) -> list[int]:
+    return sowing_order(state.speeds[key - 1] if key else 0, key)
 
 
 def overflow_stops(state: State, key: int) -> list[int]:
@@ -35,7 +33,7 @@ def overflow_stops(state: State, key: int) -> list[int]:
     key = whole_number("key", key, 0, TIERS)
     speeds = {tier: 0 if tier == key else speed for tier, speed in enumerate(state.speeds, 1)}
     stops = []
-    for tier in sowing_order(state, key):
+    for tier in sown_tiers(state, key):
         speeds[tier] += 1
         if speeds[tier] > _LARGEST_DIGIT:
             stops.append(_LARGEST_DIGIT - speeds[tier])

@@ -6,8 +6,17 @@ from cylinder_envs.errors import CylinderError, flag, quoted, whole_number
 from cylinder_envs.game import Game, Numbering, Rules, View
 from cylinder_envs.ladder import numbering, observations
 from cylinder_envs.ladder.calculator import display
-from cylinder_envs.ladder.rules import TIERS, Event, Setup, State, move, screen, useful
-from cylinder_envs.ladder.starts import MAX_SPEED_SUM, PUBLISHED_START, read_start
+from cylinder_envs.ladder.rules import (
+    MAX_SPEED_SUM,
+    TIERS,
+    Event,
+    Setup,
+    State,
+    move,
+    screen,
+    useful,
+)
+from cylinder_envs.ladder.starts import PUBLISHED_START, read_start
 
 DEFAULT_SPEED_SUM = 8
 

@@ -6,7 +6,9 @@ from gymnasium import spaces
 from cylinder_envs.game import Notes, Observer, Row
 from cylinder_envs.ladder import numbering
 from cylinder_envs.ladder.rules import HATCH, RING, ROOF, TIERS, Setup, State
+from cylinder_envs.primitives import pick
 
+_GAP = bytes(range(RING)) * 2  # modulo RING, by look-up
 _PAIRS = 10  # among four boxes and the hatch
 _TIER_FEATURES = _PAIRS * RING
 _SPEED_FEATURES = _TIER_FEATURES + ROOF
@@ -29,14 +31,14 @@ def write_features(setup: Setup, state: State, notes: Notes, row: Row) -> None:
     Only gaps decide a meeting, and networks learn from them faster than from coordinates.
     """
     (s1, s2, s3, s4), (c1, c2, c3, c4), tier = state
-    row[0 * RING + (c2 - c1) % RING] = 1
-    row[1 * RING + (c3 - c1) % RING] = 1
-    row[2 * RING + (c4 - c1) % RING] = 1
+    row[0 * RING + pick(_GAP, RING + c2 - c1)] = 1
+    row[1 * RING + pick(_GAP, RING + c3 - c1)] = 1
+    row[2 * RING + pick(_GAP, RING + c4 - c1)] = 1
     row[3 * RING + HATCH - c1] = 1
-    row[4 * RING + (c3 - c2) % RING] = 1
-    row[5 * RING + (c4 - c2) % RING] = 1
+    row[4 * RING + pick(_GAP, RING + c3 - c2)] = 1
+    row[5 * RING + pick(_GAP, RING + c4 - c2)] = 1
     row[6 * RING + HATCH - c2] = 1
-    row[7 * RING + (c4 - c3) % RING] = 1
+    row[7 * RING + pick(_GAP, RING + c4 - c3)] = 1
     row[8 * RING + HATCH - c3] = 1
     row[9 * RING + HATCH - c4] = 1
     row[_TIER_FEATURES + tier - 1] = 1

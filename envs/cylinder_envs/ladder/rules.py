@@ -1,6 +1,12 @@
-"""The ladder's rules. Tiers, coordinates and keys are numbered as on the calculator."""
+"""The ladder's rules. Tiers, coordinates and keys are numbered as on the calculator.
 
+Each rule is stated as a plain function and tabulated once. `move` then only looks answers up,
+because with random keys a branch or a division costs more than all the rest of a move.
+"""
+
+from collections.abc import Callable
 from enum import IntEnum
+from itertools import product, starmap
 from typing import NamedTuple
 
 from cylinder_envs import game
@@ -8,8 +14,10 @@ from cylinder_envs.primitives import pick
 
 TIERS = 4
 ROOF = 5
+KEYS = 5
 RING = 9
 HATCH = 9
+MAX_SPEED_SUM = 36
 
 PerTier = tuple[int, int, int, int]
 
@@ -36,59 +44,75 @@ class Event(IntEnum):
     FELL_THREE = 6
 
 
-def move(setup: Setup, state: State, key: int) -> tuple[State, Event]:
-    speeds, coords, tier = state
-    if key != 0:
-        if pick(speeds, key - 1) == 0:
-            return state, Event.REFUSED
-        speeds = sow(speeds, key)
-    coords = run(coords, speeds)
-    reached = meet(coords, tier)
-    return State(speeds, coords, reached), outcome(tier, reached)
+def is_accepted(hand: int, key: int) -> bool:
+    """Refusal: a key whose tier has no speed to take in hand does nothing at all."""
+    return key == 0 or hand > 0
 
 
-def sow(speeds: PerTier, key: int) -> PerTier:
-    """Empty tier `key`'s speed and deal it out unit by unit, from the next tier up and round."""
-    hand = pick(speeds, key - 1)
-    s1, s2, s3, s4 = speeds
-    # Tier t is passed over (t - key - 1) % 4 times, and from then on gets every fourth unit.
-    return (
-        (0 if key == 1 else s1) + (hand + 3 - (0 - key) % TIERS) // TIERS,
-        (0 if key == 2 else s2) + (hand + 3 - (1 - key) % TIERS) // TIERS,
-        (0 if key == 3 else s3) + (hand + 3 - (2 - key) % TIERS) // TIERS,
-        (0 if key == 4 else s4) + (hand + 3 - (3 - key) % TIERS) // TIERS,
-    )
+def sowing_order(hand: int, key: int) -> list[int]:
+    """Sowing: the tier that gets each unit, from the next one up and round from 4 to 1."""
+    return [(key + unit) % TIERS + 1 for unit in range(hand)]
 
 
-def run(coords: PerTier, speeds: PerTier) -> PerTier:
-    """Move every box right by its speed, from 9 round to 1."""
-    c1, c2, c3, c4 = coords
-    s1, s2, s3, s4 = speeds
-    return (
-        (c1 + s1 - 1) % RING + 1,
-        (c2 + s2 - 1) % RING + 1,
-        (c3 + s3 - 1) % RING + 1,
-        (c4 + s4 - 1) % RING + 1,
-    )
+def wrapped(place: int) -> int:
+    """Running: after coordinate 9 comes 1."""
+    return (place - 1) % RING + 1
 
 
-def meet(coords: PerTier, tier: int) -> int:
-    """The lowest other tier, up to the one just above the climber, that lines up with him."""
-    places = (coords[0], coords[1], coords[2], coords[3], HATCH)
-    here = pick(places, tier - 1)
-    for other in range(1, tier + 2):
-        if other != tier and pick(places, other - 1) == here:
-            return other
-    return tier
+def destination(tier: int, lined_up: int) -> int:
+    """Meeting: the lowest other tier, up to the one just above, whose bit is in `lined_up`."""
+    in_reach = (other for other in range(1, tier + 2) if other != tier)
+    return next((other for other in in_reach if lined_up >> (other - 1) & 1), tier)
 
 
-def outcome(tier: int, reached: int) -> Event:
-    drop = tier - reached
-    if drop == 0:
-        return Event.STAYED
-    if drop < 0:
+def outcome(accepted: int, tier: int, reached: int) -> Event:
+    if not accepted:
+        return Event.REFUSED
+    if reached > tier:
         return Event.WON if reached == ROOF else Event.CLIMBED
-    return Event.FELL_ONE if drop == 1 else Event.FELL_TWO if drop == 2 else Event.FELL_THREE
+    drops = {1: Event.FELL_ONE, 2: Event.FELL_TWO, 3: Event.FELL_THREE}
+    return drops.get(tier - reached, Event.STAYED)
+
+
+def _gain(hand: int, key: int, place: int) -> int:
+    """What tier `place + 1` gains by sowing, plus `hand`, so that a loss fits in a byte too."""
+    return sowing_order(hand, key).count(place + 1) + (0 if place + 1 == key else hand)
+
+
+def _table(rule: Callable[..., int], *sizes: int) -> bytes:
+    return bytes(starmap(rule, product(*map(range, sizes))))
+
+
+_ACCEPTED = _table(is_accepted, MAX_SPEED_SUM + 1, KEYS)
+_GAINS = _table(_gain, MAX_SPEED_SUM + 1, KEYS, TIERS)
+_WRAPPED = _table(wrapped, RING + MAX_SPEED_SUM + 1)
+_DESTINATIONS = _table(destination, ROOF, 1 << ROOF)
+_OUTCOMES = _table(outcome, 2, ROOF, ROOF + 1)
+
+
+def move(setup: Setup, state: State, key: int) -> tuple[State, int]:
+    (s1, s2, s3, s4), (c1, c2, c3, c4), tier = state
+    hand = pick((0, s1, s2, s3, s4), key)
+    press = hand * KEYS + key
+    accepted = pick(_ACCEPTED, press)  # 1, or 0, which cancels the running and the meeting
+
+    s1 += pick(_GAINS, press * TIERS) - hand
+    s2 += pick(_GAINS, press * TIERS + 1) - hand
+    s3 += pick(_GAINS, press * TIERS + 2) - hand
+    s4 += pick(_GAINS, press * TIERS + 3) - hand
+
+    c1 = pick(_WRAPPED, c1 + s1 * accepted)
+    c2 = pick(_WRAPPED, c2 + s2 * accepted)
+    c3 = pick(_WRAPPED, c3 + s3 * accepted)
+    c4 = pick(_WRAPPED, c4 + s4 * accepted)
+
+    here = pick((c1, c2, c3, c4), tier - 1)
+    lined_up = (here == c1) + 2 * (here == c2) + 4 * (here == c3) + 8 * (here == c4)
+    lined_up += 16 * (here == HATCH)
+    reached = pick(_DESTINATIONS, (tier << ROOF) + lined_up * accepted)
+
+    event = pick(_OUTCOMES, (accepted * ROOF + tier) * (ROOF + 1) + reached)
+    return State((s1, s2, s3, s4), (c1, c2, c3, c4), reached), event
 
 
 def screen(setup: Setup, state: State) -> State:

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from cylinder_envs.errors import CylinderError, one_of, quoted, whole_number
-from cylinder_envs.ladder.rules import RING, TIERS, PerTier, State
+from cylinder_envs.ladder.rules import MAX_SPEED_SUM, RING, TIERS, PerTier, State
 
-MAX_SPEED_SUM = 36
 PUBLISHED_START = "2222.2222"
 
 _DISPLAY = re.compile(r"([0-9]{0,4})[.,]([1-9]{4})")

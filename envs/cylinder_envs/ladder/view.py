@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from PIL.Image import Image
 
-from cylinder_envs.ladder.calculator import display, overflow_stops, sowing_order
+from cylinder_envs.ladder.calculator import display, overflow_stops, sown_tiers
 from cylinder_envs.ladder.picture import Scene, paint
 from cylinder_envs.ladder.rules import HATCH, RING, ROOF, TIERS, Event, State
 from cylinder_envs.trail import Trail
@@ -99,7 +99,7 @@ def _sowing(scene: Scene, before: State, key: int) -> Iterator[tuple[Scene, int]
         scene, caption=f"Key {key} sows tier {key}'s speed over the next tiers, one each."
     )
     yield scene, 700
-    order = sowing_order(before, key)
+    order = sown_tiers(before, key)
     stops = iter(overflow_stops(before, key))
     dealt = [0 if tier == key else speed for tier, speed in enumerate(before.speeds, 1)]
     tweens = _TWEENS if len(order) <= 4 else 3

@@ -13,6 +13,7 @@ from cylinder_envs.maze.layout import Layout
 from cylinder_envs.maze.levels import MAX_LEVELS, MAX_LOOPS, TEST_LEVELS, Rows, layout_of, walls_at
 from cylinder_envs.maze.rules import CELLS, SIDE, WALLS, Event, Screen, Setup, outcome, useful, walk
 from cylinder_envs.maze.starts import read_cell, read_fields
+from cylinder_envs.primitives import pick
 
 DEFAULT_LEVELS = 1 << 32
 
@@ -26,7 +27,7 @@ class LevelState(NamedTuple):
 
 def start_at(setup: Setup, number: int) -> LevelState:
     level, place = divmod(number, len(setup.start_cells))
-    return LevelState(0 + setup.start_cells[place], level, layout_of(level, setup.loops))
+    return LevelState(pick(setup.start_cells, place), level, layout_of(level, setup.loops))
 
 
 def move(setup: Setup, state: LevelState, action: int) -> tuple[LevelState, Event]:

@@ -101,16 +101,20 @@ def _carve(openings: bytearray, seam: int, stream: int) -> int:
         elif cell == seam - 1 and not openings[seam] & WALLS[LEFT]:
             action = RIGHT
         else:
-            while not _INNER_WALLS[cell] & ~entered[cell + SIDE]:
+            while not _unentered(entered, cell):
                 depth -= 1
-                cell = 0 + path[depth]
+                cell = pick(path, depth)
             stream, luck = chance.draw(stream)
-            action = _CHOICES[(_INNER_WALLS[cell] & ~entered[cell + SIDE]) * _DIE + luck % _DIE]
+            action = pick(_CHOICES, _unentered(entered, cell) * _DIE + luck % _DIE)
         path[depth] = cell
         depth += 1
         cell = _open(openings, cell, action)
         _enter(entered, cell)
     return stream
+
+
+def _unentered(entered: bytearray, cell: int) -> int:
+    return pick(_INNER_WALLS, cell) & ~pick(entered, cell + SIDE)
 
 
 def _enter(entered: bytearray, cell: int) -> None:

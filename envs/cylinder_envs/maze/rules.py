@@ -4,6 +4,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from cylinder_envs import game
+from cylinder_envs.primitives import pick
 
 SIDE = 9
 CELLS = SIDE * SIDE
@@ -15,7 +16,7 @@ LEFT, DOWN, UP, RIGHT = range(4)
 """The actions: keys 5, 6, 7 and 8."""
 DIRECTIONS = ("left", "down", "up", "right")
 STEPS = (-1, SIDE, -SIDE, 1)
-WALLS = (4, 1, 8, 2)
+WALLS = bytes([4, 1, 8, 2])
 """The bit of a cell's value that walls off each direction."""
 WALLED_IN = 15
 
@@ -62,12 +63,12 @@ class Event(IntEnum):
 
 def start_at(setup: Setup, number: int) -> State:
     treasure = setup.treasure_cells[number] if len(setup.treasure_cells) else NO_TREASURE
-    return State(0 + setup.start_cells[number], treasure)
+    return State(pick(setup.start_cells, number), treasure)
 
 
 def move(setup: Setup, state: State, action: int) -> tuple[State, Event]:
     cell, treasure = state
-    reached = walk(setup, cell, setup.cells[cell], action)
+    reached = walk(setup, cell, pick(setup.cells, cell), action)
     if reached < 0 <= treasure:  # the exit stays shut until the treasure is held
         reached = cell
     if reached == treasure >= 0:
@@ -77,12 +78,12 @@ def move(setup: Setup, state: State, action: int) -> tuple[State, Event]:
 
 def walk(setup: Setup, cell: int, walls: int, action: int) -> int:
     """Where a key leads. Nothing is clamped: left from column 0 is column 8 of the row above."""
-    reached = cell + STEPS[action]
-    return cell if is_blocked(setup, walls, action) or reached > LAST_CELL else reached
+    reached = cell + pick(STEPS, action)
+    return cell if is_blocked(setup, walls, action) | (reached > LAST_CELL) else reached
 
 
 def is_blocked(setup: Setup, walls: int, action: int) -> bool:
-    return setup.checks_walls and (walls & WALLS[action]) != 0
+    return setup.checks_walls & ((walls & pick(WALLS, action)) != 0)
 
 
 def outcome(cell: int, reached: int) -> Event:
@@ -92,7 +93,7 @@ def outcome(cell: int, reached: int) -> Event:
 
 
 def screen(setup: Setup, state: State) -> Screen:
-    walls = setup.cells[state.cell] if state.cell >= 0 else 0
+    walls = pick(setup.cells, state.cell) if state.cell >= 0 else 0
     return Screen(walls, state.cell // SIDE, 1 if state.treasure == HELD else 0)
 
 

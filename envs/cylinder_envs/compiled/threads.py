@@ -1,0 +1,32 @@
+"""Spreads compiled work over the machine's cores."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+_MAX_THREADS = 8
+
+
+def usable_cores() -> int:
+    allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
+    return len(allowed) or os.cpu_count() or 1
+
+
+def thread_count() -> int:
+    return min(usable_cores(), _MAX_THREADS)
+
+
+def in_blocks(work: Callable[[slice], Result], size: int, block: int = 1 << 17) -> list[Result]:
+    """`work` on each block of the numbers below `size`. It must call a threaded kernel to gain."""
+    blocks = [slice(first, min(first + block, size)) for first in range(0, size, block)]
+    return list(_pool(os.getpid()).map(work, blocks))
+
+
+@cache
+def _pool(_process: int) -> ThreadPoolExecutor:
+    """One for each process, since a forked child inherits the pool but not its threads."""
+    return ThreadPoolExecutor(thread_count())
