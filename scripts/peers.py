@@ -24,7 +24,9 @@ def batched(count: int) -> dict[str, Peer]:
 
 
 def _envpool(count: int) -> Peer:
-    envs = import_module("envpool").make_gymnasium("FrozenLake8x8-v1", num_envs=count, num_threads=1)
+    envs = import_module("envpool").make_gymnasium(
+        "FrozenLake8x8-v1", num_envs=count, num_threads=1
+    )
     envs.reset()
     return envs.step, envs.action_space.n
 

@@ -17,8 +17,8 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-import peers
 
+import peers
 from cylinder_agents.cli.output import print_table
 from cylinder_agents.task import Task
 from cylinder_envs.registry import env_specs
@@ -45,7 +45,9 @@ def rates(contenders: Mapping[str, Work], rounds: int = ROUNDS) -> dict[str, flo
 
 def stepping(step: Callable[[Any], Any], choices: int, count: int) -> Work:
     """Random actions, for as many calls as the longest episode lasts, so that resets count."""
-    actions = list(np.random.default_rng(0).integers(choices, size=(min(400, 2**22 // count), count)))
+    actions = list(
+        np.random.default_rng(0).integers(choices, size=(min(400, 2**22 // count), count))
+    )
 
     def work() -> int:
         for call in range(400):

@@ -12,7 +12,8 @@ from cylinder_agents.learning.config import load_config
 from cylinder_agents.learning.training import train_run
 from cylinder_agents.recording import record_episodes
 from cylinder_agents.roster import load_agent
-from cylinder_agents.showing import show
+from cylinder_agents.studying.films import write_film
+from cylinder_envs.episode import read_episodes
 from cylinder_envs.userfiles import replacing
 
 _EPISODES = 10_000
@@ -59,5 +60,5 @@ def _perform(act: Act, out: Path, steps: int | None) -> Outcome:
             scratch
         )
     record_episodes(agents[2], episode, overwrite=True)
-    show(episode, film)
+    write_film(next(read_episodes(episode)).trail, film)
     return Outcome(scores, [run.folder, curve, episode, film])

@@ -6,6 +6,8 @@ from cylinder_envs.errors import CylinderError
 
 _MODULES = {
     "train": ["torch", "stable_baselines3", "sb3_contrib", "safetensors"],
+    "video": ["av"],
+    "minari": ["minari", "h5py"],
     "cluster": ["distributed"],
     "tune": ["optuna", "tomli_w"],
 }

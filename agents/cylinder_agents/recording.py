@@ -86,7 +86,7 @@ def _trails(
         starts = []
         for _ in range(min(BATCH_SIZE, episodes - first)):
             stream, luck = chance.draw(stream)
-            starts.append(game.deal(luck) if start is None else game.read_start(start, luck))
+            starts.append(game.start_for(start, luck))
         played = next(play(agent, starts, deterministic))
         for state, actions in zip(starts, played.actions, strict=True):
             yield Trail(game, state, actions[actions != NOT_PLAYED].tolist())

@@ -26,7 +26,11 @@ class Task:
 
     @classmethod
     def of(cls, env_id: str, options: Mapping[str, Any] | None = None) -> "Task":
-        return cls(short_id(env_id), make_game(env_id, options), move_limit(env_id))
+        return cls.holding(env_id, make_game(env_id, options))
+
+    @classmethod
+    def holding(cls, env_id: str, game: Game[Any]) -> "Task":
+        return cls(short_id(env_id), game, move_limit(env_id))
 
     def with_options(self, **changes: Any) -> "Task":
         return Task.of(self.env, self.game.options | changes)

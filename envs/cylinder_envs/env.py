@@ -65,7 +65,7 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
             self._current_stream() if seed is None else chance.scramble(seed)
         )
         start = options.get("start") if options else None
-        state = self.game.deal(luck) if start is None else self.game.read_start(start, luck)
+        state = self.game.start_for(start, luck)
 
         super().reset(seed=seed)
         self._stream, self._stream_source = stream, self.np_random

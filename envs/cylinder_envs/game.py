@@ -9,7 +9,7 @@ keep to the Python that Numba understands.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeAlias
 
@@ -20,8 +20,7 @@ from cylinder_envs.errors import one_of
 from cylinder_envs.fields import State
 
 if TYPE_CHECKING:
-    from PIL.Image import Image
-
+    from cylinder_envs.render.canvas import Canvas
     from cylinder_envs.trail import Trail
 
 WON = 0
@@ -78,11 +77,17 @@ class Numbering(NamedTuple):
 class View(Protocol):
     """How a game looks, given the episode so far."""
 
+    def screen(self, trail: "Trail[Any]") -> str:
+        """As text, only what the player sees."""
+        ...
+
     def text(self, trail: "Trail[Any]") -> str: ...
 
-    def picture(self, trail: "Trail[Any]") -> "Image": ...
+    def picture(self, trail: "Trail[Any]", possible: Sequence[Any] = ()) -> "Canvas":
+        """`possible` are the states that the player cannot tell from his own."""
+        ...
 
-    def animate(self, trail: "Trail[Any]") -> Iterator[tuple["Image", int]]:
+    def animate(self, trail: "Trail[Any]") -> Iterator[tuple["Canvas", int]]:
         """Frames that show the last move happen, each with its duration in milliseconds."""
         ...
 
@@ -92,6 +97,8 @@ class Game(ABC, Generic[State]):
 
     keys: ClassVar[tuple[str, ...]]
     """The name of each action."""
+    arrows: ClassVar[Mapping[int, str]] = {}
+    """The arrow key for each action that has one."""
     events: ClassVar[type[IntEnum]]
     shaped_rewards: ClassVar[Mapping[int, float]] = {WON: 1.0}
 
@@ -130,6 +137,14 @@ class Game(ABC, Generic[State]):
     def deal(self, luck: int) -> State:
         """The start that a random number gives."""
         return self.start_at(self.starts[luck % len(self.starts)])
+
+    def start_for(self, start: Any, luck: int) -> State:
+        """The chosen start, or a dealt one if that is None."""
+        return self.deal(luck) if start is None else self.read_start(start, luck)
+
+    def key_name(self, action: int) -> str:
+        arrow = f" ({self.arrows[action]})" if action in self.arrows else ""
+        return self.keys[action] + arrow
 
     @abstractmethod
     def read_start(self, start: Any, luck: int = 0) -> State:

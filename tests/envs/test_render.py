@@ -75,13 +75,13 @@ def test_every_recorded_kind_of_move_can_be_animated(recorded_moves):
         game = make_game("Ladder-v0", {"start": start})
         trail = Trail(game, game.deal(0), [row.key])
         *_, (last, _) = game.view().animate(trail)
-        assert last == game.view().picture(trail)
+        assert last.shapes == game.view().picture(trail).shapes
 
 
 def test_a_gif_holds_the_frames_it_was_given(tmp_path):
     game = make_game("Maze-v0")
     trail = Trail(game, game.read_start(45), [1, 0, 0, 1])
-    frames = [frame for so_far in trail.unfold() for frame in game.view().animate(so_far)]
+    frames = [(c.image(), ms) for so_far in trail.unfold() for c, ms in game.view().animate(so_far)]
     write_gif(frames, tmp_path / "maze.gif")
     with Image.open(tmp_path / "maze.gif") as gif:
         assert gif.info["loop"] == 0

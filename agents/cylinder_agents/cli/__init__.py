@@ -9,7 +9,7 @@ import sys
 import typer
 
 from cylinder_agents import progress
-from cylinder_agents.cli import episodes, games, learning, scoring
+from cylinder_agents.cli import episodes, games, learning, playing, scoring
 from cylinder_agents.cli.output import complain, progress_bar
 
 app = typer.Typer(
@@ -29,6 +29,8 @@ app.command()(scoring.evaluate)
 app.command()(scoring.benchmark)
 app.command()(episodes.record)
 app.command()(episodes.render)
+app.command()(episodes.export)
+app.command()(playing.play)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -23,7 +23,7 @@ Sampled = Annotated[
     bool, Option("--sampled", help="Sample from the policy; the default is greedy.")
 ]
 Trust = Annotated[bool, Option("--trust", help="Allow an SB3 zip, which can run code when loaded.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace the recording if it exists.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")]
 Steps = Annotated[int | None, Option("--steps", help="Train for this many steps instead.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 

@@ -1,4 +1,4 @@
-"""Commands about recordings: `record` and `render`."""
+"""Commands about recordings: `record`, `render` and `export`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -19,6 +19,8 @@ from cylinder_agents.cli.arguments import (
     start_from,
 )
 from cylinder_agents.cli.output import print_json, say
+
+_REPLAY_SECONDS = 0.6
 
 Recording = Annotated[Path, Argument(metavar="FILE", help="An episode file.")]
 
@@ -64,11 +66,63 @@ def record(
 
 def render(
     file: Recording,
-    out: Annotated[Path, Option(help="The .gif to write.")],
-    episode: Annotated[int, Option(help="Which episode, counted from 1.")] = 1,
+    out: Annotated[
+        Path | None, Option(help="A .gif, .mp4, .png or .html. With none, replay it here.")
+    ] = None,
+    episode: Annotated[int, Option(help="Which one, from 1. A page goes on from there.")] = 1,
+    versus: Annotated[Path | None, Option(help="Another recording, to show beside it.")] = None,
 ) -> None:
-    """Draw a recorded episode."""
-    from cylinder_agents.showing import show
+    """Draw, replay or review a recording."""
+    from cylinder_agents.studying.films import SUFFIXES, episodes_from, write_film
+    from cylinder_envs.errors import CylinderError, one_of
+    from cylinder_envs.render.modes import show_text
 
-    show(file, out, episode)
-    say(f"Wrote {out}.")
+    kind = one_of("output type", out.suffix.lower(), [*SUFFIXES, ".html"]) if out else None
+    if versus and kind != ".html":
+        raise CylinderError("--versus needs a page: give --out a name that ends in .html.")
+    if out is None:
+        for so_far in next(episodes_from(file, episode)).trail.unfold():
+            show_text(so_far.game.view().text(so_far), pause=_REPLAY_SECONDS)
+    elif kind == ".html":
+        from cylinder_agents.studying.review import write_review
+
+        review = write_review(file, out, episode, versus)
+        after = episode + review.episodes
+        rest = "" if review.is_whole else f" No more fit: go on with --episode {after}."
+        say(f"Wrote {out}, with episodes {episode} to {after - 1}.{rest}")
+    else:
+        write_film(next(episodes_from(file, episode)).trail, out)
+        say(f"Wrote {out}, from episode {episode}.")
+
+
+def export(
+    file: Recording,
+    out: Annotated[Path | None, Option(help="The .npz to write [default: beside FILE].")] = None,
+    minari: Annotated[str | None, Option(metavar="ID", help="Write a Minari dataset.")] = None,
+    episodes: Annotated[int | None, Option(help="Only the first so many.")] = None,
+    overwrite: Overwrite = False,
+    settings: Sets = None,
+    as_json: AsJson = False,
+) -> None:
+    """Turn a recording into a dataset, with the exact value of every action."""
+    from cylinder_agents.studying.export import Dataset, write_minari, write_npz
+    from cylinder_agents.studying.films import episodes_from
+    from cylinder_envs.errors import CylinderError, one_of
+    from cylinder_envs.userfiles import refuse_to_overwrite
+
+    if out and minari:
+        raise CylinderError("Give --out or --minari, not both: Minari has a folder of its own.")
+    changes = env_options(next(episodes_from(file, 1)).env, settings)
+    dataset = Dataset.of(file, changes, episodes)
+    if minari:
+        out = write_minari(dataset, minari)
+    else:
+        out = out or file.with_suffix(".npz")
+        one_of("output type", out.suffix.lower(), [".npz"])
+        if not overwrite:
+            refuse_to_overwrite(out)
+        write_npz(dataset, out)
+    if as_json:
+        print_json({"out": out, "episodes": dataset.episodes, "steps": dataset.steps})
+    else:
+        say(f"Wrote {out}: {dataset.episodes:,} episodes, {dataset.steps:,} steps.")

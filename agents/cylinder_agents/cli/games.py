@@ -65,7 +65,7 @@ def maze(
     lines = drawing.draw(layout.cells)
     if out and one_of("output type", out.suffix.lower(), [".png", ".txt"]) == ".png":
         with replacing(out) as scratch:
-            picture.paint_map(layout.cells).save(scratch)
+            picture.paint_map(layout.cells).image().save(scratch)
     elif out:
         write_text(out, "\n".join(lines) + "\n")
 

@@ -31,6 +31,7 @@ class BeliefPlan:
                 "computed. 'omniscient' gives a bound."
             )
         starts = every_start(game)
+        self.starts = frozenset(starts)
         self.space = ExploredSpace(game, starts)
         self.beliefs: list[Belief] = []
         self._numbers: dict[Belief, int] = {}

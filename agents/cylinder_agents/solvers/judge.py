@@ -10,7 +10,7 @@ import numpy as np
 from cylinder_agents.rollout import NOT_PLAYED
 from cylinder_agents.solvers.belief import BeliefPlan
 from cylinder_agents.solvers.search import state_space
-from cylinder_agents.solvers.space import WIN, StateSpace, UnsolvableError, every_start
+from cylinder_agents.solvers.space import WIN, StateSpace, UnsolvableError
 from cylinder_agents.task import Array, Task
 from cylinder_envs.game import Game
 
@@ -42,6 +42,19 @@ class Judge:
         if self.plan is None:
             return Position(states, states)
         return Position(states, self.plan.first(self.plan.space.screens[1][states]))
+
+    def along(self, states: Array, actions: Sequence[int]) -> Position:
+        """The positions of one episode, from its state numbers and the actions between them."""
+        if self.plan is None:
+            return Position(states, states)
+        screens = self.plan.space.screens[1][states]
+        beliefs = [self.plan.first(screens[:1])]
+        for action, screen in zip(actions, screens[1:], strict=False):
+            beliefs.append(self.plan.next(beliefs[-1], np.array([action]), np.array([screen])))
+        return Position(states, np.concatenate(beliefs))
+
+    def foresees(self, start: Any) -> bool:
+        return self.plan is None or start in self.plan.starts
 
     def costs(self, position: Position) -> Array:
         """For each episode and action, the moves to expect with perfect play after it."""
@@ -95,7 +108,7 @@ def regrets(costs: Array) -> Array:
 def judge_for(task: Task, starts: Sequence[Any]) -> Judge:
     """The fairest judge for episodes from these starts."""
     plan = fair_plan(task) if task.game.hides_state else None
-    if isinstance(plan, BeliefPlan) and set(starts) <= set(every_start(task.game)):
+    if isinstance(plan, BeliefPlan) and plan.starts.issuperset(starts):
         return Judge(task.game, plan, starts)
     return Judge(task.game, None, starts)
 

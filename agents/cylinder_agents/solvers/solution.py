@@ -52,7 +52,7 @@ def _from_start(task: Task, start: Any) -> Solution:
         raise CylinderError(f"There is no way to win from {quoted(game.write_start(start))}.")
     optimal = None if game.hides_state else len(actions)
     plan = fair_plan(task) if game.hides_state else None
-    if isinstance(plan, BeliefPlan) and start in every_start(game):
+    if isinstance(plan, BeliefPlan) and start in plan.starts:
         optimal = int(Judge(game, plan, [start]).perfect_moves([start])[0])
     return Solution(
         env=task.env,

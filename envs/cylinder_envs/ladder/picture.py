@@ -4,11 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from PIL.Image import Image
-
 from cylinder_envs.ladder.rules import HATCH, RING, ROOF, TIERS
 from cylinder_envs.render import colours
-from cylinder_envs.render.canvas import Canvas, Point, between, square
+from cylinder_envs.render.canvas import Canvas, between
+from cylinder_envs.render.shapes import Point, square
 
 WIDTH, HEIGHT = 640, 528
 _PITCH = 48
@@ -49,16 +48,15 @@ class Scene:
     """A unit of speed being sown: from which tier, to which, and how far along."""
 
 
-def paint(scene: Scene) -> Image:
+def paint(scene: Scene) -> Canvas:
     canvas = Canvas(WIDTH, HEIGHT)
     _cylinder(canvas, scene)
     _margins(canvas)
     _speeds(canvas, scene)
-    canvas.text((20, 24), "The cylinder ladder", 20, anchor="lm")
-    canvas.text((WIDTH - 20, 24), f"move {scene.moves}", 18, colours.MUTED, "rm")
+    canvas.heading("The cylinder ladder", scene.moves)
     canvas.text((WIDTH / 2, 354), scene.caption, 19)
     _calculator(canvas, scene)
-    return canvas.finish()
+    return canvas
 
 
 def _place(coord: float, tier: float) -> Point:
@@ -85,7 +83,7 @@ def _cylinder(canvas: Canvas, scene: Scene) -> None:
     canvas.box((_LEFT, _TOP - 6, _RIGHT, _TOP), colours.INK)
     canvas.box((hatch - 19, _TOP - 6, hatch + 19, _TOP), colours.PAPER)
     canvas.line((hatch - 20, _TOP - 5), (hatch - 36, _TOP - 36), colours.GREEN, 5)
-    canvas.text((hatch - 44, _TOP - 24), "hatch", 15, colours.GREEN, "rm")
+    canvas.text((hatch - 44, _TOP - 24), "hatch", 15, colours.GREEN, "r")
 
     _climber(canvas, scene)
 
@@ -108,7 +106,7 @@ def _margins(canvas: Canvas) -> None:
     canvas.box((_RIGHT + 1, _TOP + 1, WIDTH, _BOTTOM + 2), colours.PAPER)
     for tier in range(1, ROOF + 1):
         name = "roof" if tier == ROOF else f"tier {tier}"
-        canvas.text((20, _place(0, tier)[1]), name, 15, colours.MUTED, "lm")
+        canvas.text((20, _place(0, tier)[1]), name, 15, colours.MUTED, "l")
     for coord in range(1, RING + 1):
         canvas.text((_place(coord, 0)[0], _BOTTOM + 14), str(coord), 15, colours.MUTED)
     note = "a cylinder, unrolled: after 9 comes 1"
@@ -122,7 +120,7 @@ def _pip(tier: int, number: int, total: int) -> Point:
 
 
 def _speeds(canvas: Canvas, scene: Scene) -> None:
-    canvas.text((_RIGHT + 16, _TOP - 24), "speed", 15, colours.MUTED, "lm")
+    canvas.text((_RIGHT + 16, _TOP - 24), "speed", 15, colours.MUTED, "l")
     for tier, speed in enumerate(scene.speeds, 1):
         y = _place(0, tier)[1]
         if tier == scene.key:
@@ -143,15 +141,13 @@ def _calculator(canvas: Canvas, scene: Scene) -> None:
     canvas.box((490, 390, 550, 446), colours.GLASS, radius=6)
     _digits(canvas, 104, scene.x if scene.x.startswith("-") else f" {scene.x}", 12)
     _digits(canvas, 512, str(scene.y), 1)
-    canvas.text(
-        (92, 458), "X: the four speeds, a point, the four positions", 13, colours.RULE, "lm"
-    )
+    canvas.text((92, 458), "X: the four speeds, a point, the four positions", 13, colours.RULE, "l")
     canvas.text((520, 458), "Y: tier", 13, colours.RULE)
-    canvas.text((92, 490), "MK-61", 18, colours.WHITE, "lm")
+    canvas.text((92, 490), "MK-61", 18, colours.WHITE, "l")
     for key in range(TIERS + 1):
         left = 226 + 66 * key
         box = (left, 474, left + 58, 506)
-        canvas.key(box, str(key), key == scene.key, (colours.RULE, colours.ORANGE))
+        canvas.key(box, str(key), key == scene.key)
 
 
 def _digits(canvas: Canvas, left: float, text: str, places: int) -> None:

@@ -1,19 +1,18 @@
 """How the ladder looks: as text, and as the scenes that make up a move."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-
-from PIL.Image import Image
 
 from cylinder_envs.ladder.calculator import display, overflow_stops, sown_tiers
 from cylinder_envs.ladder.picture import Scene, paint
 from cylinder_envs.ladder.rules import HATCH, RING, ROOF, TIERS, Event, State
+from cylinder_envs.render.canvas import Canvas
 from cylinder_envs.trail import Trail
 
 _OPENING = "Line up with the box above to climb, and leave by the hatch."
 _OUTCOMES = {
     Event.WON: "Lined up with the hatch: out on the roof!",
-    Event.STAYED: "Lined up with no box in reach: he stays on tier {tier}.",
+    Event.STAYED: "Nothing in reach lines up: he stays on tier {tier}.",
     Event.CLIMBED: "Lined up with the box above: he climbs to tier {tier}.",
     Event.REFUSED: "That tier has no speed to sow: nothing happens.",
 }
@@ -23,6 +22,9 @@ _TWEEN_MS = 60
 
 
 class LadderView:
+    def screen(self, trail: Trail[State]) -> str:
+        return self.text(trail)
+
     def text(self, trail: Trail[State]) -> str:
         state = trail.state
         roof = ["___"] * RING
@@ -40,10 +42,10 @@ class LadderView:
             lines.append(f"Key {trail.actions[-1]}. {_caption(trail)}{halts}")
         return "\n".join(lines)
 
-    def picture(self, trail: Trail[State]) -> Image:
+    def picture(self, trail: Trail[State], possible: Sequence[State] = ()) -> Canvas:
         return paint(_settled(trail))
 
-    def animate(self, trail: Trail[State]) -> Iterator[tuple[Image, int]]:
+    def animate(self, trail: Trail[State]) -> Iterator[tuple[Canvas, int]]:
         scenes = _move(trail) if trail.actions else iter([(_settled(trail), 2500)])
         return ((paint(scene), duration) for scene, duration in scenes)
 

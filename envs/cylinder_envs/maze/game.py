@@ -9,7 +9,7 @@ from cylinder_envs.game import Game, Rules, View
 from cylinder_envs.maze import observations, survey
 from cylinder_envs.maze.files import load_layout
 from cylinder_envs.maze.layout import SHIPPED
-from cylinder_envs.maze.rules import Event, Setup, State, move, screen, start_at, useful
+from cylinder_envs.maze.rules import DIRECTIONS, Event, Setup, State, move, screen, start_at, useful
 from cylinder_envs.maze.starts import LOWER_HALF, read_cell, read_fields, read_start_cells
 
 MAX_HISTORY = 64
@@ -21,6 +21,7 @@ class MazeFamily(Game[AnyState]):
     """The keys, the screen and the options that every variant has."""
 
     keys = ("5", "6", "7", "8")
+    arrows: ClassVar = dict(enumerate(DIRECTIONS))
     events = Event
     shaped_rewards: ClassVar = {Event.WON: 1.0, Event.FOUND_TREASURE: 1.0, Event.DISCOVERED: 0.01}
     hides_state = True

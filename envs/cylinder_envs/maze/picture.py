@@ -1,10 +1,8 @@
 """Paints the ZX81's screen beside the map."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-
-from PIL.Image import Image
 
 from cylinder_envs.maze.rules import (
     CELLS,
@@ -18,7 +16,8 @@ from cylinder_envs.maze.rules import (
     Screen,
 )
 from cylinder_envs.render import colours
-from cylinder_envs.render.canvas import Canvas, Point, between, square
+from cylinder_envs.render.canvas import Canvas, between
+from cylinder_envs.render.shapes import Point, square
 
 WIDTH, HEIGHT = 720, 496
 _PITCH = 36
@@ -37,18 +36,21 @@ class Scene:
     screen: Screen
     action: int | None
     caption: str
+    possible: Collection[int] = ()
+    """The cells that the player might be in, for all he knows."""
 
 
-def paint(scene: Scene) -> Image:
+def paint(scene: Scene) -> Canvas:
     canvas = Canvas(WIDTH, HEIGHT)
-    canvas.text((20, 24), "The ZX81 maze", 20, anchor="lm")
-    canvas.text((WIDTH - 20, 24), f"move {len(scene.path) - 1}", 18, colours.MUTED, "rm")
+    canvas.heading("The ZX81 maze", len(scene.path) - 1)
     canvas.text((168, 64), "All that the player sees", 16, colours.MUTED)
     canvas.text(
         (_MAP[0] + SIDE * _PITCH / 2, 64), "The map, which he never sees", 16, colours.MUTED
     )
     _television(canvas, scene)
     _floor(canvas, _MAP)
+    for cell in sorted(cell for cell in scene.possible if cell < CELLS):
+        canvas.box(square(_centre(_MAP, cell), _PITCH / 2), colours.PALE_ORANGE)
     _path(canvas, scene.path)
     _walls(canvas, _MAP, scene.cells)
     if scene.treasure >= 0:
@@ -57,10 +59,10 @@ def paint(scene: Scene) -> Image:
     legend = "purple arrows lead round the cylinder"
     canvas.text((_MAP[0] + SIDE * _PITCH / 2, 451), legend, 13, colours.MUTED)
     canvas.text((WIDTH / 2, HEIGHT - 18), scene.caption, 19)
-    return canvas.finish()
+    return canvas
 
 
-def paint_map(cells: bytes) -> Image:
+def paint_map(cells: bytes) -> Canvas:
     """The map alone, with each cell's number."""
     margin = 44
     canvas = Canvas(SIDE * _PITCH + 2 * margin, SIDE * _PITCH + 2 * margin)
@@ -68,7 +70,7 @@ def paint_map(cells: bytes) -> Image:
     _walls(canvas, (margin, margin), cells)
     for cell in range(CELLS):
         canvas.text(_centre((margin, margin), cell), str(cell), 12, colours.MUTED)
-    return canvas.finish()
+    return canvas
 
 
 def _centre(corner: Point, cell: int) -> Point:
@@ -98,7 +100,7 @@ def _television(canvas: Canvas, scene: Scene) -> None:
             _towards(middle, action, tile) for action, wall in enumerate(WALLS) if walls & wall
         ]
         for centre in corners + sides:
-            canvas.box(square(centre, tile / 2), colours.INK)
+            canvas.box(square(centre, tile / 2 + 0.5), colours.INK)
         canvas.figure(middle, 50, colours.INK)
         if holding:
             _treasure(canvas, (middle[0] + 21, middle[1] + 8), 9)
@@ -108,8 +110,7 @@ def _television(canvas: Canvas, scene: Scene) -> None:
     canvas.text((168, 362), "his cell's walls, and a + as deep as his row", 13, colours.MUTED)
     for action, direction in enumerate(DIRECTIONS):
         x = 31 + 70 * action
-        fills = (colours.RULE, colours.ORANGE)
-        canvas.key((x, 384, x + 64, 418), str(5 + action), action == scene.action, fills)
+        canvas.key((x, 384, x + 64, 418), str(5 + action), action == scene.action)
         canvas.text((x + 32, 431), direction, 13, colours.MUTED)
 
 

@@ -1,19 +1,21 @@
 """How the maze looks: the player's one-cell screen, beside a map that he never sees."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from PIL.Image import Image
-
 from cylinder_envs.maze import drawing, picture
 from cylinder_envs.maze.rules import CELLS, DIRECTIONS, SIDE, STEPS, WALLS, Event, Screen
+from cylinder_envs.render.canvas import Canvas
 from cylinder_envs.trail import Trail
 
 
 class MazeView:
     def __init__(self, cells_around: Callable[[Any], bytes]) -> None:
         self._cells_around = cells_around
+
+    def screen(self, trail: Trail[Any]) -> str:
+        return "\n".join(screen_text(_screen(trail), len(trail.actions)))
 
     def text(self, trail: Trail[Any]) -> str:
         state = trail.state
@@ -24,7 +26,7 @@ class MazeView:
         lines = [f"{left:<24}{right}".rstrip() for left, right in rows]
         return "\n".join([*lines, f"Moves {len(trail.actions)}. {_caption(trail)}"])
 
-    def picture(self, trail: Trail[Any]) -> Image:
+    def picture(self, trail: Trail[Any], possible: Sequence[Any] = ()) -> Canvas:
         return picture.paint(
             picture.Scene(
                 cells=self._cells_around(trail.state),
@@ -33,10 +35,11 @@ class MazeView:
                 screen=_screen(trail),
                 action=trail.actions[-1] if trail.actions else None,
                 caption=_caption(trail),
+                possible={state.cell for state in possible},
             )
         )
 
-    def animate(self, trail: Trail[Any]) -> Iterator[tuple[Image, int]]:
+    def animate(self, trail: Trail[Any]) -> Iterator[tuple[Canvas, int]]:
         is_notable = not trail.events or trail.events[-1] in (Event.WON, Event.FOUND_TREASURE)
         yield self.picture(trail), 2500 if is_notable else 1200 if _wrapped(trail) else 400
 

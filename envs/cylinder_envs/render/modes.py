@@ -27,17 +27,18 @@ class Renderer:
     def render(self, trails: Sequence[Trail[Any]]) -> tuple[Any, ...]:
         view = self._game.view()
         if self._mode == "rgb_array":
-            return tuple(np.array(view.picture(trail)) for trail in trails)
+            return tuple(np.array(view.picture(trail).image()) for trail in trails)
         texts = tuple(view.text(trail) for trail in trails)
         if self._mode == "ansi":
             return texts
-        _show("\n\n".join(texts))
+        show_text("\n\n".join(texts), pause=1 / RENDER_METADATA["render_fps"])
         return (None,) * len(trails)
 
 
-def _show(text: str) -> None:
+def show_text(text: str, pause: float = 0) -> None:
+    """On a terminal, in place of the last text. Into a pipe, after it and with no pause."""
     if sys.stdout.isatty():
         print(_CLEAR_SCREEN + text, flush=True)
-        time.sleep(1 / RENDER_METADATA["render_fps"])
+        time.sleep(pause)
     else:
-        print(text, end="\n\n")
+        print(text, end="\n\n", flush=True)

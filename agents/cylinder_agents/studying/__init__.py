@@ -1,0 +1,1 @@
+"""Watching, reviewing, playing and exporting episodes."""
