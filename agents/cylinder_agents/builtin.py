@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from cylinder_agents.policy import Agent, Policy
 from cylinder_agents.task import Task
 from cylinder_envs.game import Game
-from cylinder_envs.ladder import Ladder
+from cylinder_envs.ladder.game import Ladder
 from cylinder_envs.maze.game import MazeFamily
 
 # Each player is imported on use: listing their names must not load Numba or SciPy.

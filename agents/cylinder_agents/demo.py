@@ -34,7 +34,7 @@ class Outcome:
     files: list[Path]
 
 
-LADDER = Act("ladder", "ladder-ppo", 4_000_000, "greedy")
+LADDER = Act("ladder", "ladder-ppo", 2_400_000, "greedy")
 MAZE = Act("maze", "maze-ppo", 2_000_000, "wall-follower")
 
 

@@ -1,16 +1,20 @@
 """Gymnasium environments where the right answer is known. Importing this registers the ids."""
 
-from cylinder_envs import ladder, maze
+from cylinder_envs import ladder
 from cylinder_envs.episode import read_episodes
 from cylinder_envs.errors import CylinderError
+from cylinder_envs.ladder.game import ClassicLadder, Ladder
+from cylinder_envs.maze.endless import RandomMaze
+from cylinder_envs.maze.game import ClassicMaze, Maze
+from cylinder_envs.maze.treasure import TreasureMaze
 from cylinder_envs.recorder import RecordEpisodes
 from cylinder_envs.registry import register
 
-__all__ = ["CylinderError", "RecordEpisodes", "ladder", "maze", "read_episodes"]
+__all__ = ["CylinderError", "RecordEpisodes", "ladder", "read_episodes"]
 
-register("LadderClassic-v0", ladder.ClassicLadder, move_limit=100)
-register("Ladder-v0", ladder.Ladder, move_limit=100)
-register("MazeClassic-v0", maze.ClassicMaze, move_limit=200)
-register("Maze-v0", maze.Maze, move_limit=200)
-register("MazeTreasure-v0", maze.TreasureMaze, move_limit=400)
-register("MazeRandom-v0", maze.RandomMaze, move_limit=200)
+register("LadderClassic-v0", ClassicLadder, move_limit=100)
+register("Ladder-v0", Ladder, move_limit=100)
+register("MazeClassic-v0", ClassicMaze, move_limit=200)
+register("Maze-v0", Maze, move_limit=200)
+register("MazeTreasure-v0", TreasureMaze, move_limit=400)
+register("MazeRandom-v0", RandomMaze, move_limit=200)

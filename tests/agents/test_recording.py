@@ -52,7 +52,7 @@ def test_an_interrupted_recording_keeps_what_it_finished(monkeypatch):
 
 
 def test_an_episode_as_video_strip_and_text(cli):
-    record("MazeClassic-v0", "optimal", "a.jsonl", start=45)
+    record("MazeClassic-v0", "optimal", "a.jsonl", start=47)
     for name in ("a.gif", "a.MP4", "a.png"):
         assert cli("render", "a.jsonl", "--out", name).code == 0
     with Image.open("a.gif") as gif, av.open("a.MP4") as video, Image.open("a.png") as strip:

@@ -15,7 +15,9 @@ from cylinder_agents.solvers.space import WIN, ExploredSpace, every_start
 from cylinder_agents.task import Array
 from cylinder_envs.game import Game
 
-_ITERATIONS = 200
+_ITERATIONS = 100
+_RESTRAINTS = (1e-2, 1e-3, 0.0)
+"""Weights on the logits' squares, eased in turn. Unrestrained, he gives up on the hard starts."""
 
 
 class Memoryless(Dice):
@@ -30,23 +32,20 @@ class Memoryless(Dice):
             starts
         )
         shape = len(screens), len(game.keys)
-        fit = minimize(
-            self._score,
-            np.zeros(shape).ravel(),
-            jac=True,
-            method="L-BFGS-B",
-            options={"maxiter": _ITERATIONS},
-        )
+        logits = np.zeros(shape).ravel()
+        for restraint in _RESTRAINTS:
+            limit = {"maxiter": _ITERATIONS}
+            logits = minimize(self._score, logits, (restraint,), "L-BFGS-B", True, options=limit).x
         width = int(np.prod(game.observer.space.shape or 1))
-        table = softmax(fit.x.reshape(shape), axis=1)
+        table = softmax(logits.reshape(shape), axis=1)
         self._table = dict(zip(map(tuple, screens[:, :width].tolist()), table, strict=True))
         self._unseen = np.full(shape[1], 1 / shape[1])
 
     def action_probabilities(self, observation: Array) -> Array:
         return np.array([self._table.get(tuple(row), self._unseen) for row in observation.tolist()])
 
-    def _score(self, logits: Array) -> tuple[float, Array]:
-        """The mean moves over all starts, and its gradient."""
+    def _score(self, logits: Array, restraint: float) -> tuple[float, Array]:
+        """The mean moves over all starts plus the restraint, and the gradient of that."""
         size, action_count = self._successors.shape
         by_screen = softmax(logits.reshape(-1, action_count), axis=1)
         chances = by_screen[self._shown]
@@ -64,4 +63,5 @@ class Memoryless(Dice):
 
         gradient = np.zeros_like(by_screen)
         np.add.at(gradient, self._shown, slope * chances)
-        return float(self._first @ remaining[:WIN]), gradient.ravel()
+        score = self._first @ remaining[:WIN] + restraint * logits @ logits
+        return float(score), gradient.ravel() + 2 * restraint * logits

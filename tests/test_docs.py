@@ -1,0 +1,79 @@
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import gymnasium
+import pytest
+import typer
+
+from cylinder_agents.benchmark.suite import Suite
+from cylinder_agents.cli import app
+from cylinder_agents.learning.config import Config
+from cylinder_agents.learning.training import check
+from cylinder_agents.task import Task
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    path: path.read_text(encoding="utf-8")
+    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+}
+
+
+def blocks(language):
+    return [
+        pytest.param(block, id=f"{path.stem}-{number}")
+        for path, text in PAGES.items()
+        for number, block in enumerate(re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL))
+    ]
+
+
+@pytest.mark.parametrize("code", blocks("python"))
+def test_python_examples_run(code, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(code, {"__name__": "example"})
+
+
+@pytest.mark.parametrize("text", blocks("toml"))
+def test_toml_examples_are_valid(text):
+    values = {"name": "example"} | tomllib.loads(text)
+    if "envs" in values:
+        Suite.read(values)
+    else:
+        check(Config.read({"env": "Maze-v0", "steps": 1} | values))
+
+
+@pytest.mark.parametrize("script", blocks("sh"))
+def test_commands_in_examples_parse(script):
+    commands = typer.main.get_command(app).commands
+    for line in re.findall(r"cylinder-gym (.*)", script):
+        name, *arguments = shlex.split(line, comments=True)
+        commands[name].make_context(name, arguments)
+
+
+def test_links_lead_somewhere():
+    for path, text in PAGES.items():
+        for link in re.findall(r'(?:\]\(|src=")(?!https:)([^)"]+)', text):
+            file, _, anchor = link.partition("#")
+            target = (path.parent / file).resolve()
+            assert target.exists(), link
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", PAGES[target], re.MULTILINE)
+                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], link
+
+
+def test_each_games_page_has_its_ids_limits_and_options(env_id):
+    page = PAGES[ROOT / "docs" / ("ladder.md" if env_id.startswith("Ladder") else "maze.md")]
+    task = Task.of(env_id)
+    assert re.search(rf"^\| {env_id} \|.*\| {task.move_limit} \|", page, re.MULTILINE)
+    assert all(f"| `{name}` |" in page for name in set(task.option_names) - {"reward"})
+
+
+@pytest.mark.parametrize(("name", "page"), [("Ladder-v0", "ladder.md"), ("Maze-v0", "maze.md")])
+@pytest.mark.parametrize("observation", ["features", "raw", "index"])
+def test_the_documented_spaces_are_the_real_ones(name, page, observation):
+    space = gymnasium.make(f"Cylinder/{name}", observation=observation).observation_space
+    written = str(space) if observation == "index" else f"{space.shape}, {space.dtype})"
+    assert re.search(
+        rf"\| `{observation}` \| `[^`]*{re.escape(written)}`", PAGES[ROOT / "docs" / page]
+    )
