@@ -7,6 +7,7 @@ same run, on one thread. Run it on a quiet machine, in an environment that has t
 import argparse
 import os
 import platform
+import random
 import statistics
 import subprocess
 import sys
@@ -23,7 +24,7 @@ from cylinder_agents.cli.output import print_table
 from cylinder_agents.task import Task
 from cylinder_envs.registry import env_specs
 
-ROUNDS = 9
+ROUNDS = 15
 BATCH_SIZES = (16, 256, 4096)
 BATCHED = ("Ladder-v0", "Maze-v0", "MazeTreasure-v0", "MazeRandom-v0")
 PEER = "CartPoleVectorEnv"
@@ -35,8 +36,10 @@ Work = Callable[[], int]
 def rates(contenders: Mapping[str, Work], rounds: int = ROUNDS) -> dict[str, float]:
     """Median steps a second, timed in turns after one round to warm up."""
     found: dict[str, list[float]] = {name: [] for name in contenders}
+    turns, order = list(contenders.items()), random.Random(0)
     for _ in range(rounds + 1):
-        for name, work in contenders.items():
+        order.shuffle(turns)  # or one would always pay for the threads that a peer leaves spinning
+        for name, work in turns:
             began = time.perf_counter()
             steps = work()
             found[name].append(steps / (time.perf_counter() - began))

@@ -113,6 +113,8 @@ class Game(ABC, Generic[State]):
     takes `reveal=True`, and then the raw observation lists the state's fields."""
     is_one_world: bool = True
     """Whether a player can know all the hidden states beforehand, and so plan over them."""
+    is_held_out: bool = False
+    """Whether these starts are kept for testing, so that nothing may be trained on them."""
     options: dict[str, Any]
     """The options that make this game again, as JSON values that refer to no file."""
 

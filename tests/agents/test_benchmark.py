@@ -57,6 +57,18 @@ def test_the_default_suite_has_every_builtin_agent_on_every_env():
     assert expected <= {(job.env, job.agent_name) for job in load_suite("default")[1]}
 
 
+def test_test_levels_are_for_scoring_only(tmp_path):
+    def suite(key):
+        env = f"{{ env = 'MazeRandom-v0', {key} = {{ levels = 'test' }} }}"
+        (tmp_path / "s.toml").write_text(f"envs = [{env}]\nagents = [{{ config = 'maze-random' }}]")
+        return load_suite(tmp_path / "s.toml")
+
+    _, (job,) = suite("evaluation_options")
+    assert (job.options, "levels" in job.config["options"]) == ({"levels": "test"}, False)
+    with pytest.raises(CylinderError, match="may not use the test levels"):
+        suite("options")
+
+
 def test_a_sweep_its_failure_its_rerun_and_its_report(cli, workshop, tiny_config, open_page):
     shutil.copy(tiny_config(), "tiny.toml")
     (workshop / "suite.toml").write_text(

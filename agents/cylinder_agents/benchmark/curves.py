@@ -20,7 +20,7 @@ def learning_curves(
     moves, wins = figure.subplots(1, 2, width_ratios=(3, 2))
     for number, (label, rows) in enumerate(runs.items()):
         round_, place = divmod(number, len(_COLOURS))
-        style = _DASHES[round_ % len(_DASHES)] + "."
+        style = "." + _DASHES[round_ % len(_DASHES)]
         steps = [row.steps for row in rows]
         moves.plot(steps, [r.mean_moves for r in rows], style, color=_COLOURS[place], label=label)
         wins.plot(steps, [row.win_rate for row in rows], style, color=_COLOURS[place])

@@ -28,6 +28,7 @@ class EnvEntry(Settings):
     env: str
     name: str = ""
     options: dict[str, Any] = Field(default_factory=dict)
+    evaluation_options: dict[str, Any] = Field(default_factory=dict)
 
     @property
     def label(self) -> str:
@@ -103,11 +104,13 @@ def _jobs(suite: Suite, entry: AgentEntry, folder: Path, trust: bool) -> Iterato
     home = config or (Run.open(agent).config if Run.is_at(agent) else None)
     for env in _envs_of(suite, entry, home):
         options = with_paths_from(folder, env.options | entry.options)
+        scored = options | with_paths_from(folder, env.evaluation_options)
         common: dict[str, Any] = {
             "env_name": env.label,
             "agent_name": entry.label,
             "env": short_id(env.env),
             "episodes": suite.episodes,
+            "options": self_contained(env.env, scored),
         }
         if config:
             trained = _for_training(config.changed(steps=entry.steps), env.env, options)
@@ -115,8 +118,8 @@ def _jobs(suite: Suite, entry: AgentEntry, folder: Path, trust: bool) -> Iterato
                 yield Job(**common, config=trained.changed(seed=seed).model_dump())
         else:
             if agent not in BUILTINS:
-                load_agent(env.env, agent, trust=trust, **options)
-            yield Job(**common, options=self_contained(env.env, options), **pack_agent(agent))
+                load_agent(env.env, agent, trust=trust, **scored)
+            yield Job(**common, **pack_agent(agent))
 
 
 def _envs_of(suite: Suite, entry: AgentEntry, home: Config | None) -> list[EnvEntry]:

@@ -64,8 +64,14 @@ class Config(Settings):
         return one_of("algorithm", algorithm, ALGORITHMS)
 
     @model_validator(mode="after")
-    def _options_make_one_kind_of_env(self) -> Self:
-        if self.task.game.observer.space != self.training_task.game.observer.space:
+    def _options_are_fit_for_training(self) -> Self:
+        scored, trained = self.task.game, self.training_task.game
+        if scored.is_held_out or trained.is_held_out:
+            raise CylinderError(
+                "Training and choosing its best weights may not use the test levels. Score on them "
+                "afterwards, with `evaluate --set` or a suite's evaluation_options."
+            )
+        if scored.observer.space != trained.observer.space:
             raise CylinderError(
                 "training_options change the observation, so the agent could not be evaluated. "
                 "Move such options to [options]."

@@ -67,7 +67,8 @@ class RandomMaze(MazeFamily[LevelState]):
         self.setup = self.setup._replace(loops=whole_number("loops", loops, 0, MAX_LOOPS))
         per_level = len(self.setup.start_cells)
         self.starts = range(self.levels.start * per_level, self.levels.stop * per_level)
-        span = "test" if self.levels == TEST_LEVELS else [self.levels.start, self.levels.stop]
+        self.is_held_out = self.levels == TEST_LEVELS
+        span = "test" if self.is_held_out else [self.levels.start, self.levels.stop]
         self.options |= {"levels": span, "loops": self.setup.loops}
         self.observer = self._observer(self.options["observation"])
 
