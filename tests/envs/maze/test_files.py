@@ -49,6 +49,7 @@ TEXTS = {
     "quoted": table(",", '"{}"'),
     "decimal points": table(",", "{}.0"),
     "decimal commas": table(";", "{},00"),
+    "numpy.savetxt": table(" ", "{:.18e}"),
     "prefixed hex": table(", ", "0x{:02X}"),
     "markdown": "|a|b|c|d|e|f|g|h|i|\n|---|---|\n" + table(" | "),
     "empty columns": "\n".join(f",{line},," for line in table().split("\n")),

@@ -13,6 +13,7 @@ from cylinder_envs.userfiles import decode, read_bytes
 MAX_FILE_BYTES = 1 << 20
 
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19\x1b-\x1f]")
+_STRAY_CONTROLS = 2  # a text may have so many, but a program's variables alone have dozens
 _TYPED_DIGITS = re.compile(r"[0-9A-Fa-f\s,;:|/+-]{20,}|[0-9A-Fa-f]+")
 _ARCHIVES = {b"PK\x03\x04": "a zip archive or a workbook", b"Rar!": "a RAR archive"}
 
@@ -39,7 +40,7 @@ def read_layout(data: bytes) -> Layout:
         if data.startswith(signature):
             raise CylinderError(f"This is {kind}. Unpack the maze first, or save the sheet as CSV.")
     text = decode(data)
-    if _CONTROL_CHARACTER.search(text) or tape.has_pointers(data):
+    if len(_CONTROL_CHARACTER.findall(text)) > _STRAY_CONTROLS or tape.has_pointers(data):
         return tape.read(data)
     if not text.strip():
         raise CylinderError("The file is empty.")

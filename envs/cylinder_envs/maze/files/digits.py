@@ -11,7 +11,7 @@ from cylinder_envs.maze.rules import CELLS, SIDE, WALLED_IN
 _SEPARATORS = re.compile(r"[\s,;|:/\[\](){}\"'=\x1a]+")
 _QUOTED_ZERO_DECIMALS = re.compile(r'(?<=[0-9]),0+(?=")')
 _ZERO_DECIMALS = re.compile(r"(?<=[0-9]),0+\b")
-_NUMBER = re.compile(r"(?P<whole>[+-]?[0-9]{1,9})(?:\.0*)?")
+_NUMBER = re.compile(r"[+-]?[0-9]{1,9}(?:\.[0-9]*)?(?:E[+-][0-9]{1,2})?")
 _HEX_CELL = re.compile(r"(?:0X|\$)?0?(?P<digit>[0-9A-F])")
 _HEX_RUN = re.compile(r"[0-9A-F]+")
 _MARK_BETWEEN_RUNS = re.compile(r"(?<=[0-9A-F]{3})[-_.](?=[0-9A-F]{3})")
@@ -43,7 +43,7 @@ def read(text: str) -> Layout:
 
 def _split(line: str) -> list[str]:
     """A line's cells as written. Runs of hex digits are taken apart."""
-    if line.lstrip().startswith("#"):
+    if line.lstrip().startswith("# "):
         return []
     # "12,0" is one number only in quotes, or where something else separates the cells.
     has_other_separator = any(line.count(mark) >= SIDE - 1 for mark in ";\t")
@@ -92,8 +92,8 @@ def _value(row: Row, place: int) -> int:
     cell = row.cells[place]
     if digit := _HEX_CELL.fullmatch(cell):
         return int(digit["digit"], 16)
-    if (number := _NUMBER.fullmatch(cell)) and 0 <= int(number["whole"]) <= WALLED_IN:
-        return int(number["whole"])
+    if _NUMBER.fullmatch(cell) and float(cell) in range(WALLED_IN + 1):
+        return int(float(cell))
     raise CylinderError(
         f"Line {row.line}, value {place + 1}: {quoted(cell)} is not a cell. Use 0 to 15, or 0 to F."
     )
