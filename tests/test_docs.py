@@ -12,6 +12,7 @@ from cylinder_agents.cli import app
 from cylinder_agents.learning.config import Config
 from cylinder_agents.learning.training import check
 from cylinder_agents.task import Task
+from cylinder_envs.registry import options_of
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -66,7 +67,7 @@ def test_each_games_page_has_its_ids_limits_and_options(env_id):
     page = PAGES[ROOT / "docs" / ("ladder.md" if env_id.startswith("Ladder") else "maze.md")]
     task = Task.of(env_id)
     assert re.search(rf"^\| {env_id} \|.*\| {task.move_limit} \|", page, re.MULTILINE)
-    assert all(f"| `{name}` |" in page for name in set(task.option_names) - {"reward"})
+    assert all(f"| `{name}` |" in page for name in set(options_of(env_id)) - {"reward"})
 
 
 @pytest.mark.parametrize(("name", "page"), [("Ladder-v0", "ladder.md"), ("Maze-v0", "maze.md")])

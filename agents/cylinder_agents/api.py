@@ -7,7 +7,7 @@ from cylinder_agents.extras import require_extra
 from cylinder_agents.policy import Policy
 from cylinder_agents.recording import Tally, record_episodes
 from cylinder_agents.roster import load_agent
-from cylinder_agents.task import Task
+from cylinder_agents.task import Task, with_start
 from cylinder_envs.userfiles import PathLike
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def record(
     **options: Any,
 ) -> Tally:
     """Write episodes to a file. With probability `epsilon`, a random key replaces the agent's."""
-    player = load_agent(env, agent, trust=trust, **options | Task.of(env).implied_by(start))
+    player = load_agent(env, agent, trust=trust, **with_start(env, options, start))
     return record_episodes(player, out, episodes, seed, start, deterministic, epsilon, overwrite)
 
 

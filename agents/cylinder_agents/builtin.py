@@ -33,13 +33,13 @@ def _memoryless(task: Task) -> Policy:
 def _wall_follower(task: Task) -> Policy:
     from cylinder_agents.baselines.wall_follower import WallFollower
 
-    return WallFollower()
+    return WallFollower(task.game)
 
 
 def _explorer(task: Task) -> Policy:
     from cylinder_agents.baselines.explorer import Explorer
 
-    return Explorer()
+    return Explorer(task.game)
 
 
 def _omniscient(task: Task) -> Policy:
@@ -57,7 +57,7 @@ def _optimal(task: Task) -> Policy:
     plan = fair_plan(task)
     if isinstance(plan, Exception):
         raise plan
-    return BeliefPlayer(plan, (task.game.observer.space.shape or (1,))[0])
+    return BeliefPlayer(task.game, plan)
 
 
 class Builtin(NamedTuple):

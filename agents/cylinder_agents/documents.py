@@ -1,5 +1,6 @@
 """Reads TOML settings into models, with errors that name the key and what would be valid."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from cylinder_agents.catalogue import shipped
 from cylinder_envs.errors import CylinderError, one_of, quoted, unknown
-from cylinder_envs.userfiles import PathLike, decode, read_bytes
+from cylinder_envs.userfiles import PathLike, decode, expanded, read_bytes
 
 MAX_DOCUMENT_BYTES = 1 << 20
 
@@ -52,7 +53,7 @@ def read_toml(path: PathLike) -> dict[str, Any]:
 
 def locate(name: PathLike, kind: str = "", beside: Path = Path()) -> Path:
     """A path to a TOML file, or the name of a shipped one."""
-    path, names = beside / Path(name).expanduser(), shipped(kind)
+    path, names = beside / expanded(name), shipped(kind)
     if str(name) in names and not path.is_file():
         return names[str(name)]
     if not path.suffix and len(Path(name).parts) == 1 and not path.is_file():
@@ -61,14 +62,8 @@ def locate(name: PathLike, kind: str = "", beside: Path = Path()) -> Path:
 
 
 def with_paths_from(folder: Path, options: Mapping[str, Any]) -> dict[str, Any]:
-    """Env options in which a file's name is taken as relative to the document that gave it."""
-
-    def resolved(value: Any) -> Any:
-        is_name = isinstance(value, str) and 0 < len(value) < 200 and "\0" not in value
-        return (
-            str(folder / value)
-            if is_name and "." in value and (folder / value).is_file()
-            else value
-        )
-
-    return {name: resolved(value) for name, value in options.items()}
+    """Env options in which a maze's path is taken as relative to the document that gave it."""
+    maze = options.get("maze")
+    if isinstance(maze, str) and os.path.isfile(folder / expanded(maze)):  # noqa: PTH113
+        return {**options, "maze": str(folder / expanded(maze))}
+    return dict(options)  # it may be digits, too long a name for Path.is_file

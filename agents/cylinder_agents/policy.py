@@ -4,11 +4,14 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
 from cylinder_agents.task import Array, Task
+from cylinder_envs.errors import CylinderError, quoted
+from cylinder_envs.game import Game
 
 
 class Policy(Protocol):
@@ -61,8 +64,22 @@ def sample(probabilities: Array, random: np.random.Generator) -> Array:
     return np.asarray((thresholds <= luck).sum(axis=-1))
 
 
+class Seeded:
+    """Samples with a generator of its own, so that scores repeat and global ones are left alone."""
+
+    @cached_property
+    def random(self) -> np.random.Generator:
+        return np.random.default_rng()
+
+    def reseed(self, seed: int) -> None:
+        self.random = np.random.default_rng(seed)
+
+
 class RawPolicy(ABC):
     """Our own players: they read raw observations, one or a batch."""
+
+    def __init__(self, game: Game[Any]) -> None:
+        self._observation_space: Any = game.observer.space
 
     def predict(
         self,
@@ -72,6 +89,12 @@ class RawPolicy(ABC):
         deterministic: bool = False,
     ) -> tuple[Array, Any]:
         rows = np.atleast_2d(observation).astype(np.int64)
+        space = self._observation_space
+        if rows.shape[1:] != space.shape or (rows < space.low).any() or (rows > space.high).any():
+            raise CylinderError(
+                f"This agent observes {space}, not {quoted(observation)}. Make its env with "
+                "**agent.options."
+            )
         begins = np.full(len(rows), state is None)
         if episode_start is not None:
             begins |= np.asarray(episode_start, dtype=np.bool_)
@@ -82,17 +105,11 @@ class RawPolicy(ABC):
     def act(self, rows: Array, state: Any, begins: Array) -> tuple[Array, Any]: ...
 
 
-class Dice(RawPolicy):
+class Dice(RawPolicy, Seeded):
     """A player without memory who always samples: chance is part of what he is."""
 
-    def __init__(self) -> None:
-        self._random = np.random.default_rng()
-
-    def reseed(self, seed: int) -> None:
-        self._random = np.random.default_rng(seed)
-
     def act(self, rows: Array, state: Any, begins: Array) -> tuple[Array, Any]:
-        return sample(self.action_probabilities(rows), self._random), None
+        return sample(self.action_probabilities(rows), self.random), None
 
     @abstractmethod
     def action_probabilities(self, observation: Array) -> Array: ...

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cylinder_agents import progress
-from cylinder_agents.policy import Agent, Policy, Remembering, with_masks
+from cylinder_agents.policy import Agent, Policy, Remembering, Seeded, with_masks
 from cylinder_agents.rollout import BATCH_SIZE, NOT_PLAYED, play, reseed
 from cylinder_agents.task import Array
 from cylinder_envs import chance
@@ -24,16 +24,15 @@ class Tally:
     mean_moves: float
 
 
-class Blundering:
+class Blundering(Seeded):
     """A policy whose choice is replaced by a random one with probability `epsilon`."""
 
     def __init__(self, policy: Policy, epsilon: float) -> None:
         self._policy, self._epsilon = policy, epsilon
         self._predict = with_masks(policy.predict)
-        self._random = np.random.default_rng()
 
     def reseed(self, seed: int) -> None:
-        self._random = np.random.default_rng([seed, 1])
+        super().reseed(chance.scramble(seed + 1))  # not the same numbers as the policy's own
         reseed(self._policy, seed)
 
     def predict(
@@ -41,8 +40,8 @@ class Blundering:
     ) -> Any:
         actions, state = self._predict(action_masks, observation, *args, **kwargs)
         count, choices = action_masks.shape
-        blunders = self._random.random(count) < self._epsilon
-        actions = np.where(blunders, self._random.integers(choices, size=count), np.ravel(actions))
+        blunders = self.random.random(count) < self._epsilon
+        actions = np.where(blunders, self.random.integers(choices, size=count), np.ravel(actions))
         if isinstance(self._policy, Remembering):
             state = self._policy.overruled(state, actions)
         return actions, state
@@ -81,12 +80,10 @@ def _trails(
 ) -> Iterator[Trail[Any]]:
     """The starts are those of a single env that is reset with `seed` and then without."""
     game = (agent.asked or agent.task).game
-    stream = chance.scramble(seed)
+    lucks = chance.lucks(seed)
     for first in range(0, episodes, BATCH_SIZE):
-        starts = []
-        for _ in range(min(BATCH_SIZE, episodes - first)):
-            stream, luck = chance.draw(stream)
-            starts.append(game.start_for(start, luck))
+        count = min(BATCH_SIZE, episodes - first)
+        starts = [game.start_for(start, next(lucks)) for _ in range(count)]
         played = next(play(agent, starts, deterministic))
         for state, actions in zip(starts, played.actions, strict=True):
             yield Trail(game, state, actions[actions != NOT_PLAYED].tolist())

@@ -1,5 +1,6 @@
 """Finds the agent that a user means: by name, as a run folder, as an SB3 zip, or as an object."""
 
+import inspect
 import os
 import sys
 from collections.abc import Mapping
@@ -13,14 +14,15 @@ from cylinder_agents.extras import require_extra
 from cylinder_agents.policy import Agent, Policy
 from cylinder_agents.task import Task
 from cylinder_envs.errors import CylinderError, quoted, unknown
-from cylinder_envs.userfiles import PathLike
+from cylinder_envs.registry import options_of
+from cylinder_envs.userfiles import PathLike, expanded
 
 
 def load_agent(env: str, agent: PathLike | Policy, *, trust: bool = False, **options: Any) -> Agent:
     """`agent.policy` plays in an env made with `agent.options`. Only `trust` allows unpickling."""
     if not isinstance(agent, str | os.PathLike):
         return _foreign(type(agent).__name__, agent, Task.of(env, options))
-    name, path = str(agent), Path(agent).expanduser()
+    name, path = str(agent), expanded(agent)
     if isinstance(agent, str) and name in BUILTINS:
         return _builtin(name, Task.of(env, options))
     if path.suffix == ".zip" and path.is_file():
@@ -51,7 +53,7 @@ def _trained(path: Path, env: str, options: Mapping[str, Any]) -> Agent:
     from cylinder_agents.learning.run import BEST, Run
 
     run = Run.open(path if path.is_dir() else path.parent)
-    accepted = Task.of(env).option_names
+    accepted = options_of(env)
     carried = {name: value for name, value in run.config.options.items() if name in accepted}
     task = Task.of(env, {**carried, **options})
     _require_fit(
@@ -88,11 +90,14 @@ def _import(name: str) -> Any:
 
 
 def _foreign(name: str, policy: Any, task: Task) -> Agent:
-    if not callable(getattr(policy, "predict", None)):
+    try:
+        signature = inspect.signature(policy.predict)
+        signature.bind_partial(None, state=None, episode_start=None, deterministic=True)
+    except (AttributeError, TypeError):
         raise CylinderError(
             f"The agent {quoted(name)} has no method predict(observation, state, episode_start, "
             "deterministic)."
-        )
+        ) from None
     if getattr(policy.predict, "__module__", "").startswith(("stable_baselines3.", "sb3_contrib.")):
         from cylinder_agents.learning.network import as_policy
 

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cylinder_envs.game import Game
-from cylinder_envs.registry import env_spec, make_game, move_limit, option_names, short_id
+from cylinder_envs.registry import env_spec, make_game, move_limit, options_of, short_id
 
 if TYPE_CHECKING:
     from cylinder_envs.vector import CylinderVectorEnv
 
 Array: TypeAlias = NDArray[Any]
 
-_MEMORY_AIDS = {"history": 0, "visits": False}
+PRESENTATION = ("observation", "reward", "history", "visits", "reveal")
 
 
 @dataclass(frozen=True)
@@ -32,22 +32,17 @@ class Task:
     def holding(cls, env_id: str, game: Game[Any]) -> "Task":
         return cls(short_id(env_id), game, move_limit(env_id))
 
-    def with_options(self, **changes: Any) -> "Task":
-        return Task.of(self.env, self.game.options | changes)
-
     @property
-    def option_names(self) -> list[str]:
-        return option_names(env_spec(self.env).kwargs["game"])
-
-    def implied_by(self, start: Any) -> dict[str, Any]:
-        """The options that go with a chosen start: a ladder start brings its own speed sum."""
-        return {"start": start} if start is not None and "start" in self.option_names else {}
+    def world(self) -> dict[str, Any]:
+        """The options that decide the game, and not merely how it is observed and rewarded."""
+        return {
+            name: value for name, value in self.game.options.items() if name not in PRESENTATION
+        }
 
     def seen_raw(self, reveal: bool = False) -> "Task":
         """The same game, observed as the fields of the screen or, with `reveal`, of the state."""
-        plain = _MEMORY_AIDS | {"reveal": reveal}
-        changes = {name: value for name, value in plain.items() if name in self.game.options}
-        return self.with_options(observation="raw", reward="moves", **changes)
+        shown = {"reveal": reveal} if self.game.hides_state else {}
+        return Task.of(self.env, self.world | shown | {"observation": "raw"})
 
     def vector_env(self, num_envs: int, **settings: Any) -> "CylinderVectorEnv":
         from cylinder_envs.vector import CylinderVectorEnv
@@ -68,3 +63,9 @@ def self_contained(env_id: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """The same options as JSON values, with the content of any file that they name."""
     settled = Task.of(env_id, options).game.options
     return {name: settled.get(name, value) for name, value in options.items()}
+
+
+def with_start(env_id: str, options: Mapping[str, Any], start: Any) -> dict[str, Any]:
+    """The options that go with a chosen start: a ladder start brings its own speed sum."""
+    is_an_option = start is not None and "start" in options_of(env_id)
+    return {**options, "start": start} if is_an_option else dict(options)

@@ -4,6 +4,8 @@ This is SplitMix64 narrowed to 62 bits: Python's unbounded integers and Numba's 
 agree, and no sum overflows. A stream is one integer, so each env of a batch carries its own.
 """
 
+from collections.abc import Iterator
+
 SPAN = 1 << 62
 _MASK = SPAN - 1
 _STRIDE = 0x278DDE6E5FD29F05  # SPAN over the golden ratio; odd, so a stream visits every value
@@ -21,3 +23,11 @@ def draw(stream: int) -> tuple[int, int]:
     """The stream moved on, and its next random number, from 0 to SPAN - 1."""
     stream = (stream + _STRIDE) & _MASK
     return stream, scramble(stream)
+
+
+def lucks(seed: int) -> Iterator[int]:
+    """The numbers that an env deals its starts by, once it is reset with `seed`."""
+    stream = scramble(seed)
+    while True:
+        stream, luck = draw(stream)
+        yield luck

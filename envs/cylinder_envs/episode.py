@@ -64,15 +64,14 @@ class EpisodeWriter:
 
     def __init__(self, path: PathLike, overwrite: bool = False) -> None:
         self._path = Path(path)
-        self._mode = "w"
+        self._mode = "w" if overwrite else "a"  # several envs may record into one new file
         if not overwrite:
             refuse_to_overwrite(path)
 
     def write(self, episode: Episode) -> None:
         line = json.dumps(episode.to_json(), separators=(",", ":"))
         with reporting("write", self._path):
-            if self._mode == "w":
-                self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._path.parent.mkdir(parents=True, exist_ok=True)
             with self._path.open(self._mode, encoding="utf-8", newline="\n") as file:
                 file.write(line + "\n")
         self._mode = "a"

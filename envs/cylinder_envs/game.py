@@ -69,7 +69,7 @@ class Numbering(NamedTuple):
     """Start numbers that run on over all states, which let a large game be solved into a table."""
 
     size: int
-    """`start_at` gives every state still in play a number from 0 to size - 1."""
+    """`start_at` gives every state still in play a number from 0 to size - 1. Won ones follow."""
     number_of: Callable[[Any, Any], int]
     """(setup, state) -> its number."""
 

@@ -1,5 +1,6 @@
 """A Gymnasium wrapper that records a user's own loop."""
 
+from pathlib import Path
 from typing import Any, SupportsFloat
 
 import gymnasium
@@ -9,7 +10,7 @@ from cylinder_envs.episode import Episode, EpisodeWriter
 from cylinder_envs.errors import CylinderError
 from cylinder_envs.registry import short_id
 from cylinder_envs.trail import Trail
-from cylinder_envs.userfiles import PathLike
+from cylinder_envs.userfiles import PathLike, reporting
 
 
 class RecordEpisodes(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -31,7 +32,10 @@ class RecordEpisodes(gymnasium.Wrapper[Any, Any, Any, Any]):
             raise CylinderError(f"RecordEpisodes needs a Cylinder env from make(), not {env}.")
         self._inner: CylinderEnv[Any] = inner
         self._env_id, self._player = short_id(inner.spec.id), str(player)
-        self._writer = EpisodeWriter(path, overwrite)
+        if overwrite:  # now, while no other env of a batch can have written to it
+            with reporting("write", path):
+                Path(path).unlink(missing_ok=True)
+        self._writer = EpisodeWriter(path)
         self._trail: Trail[Any] | None = None
 
     def reset(

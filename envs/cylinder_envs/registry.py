@@ -63,6 +63,10 @@ def option_names(reference: str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def options_of(env_id: str) -> list[str]:
+    return option_names(env_spec(env_id).kwargs["game"])
+
+
 def build_game(reference: str, options: Mapping[str, Any]) -> Game[Any]:
     valid = option_names(reference)
     for name in options:

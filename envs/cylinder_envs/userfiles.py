@@ -1,6 +1,7 @@
 """Reads files as people save them, and writes files so that a failure loses nothing."""
 
 import codecs
+import io
 import os
 import secrets
 from collections.abc import Iterator
@@ -11,6 +12,11 @@ from typing import TextIO, TypeAlias
 from cylinder_envs.errors import CylinderError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def expanded(path: PathLike) -> Path:
+    """With `~` for a home folder. `Path.expanduser` would raise for a user it does not know."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def encoding_of(head: bytes) -> str:
@@ -55,9 +61,9 @@ def read_bytes(path: PathLike, limit: int) -> bytes:
 def open_text(path: PathLike) -> Iterator[TextIO]:
     """A text file of any length, to be read line by line."""
     with reporting("read", path), Path(path).open("rb") as raw:
-        encoding = encoding_of(raw.read(512))
-    with Path(path).open(encoding=encoding, errors="replace") as file:
-        yield file
+        encoding = encoding_of(raw.peek(512)[:512])  # not by opening it twice: it may be a pipe
+        with io.TextIOWrapper(raw, encoding, errors="replace") as file:
+            yield file
 
 
 def refuse_to_overwrite(path: PathLike) -> None:

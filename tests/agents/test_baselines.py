@@ -3,7 +3,9 @@ import numpy as np
 import pytest
 
 from cylinder_agents import evaluate, load_agent
+from cylinder_agents.builtin import builtin_names
 from cylinder_agents.task import Task
+from cylinder_envs import CylinderError
 from cylinder_envs.fields import flatten
 from cylinder_envs.ladder import State
 from cylinder_envs.trail import Trail
@@ -65,3 +67,30 @@ def test_no_fixed_choice_for_each_screen_escapes_from_every_start():
 
     assert can_finish({}, [], [17])
     assert not all(can_finish({}, [], [cell]) for cell in range(45, 81))
+
+
+def test_on_the_classic_maze_the_memoryless_player_just_presses_up():
+    score = evaluate("MazeClassic-v0", "memoryless", episodes=36)
+    assert (score.mean_moves, score.exact) == (7.5, False)
+
+
+def test_builtin_agents_play_on_through_a_batchs_endings(env_id):
+    for name in set(builtin_names(type(Task.of(env_id).game))) - {"random", "memoryless"}:
+        agent = load_agent(env_id, name)
+        envs = gymnasium.make_vec(f"Cylinder/{env_id}", 2, **agent.options)
+        (observation, _), state, wins = envs.reset(seed=0), None, 0
+        begins = ended = np.zeros(2, dtype=bool)
+        while wins < 4:
+            actions, state = agent.policy.predict(observation, state, begins)
+            observation, _, won, timed_out, _ = envs.step(actions)
+            assert not timed_out.any()
+            begins, ended, wins = ended, won, wins + won.sum()
+
+
+@pytest.mark.parametrize("agent", ["optimal", "greedy"])
+@pytest.mark.parametrize(
+    "observation", [np.array([4_000_000]), np.zeros(131), [9] * 9, [8, 8, 8, 8, 1, 1, 1, 1, 1]]
+)
+def test_the_wrong_observation_never_reaches_compiled_code(agent, observation):
+    with pytest.raises(CylinderError, match=r"agent\.options|speed_sum=8"):
+        load_agent("Ladder-v0", agent).policy.predict(observation)

@@ -177,6 +177,10 @@ def test_a_cluster_with_no_shared_folder_survives_a_killed_worker(workshop, data
         ("envs = ['Maze-v0']\nagents = ['greedy']", "'greedy' plays none of the suite's envs"),
         ("envs = ['Maze-v0']\nagents = ['random', 'random']", "'random' is listed twice"),
         ("envs = ['Maze-v0']\nagents = [{ name = 'x' }]", "either agent, to score it, or config"),
+        (
+            "envs = ['Maze-v0']\nagents = [{ agent = 'random', options = { start_cells = [3] } }]",
+            "'random' brings its own start_cells",
+        ),
         ("envs = []\nagents = ['random']", "envs is .*at least 1 item"),
     ],
 )

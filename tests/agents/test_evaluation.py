@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -137,6 +139,11 @@ def test_a_seed_decides_a_sampled_score():
         (Always(4), "must answer with 256 whole numbers from 0 to 3"),
         (Always(0.5), "must answer with 256 whole numbers"),
         (object(), "has no method predict"),
+        (
+            SimpleNamespace(predict=lambda observation: 0),
+            "has no method predict.observation, state",
+        ),
+        ("~nobody-at-all/run", "Unknown agent"),
         ("optimum", "Unknown agent 'optimum'. Did you mean 'optimal'"),
         ("greedy", "cannot play Maze-v0. These can: random, "),
         ("no_such_module:policy", "Cannot load the agent no_such_module:policy"),
@@ -156,3 +163,21 @@ def test_intervals_agree_with_scipy():
     for wins in (0, 37, 50):
         wilson = stats.binomtest(wins, 50).proportion_ci(method="wilson")
         assert rate_interval(wins / 50, 50) == pytest.approx(wilson)
+
+
+def test_memory_kept_outside_the_state_is_not_computed_over():
+    class Cycle:
+        def predict(self, observation, state=None, episode_start=None, deterministic=False):
+            self.count = np.where(episode_start, 0, 1 if episode_start.all() else self.count + 1)
+            return self.count % 5, None
+
+    assert evaluate("Ladder-v0", Cycle(), speed_sum=1).method == "sampled"
+
+
+def test_noise_too_rare_for_the_first_check_is_caught_in_the_table():
+    class Late(Coin):
+        def predict(self, observation, **keywords):
+            self.noise = 1e-3 * (len(observation) > 2000)
+            return super().predict(observation, **keywords)
+
+    assert not evaluate("Ladder-v0", Late(0), speed_sum=1).exact

@@ -89,10 +89,10 @@ def test_an_npz_has_every_observation_and_the_exact_values(cli):
 
 def test_maze_values_are_those_of_the_player_who_sees_only_the_screen(cli, tmp_path):
     for cell in range(45, 81):
-        record("Maze-v0", "optimal", "one.jsonl", start=cell, overwrite=True)
+        record("Maze-v0", "optimal", "one.jsonl", start=cell, overwrite=True, history=2)
         with (tmp_path / "all.jsonl").open("a") as file:
             file.write((tmp_path / "one.jsonl").read_text())
-    assert cli("export", "all.jsonl").code == 0
+    assert cli("export", "all.jsonl", "--set", "observation=raw").code == 0
     with np.load("all.npz") as data:
         firsts = (data["episode_lengths"] + 1).cumsum() - data["episode_lengths"] - 1
         assert data["optimal_action_values"][firsts].max(axis=1).sum() == pytest.approx(-932)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors.numpy import load_file
+from sb3_contrib import QRDQN
 from stable_baselines3 import PPO
 
 from cylinder_agents import evaluate, load_agent, make_vec_env, train
@@ -121,10 +122,10 @@ def test_a_stopped_run_goes_on_to_its_budget(tiny_config, tmp_path, how):
 
 
 def test_a_run_describes_itself_and_carries_its_maze(tiny_config, data, tmp_path):
-    config = tiny_config('[options]\nmaze = "mine.p"')
-    shutil.copy(data / "mazes" / "sample.p", config.with_name("mine.p"))
+    config = tiny_config('[options]\nmaze = "mine"')
+    shutil.copy(data / "mazes" / "sample.p", config.with_name("mine"))
     run = train(config, tmp_path, seed=3)
-    config.with_name("mine.p").unlink()
+    config.with_name("mine").unlink()
     described = json.loads((run / "run.json").read_text())
     assert (described["format"], described["config"]["seed"]) == (1, 3)
     assert described["versions"]["torch"] == torch.__version__
@@ -246,3 +247,14 @@ def test_tuning_goes_on_where_it_stopped_and_writes_a_config(
     best = load_config(tmp_path / "best.toml")
     assert best.hyperparameters == runs[tuned["best_trial"]].config.hyperparameters
     assert "another config" in cli(*command, 5, "--steps", 256).err
+
+
+def test_an_sb3_model_of_another_kind_is_scored_by_its_own_predict():
+    model = QRDQN("MlpPolicy", make_vec_env("Maze-v0", 1), buffer_size=10, device="cpu")
+    assert evaluate("Maze-v0", model).method == "every-start"
+
+
+def test_divergence_is_named(tiny_config, tmp_path):
+    settings = "n_steps = 16\nlearning_rate = 1e30\npolicy_kwargs = { activation_fn = 'ReLU' }"
+    with pytest.raises(CylinderError, match="Training diverged"):
+        train(tiny_config(hyperparameters=settings), tmp_path)

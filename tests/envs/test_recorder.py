@@ -1,4 +1,5 @@
 import tracemalloc
+from functools import partial
 
 import gymnasium
 import pytest
@@ -66,3 +67,14 @@ def test_nothing_is_kept_of_finished_episodes(tmp_path):
     kept = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*cylinder_envs*")])
     tracemalloc.stop()
     assert len(kept.traces) < 500
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_the_envs_of_a_batch_share_one_file(tmp_path, overwrite):
+    wrap = partial(RecordEpisodes, path=tmp_path / "a", overwrite=overwrite)
+    envs = gymnasium.make_vec(
+        "Cylinder/MazeClassic-v0", 8, "sync", wrappers=[wrap], start_cells=[4]
+    )
+    envs.reset()
+    envs.step([2] * 8)
+    assert len(recorded(tmp_path / "a")) == 8

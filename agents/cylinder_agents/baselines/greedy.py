@@ -16,11 +16,11 @@ class Greedy(Dice):
     """Takes a move that leaves him highest, and among those any at random."""
 
     def __init__(self, game: Game[Any]) -> None:
-        super().__init__()
+        super().__init__(game)
         self._space = NumberedSpace(game)
 
     def action_probabilities(self, observation: Array) -> Array:
-        numbers = self._space.numbers_of(observation)
+        numbers = np.maximum(self._space.numbers_of(observation), 0)  # after a win, any will do
         successors = self._space.successors(numbers)
         # States are numbered tier by tier.
         heights = np.where(successors == WIN, TIERS, successors // (self._space.size // TIERS))

@@ -15,6 +15,7 @@ from cylinder_agents.solvers.space import WIN, ExploredSpace, every_start
 from cylinder_agents.task import Array
 from cylinder_envs.game import Game
 
+_CERTAIN = 50
 _ITERATIONS = 100
 _RESTRAINTS = (1e-2, 1e-3, 0.0)
 """Weights on the logits' squares, eased in turn. Unrestrained, he gives up on the hard starts."""
@@ -22,7 +23,7 @@ _RESTRAINTS = (1e-2, 1e-3, 0.0)
 
 class Memoryless(Dice):
     def __init__(self, game: Game[Any], move_limit: int) -> None:
-        super().__init__()
+        super().__init__(game)
         starts = every_start(game)
         space = ExploredSpace(game, starts)
         screens, self._shown = space.screens
@@ -36,7 +37,10 @@ class Memoryless(Dice):
         for restraint in _RESTRAINTS:
             limit = {"maxiter": _ITERATIONS}
             logits = minimize(self._score, logits, (restraint,), "L-BFGS-B", True, options=limit).x
-        width = int(np.prod(game.observer.space.shape or 1))
+        # Where one key always is best, descent only creeps towards it.
+        one_key = [np.tile(_CERTAIN * row, shape[0]) for row in np.eye(shape[1])]
+        logits = min([logits, *one_key], key=lambda candidate: self._score(candidate, 0)[0])
+        width = self._observation_space.shape[0]
         table = softmax(logits.reshape(shape), axis=1)
         self._table = dict(zip(map(tuple, screens[:, :width].tolist()), table, strict=True))
         self._unseen = np.full(shape[1], 1 / shape[1])

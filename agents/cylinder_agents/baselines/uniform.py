@@ -13,7 +13,7 @@ class Uniform(Dice):
     """Every key is equally likely, refused and blocked ones too."""
 
     def __init__(self, game: Game[Any]) -> None:
-        super().__init__()
+        super().__init__(game)
         self._count = len(game.keys)
 
     def action_probabilities(self, observation: Array) -> Array:

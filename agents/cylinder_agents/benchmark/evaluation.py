@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from cylinder_agents.benchmark.scores import Scores, computed_scores, is_computable, played_scores
+from cylinder_agents.benchmark.scores import Scores, computed_scores, played_scores
 from cylinder_agents.benchmark.statistics import Interval, mean_interval, rate_interval
-from cylinder_agents.policy import Agent
-from cylinder_agents.rollout import play
+from cylinder_agents.policy import Agent, Dice
+from cylinder_agents.rollout import Played, play
 from cylinder_envs.errors import whole_number
 
 DEFAULT_EPISODES = 2000
@@ -63,11 +63,6 @@ class Evaluation:
     worst_starts: list[BadStart]
 
 
-class Habits(NamedTuple):
-    has_memory: bool
-    repeats: bool
-
-
 def evaluate_agent(
     agent: Agent, deterministic: bool = True, episodes: int | None = None, seed: int = 0
 ) -> Evaluation:
@@ -75,31 +70,31 @@ def evaluate_agent(
     task, seed = agent.task, whole_number("seed", seed, 0)
     budget = DEFAULT_EPISODES if episodes is None else episodes
     budget = whole_number("episodes", budget, 1, MAX_EPISODES)
-    habits = _spot_check(agent, deterministic, seed)
-    # A policy that was asked to sample may repeat itself by luck, so it is never taken as fixed.
-    is_fixed = deterministic and habits.repeats
+    trial = next(play(agent, task.draw_starts(_SPOT_CHECK_EPISODES, seed), deterministic, seed))
+    # One that was asked to sample, or always does, may repeat itself by luck.
+    is_fixed = deterministic and not isinstance(agent.policy, Dice) and _repeats(agent, trial)
     is_knowable = is_fixed or hasattr(agent.policy, "action_probabilities")
-    start_count = len(task.game.starts)
+    style, start_count = "greedy" if is_fixed else "sampled", len(task.game.starts)
 
     if is_fixed and start_count <= budget:
-        method, scores = EVERY_START, played_scores(agent, task.all_starts(), True, seed)
-    elif episodes is None and is_knowable and not habits.has_memory and is_computable(task.game):
-        method, scores = COMPUTED, computed_scores(agent, samples=not is_fixed)
+        scores = played_scores(agent, task.all_starts(), deterministic, seed)
+        return _summarise(agent, scores, EVERY_START, style, seed)
+    may_compute = episodes is None and is_knowable and not trial.used_memory
+    if may_compute and (computed := computed_scores(agent, trial if is_fixed else None)):
+        return _summarise(agent, computed, COMPUTED, style, seed)
+    if start_count <= budget:
+        starts = np.tile(task.all_starts(), math.ceil(budget / start_count))
     else:
-        if start_count <= budget:
-            starts = np.tile(task.all_starts(), math.ceil(budget / start_count))
-        else:
-            starts = task.draw_starts(budget, seed)
-        method, scores = SAMPLED, played_scores(agent, starts, deterministic, seed)
-    return _summarise(agent, scores, method, "greedy" if is_fixed else "sampled", seed)
+        starts = task.draw_starts(budget, seed)
+    return _summarise(
+        agent, played_scores(agent, starts, deterministic, seed), SAMPLED, style, seed
+    )
 
 
-def _spot_check(agent: Agent, deterministic: bool, seed: int) -> Habits:
-    """Play the same starts twice over, in two orders."""
-    starts = agent.task.draw_starts(_SPOT_CHECK_EPISODES, seed)
-    once = next(play(agent, starts, deterministic, seed))
-    again = next(play(agent, starts[::-1], deterministic))
-    return Habits(once.used_memory, np.array_equal(once.actions, again.actions[::-1]))
+def _repeats(agent: Agent, trial: Played) -> bool:
+    """Whether the same starts, in the opposite order, are played the same."""
+    again = next(play(agent, list(reversed(trial.starts))))
+    return np.array_equal(trial.actions, again.actions[::-1])
 
 
 def _summarise(agent: Agent, scores: Scores, method: str, style: str, seed: int) -> Evaluation:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import asdict, dataclass, field
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,7 @@ class Job:
     files: Files = field(default_factory=dict)
     """Where there are any, `agent` is a path among them."""
     source_digest: str = ""
+    release: str = field(default_factory=lambda: version("cylinder-gym"))
 
     @property
     def seed(self) -> int | None:
@@ -49,7 +51,7 @@ class Job:
 
     @property
     def key(self) -> str:
-        """A folder name that changes whenever the job's result could."""
+        """A folder name that changes with the settings, weights, module and release."""
         digest = hashlib.sha256(self.to_json().encode()).hexdigest()[:12]
         return f"{re.sub('[^A-Za-z0-9]+', '-', self.label).strip('-')[:60]}-{digest}"
 

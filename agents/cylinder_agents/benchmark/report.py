@@ -30,16 +30,16 @@ _CSV_COLUMNS = [
 
 def write_report(title: str, sweep: Sweep, out: Path) -> dict[str, Any]:
     """Write the four files, and return what the JSON one holds."""
-    rows = summarise(sweep)
+    rows, scores = summarise(sweep), evaluations(sweep)
     results = {
         "format": FORMAT,
         "name": title,
         "summary": [asdict(row) for row in rows],
-        "evaluations": evaluations(sweep),
+        "evaluations": scores,
         "failures": [{"job": job.label, "error": error} for job, error in sweep.failures],
     }
     write_text(out / "results.json", json.dumps(results, indent=2) + "\n")
-    write_text(out / "results.csv", _csv(evaluations(sweep)))
+    write_text(out / "results.csv", _csv(scores))
     write_text(out / "results.md", _markdown(rows))
     write_text(out / PAGE, _page(title, rows, sweep))
     return results

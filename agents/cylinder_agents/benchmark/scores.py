@@ -1,21 +1,21 @@
 """The two ways to score an agent from each start: by playing, and by computing."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from cylinder_agents import progress
 from cylinder_agents.policy import Agent, with_masks
-from cylinder_agents.rollout import checked_actions, play
+from cylinder_agents.rollout import Played, checked_actions, play
 from cylinder_agents.solvers.chain import expectations
-from cylinder_agents.solvers.judge import TOLERANCE, judge_for, regrets
+from cylinder_agents.solvers.judge import OPTIMAL, TOLERANCE, judge_for, regrets
 from cylinder_agents.solvers.table import MAX_TABLE_STATES, NumberedSpace
 from cylinder_agents.task import Array
 from cylinder_envs.errors import CylinderError, quoted
-from cylinder_envs.game import Game
 
 _BATCH = 1 << 14
+_ASKED_TWICE = 4  # one batch in so many
 
 
 class Scores(NamedTuple):
@@ -49,31 +49,39 @@ def played_scores(agent: Agent, starts: Array, deterministic: bool, seed: int) -
     return Scores(judge.reference, starts, wins, moves, best, distances, perfect_moves, regret)
 
 
-def is_computable(game: Game[Any]) -> bool:
-    """Whether the observation depends on the state alone, and the states fit in a table."""
+def computed_scores(agent: Agent, trial: Played | None) -> Scores | None:
+    """Ask a policy without memory about every state, and follow the chain that makes.
+
+    Given a `trial` of its greedy play, it is asked for its choices, and otherwise for its
+    probabilities. None if the game has no table, or the answers prove not to be all of the policy.
+    """
+    task, game = agent.task, agent.task.game
     fits = game.numbering is not None and game.numbering.size <= MAX_TABLE_STATES
-    return fits and not game.hides_state and game.observer.note is None
-
-
-def computed_scores(agent: Agent, samples: bool) -> Scores:
-    """Ask a policy without memory once about every state, and follow the chain that makes."""
-    task = agent.task
-    space = NumberedSpace(task.game)
+    if not fits or game.hides_state or game.observer.note:
+        return None
+    space = NumberedSpace(game)
     successors = space.transitions()
     probabilities = np.empty(successors.shape)
+    ask = _choices if trial else _probabilities
     with progress.bar(f"Asking {agent.name} about every state", space.size) as advance:
-        for block, observation, masks in _every_observation(agent, space.size):
-            ask = _probabilities if samples else _choices
+        for number, (block, observation, masks) in enumerate(_every_observation(agent, space.size)):
             probabilities[block] = ask(agent, observation, masks)
+            is_checked = number % _ASKED_TWICE == 0
+            if is_checked and not np.allclose(probabilities[block], ask(agent, observation, masks)):
+                return None
             advance(len(observation))
+    # Memory that is kept outside `state` shows here: real play would differ from the table.
+    moves = judge_for(task, trial.starts).follow(trial.starts, trial.actions) if trial else ()
+    if not all(probabilities[position.states, actions].all() for position, actions in moves):
+        return None
 
     lost = regrets(space.all_action_costs(successors))
     expected = expectations(successors, probabilities, lost, task.move_limit)
     starts = task.all_starts()
-    wins, moves, perfect_moves, regret = (values[starts] for values in expected)
+    wins, lengths, perfect_moves, regret = (values[starts] for values in expected)
     distances = space.moves_to_win(starts)
     return Scores(
-        "optimal", starts, wins, moves, distances, distances, perfect_moves.sum(), regret.sum()
+        OPTIMAL, starts, wins, lengths, distances, distances, perfect_moves.sum(), regret.sum()
     )
 
 

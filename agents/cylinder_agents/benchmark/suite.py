@@ -18,7 +18,7 @@ from cylinder_agents.roster import load_agent
 from cylinder_agents.task import Task, self_contained
 from cylinder_envs.errors import CylinderError, check_format, one_of
 from cylinder_envs.registry import short_id
-from cylinder_envs.userfiles import PathLike
+from cylinder_envs.userfiles import PathLike, expanded
 
 FORMAT = 1
 MAX_JOBS = 10_000
@@ -99,8 +99,8 @@ def load_suite(name: PathLike, trust: bool = False) -> tuple[str, list[Job]]:
 
 def _jobs(suite: Suite, entry: AgentEntry, folder: Path, trust: bool) -> Iterator[Job]:
     config = load_config(locate(entry.config, beside=folder)) if entry.config else None
-    is_path = entry.agent not in BUILTINS and (folder / entry.agent).exists()
-    agent = str(folder / entry.agent) if is_path else entry.agent
+    path = folder / expanded(entry.agent)
+    agent = str(path) if entry.agent not in BUILTINS and path.exists() else entry.agent
     home = config or (Run.open(agent).config if Run.is_at(agent) else None)
     for env in _envs_of(suite, entry, home):
         options = with_paths_from(folder, env.options | entry.options)
@@ -114,12 +114,26 @@ def _jobs(suite: Suite, entry: AgentEntry, folder: Path, trust: bool) -> Iterato
         }
         if config:
             trained = _for_training(config.changed(steps=entry.steps), env.env, options)
-            for seed in suite.seeds:
-                yield Job(**common, config=trained.changed(seed=seed).model_dump())
+            task = Task.of(env.env, trained.options | scored)
+            jobs = [Job(**common, config=trained.changed(seed=s).model_dump()) for s in suite.seeds]
         else:
+            task = Task.of(env.env, scored)
             if agent not in BUILTINS:
-                load_agent(env.env, agent, trust=trust, **scored)
-            yield Job(**common, **pack_agent(agent))
+                task = load_agent(env.env, agent, trust=trust, **scored).task
+            jobs = [Job(**common, **pack_agent(agent))]
+        listed = Task.of(env.env, with_paths_from(folder, env.options | env.evaluation_options))
+        _require_same_game(entry.label, task, env.label, listed)
+        yield from jobs
+
+
+def _require_same_game(agent: str, task: Task, env: str, listed: Task) -> None:
+    """The rows under one env's name must be comparable."""
+    for name in sorted(task.world.keys() | listed.world.keys()):
+        if task.world.get(name) != listed.world.get(name):
+            raise CylinderError(
+                f"The agent {agent!r} brings its own {name}, so it would not play the same game as "
+                f"the others on {env!r}. Give that env the option, or list another for this agent."
+            )
 
 
 def _envs_of(suite: Suite, entry: AgentEntry, home: Config | None) -> list[EnvEntry]:

@@ -32,10 +32,10 @@ _LONGEST_NUMBER = 24  # a longer run of digits is a maze
 
 def env_options(env: str, settings: list[str] | None) -> dict[str, Any]:
     """The `--set` pairs, with names that this env takes."""
-    from cylinder_agents.task import Task
     from cylinder_envs.errors import CylinderError, one_of, quoted
+    from cylinder_envs.registry import options_of
 
-    valid = Task.of(env).option_names
+    valid = options_of(env)
     options = {}
     for setting in settings or ():
         name, equals, text = setting.partition("=")

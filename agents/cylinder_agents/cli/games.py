@@ -62,6 +62,8 @@ def maze(
     for name in options:
         one_of("option of the maze command", name, ["start_cells"])
     layout = load_layout(file)
+    if out and out.resolve() == Path(file).resolve():
+        raise CylinderError(f"The drawing would replace {file} itself. Give --out another name.")
     lines = drawing.draw(layout.cells)
     if out and one_of("output type", out.suffix.lower(), [".png", ".txt"]) == ".png":
         with replacing(out) as scratch:

@@ -63,6 +63,8 @@ def train(
     if as_json:
         print_json({"run": run.folder, "latest": last, "best": best})
         return
+    if resume:
+        say("A resumed run keeps the seed and the budget that it began with.")
     say(
         f"Trained {run.config.name} for {last.steps:,} steps in {last.seconds:.0f} s, into {out}.",
         f"Its best weights, from step {best.steps:,}, won {best.win_rate:.1%} of the validation "

@@ -27,17 +27,16 @@ def play(
 ) -> None:
     """Play in the terminal with the original keys. U undoes, H hints and Q quits."""
     from cylinder_agents.studying.sitting import Sitting
-    from cylinder_agents.task import Task
+    from cylinder_agents.task import Task, with_start
     from cylinder_envs import chance
     from cylinder_envs.episode import EpisodeWriter
     from cylinder_envs.errors import whole_number
 
     options = env_options(env, settings)
     chosen = start_from(start, options)
-    task = Task.of(env, options | Task.of(env).implied_by(chosen))
+    task = Task.of(env, with_start(env, options, chosen))
     seed = secrets.randbelow(chance.SPAN) if seed is None else whole_number("seed", seed, 0)
-    _, luck = chance.draw(chance.scramble(seed))
-    sitting = Sitting(task, task.game.start_for(chosen, luck))
+    sitting = Sitting(task, task.game.start_for(chosen, next(chance.lucks(seed))))
     writer = EpisodeWriter(record, overwrite) if record else None
     try:
         with key_presses() as keys:

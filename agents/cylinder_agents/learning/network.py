@@ -8,26 +8,21 @@ import torch
 from gymnasium.spaces import Discrete
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
+from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.dqn.policies import DQNPolicy
 
 from cylinder_agents.learning.config import Config
 from cylinder_agents.learning.hyperparameters import policy_class, sb3_arguments
-from cylinder_agents.policy import Policy, sample
+from cylinder_agents.policy import Policy, Seeded, sample
 from cylinder_agents.task import Array
 from cylinder_envs.errors import CylinderError
 
 _POLICY, _OPTIMISER = "policy.", "optimiser."
 
 
-class FeedForward:
-    """Samples with its own generator, so that scores repeat and torch's is left alone."""
-
+class FeedForward(Seeded):
     def __init__(self, network: Any) -> None:
         self._network = network
-        self._random = np.random.default_rng()
-
-    def reseed(self, seed: int) -> None:
-        self._random = np.random.default_rng(seed)
 
     def predict(
         self,
@@ -38,7 +33,7 @@ class FeedForward:
         action_masks: Array | None = None,
     ) -> tuple[Array, None]:
         chances = self.action_probabilities(observation, action_masks)
-        return chances.argmax(axis=-1) if deterministic else sample(chances, self._random), None
+        return chances.argmax(axis=-1) if deterministic else sample(chances, self.random), None
 
     @torch.no_grad()
     def action_probabilities(self, observation: Array, action_masks: Array | None = None) -> Array:
@@ -56,13 +51,9 @@ class FeedForward:
         return np.asarray(chances.cpu().numpy() if is_batch else chances[0].cpu().numpy())
 
 
-class Recurrent:
+class Recurrent(Seeded):
     def __init__(self, network: Any) -> None:
         self._network = network
-        self._random = np.random.default_rng()
-
-    def reseed(self, seed: int) -> None:
-        self._random = np.random.default_rng(seed)
 
     def predict(
         self,
@@ -72,14 +63,17 @@ class Recurrent:
         deterministic: bool = False,
     ) -> tuple[Array, Any]:
         with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(int(self._random.integers(1 << 62)))
+            torch.default_generator.manual_seed(int(self.random.integers(1 << 62)))
             actions, state = self._network.predict(observation, state, episode_start, deterministic)
         return actions, state
 
 
 def as_policy(network: Any) -> Policy:
-    is_recurrent = isinstance(network, RecurrentActorCriticPolicy)
-    return Recurrent(network) if is_recurrent else FeedForward(network)
+    """A network of another kind keeps its own `predict`, and gives no probabilities."""
+    if isinstance(network, RecurrentActorCriticPolicy):
+        return Recurrent(network)
+    is_known = isinstance(network, ActorCriticPolicy | MaskableActorCriticPolicy | DQNPolicy)
+    return FeedForward(network) if is_known else network
 
 
 def rebuild(config: Config, arrays: Mapping[str, Array]) -> Policy:

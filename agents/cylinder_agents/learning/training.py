@@ -42,6 +42,13 @@ def train_run(config: Config, out: PathLike, resume: bool = False) -> Run:
                 advance(done)
                 checkpoints = Checkpoints(run, history, advance)
                 model.learn(config.steps - done, checkpoints, None, reset_num_timesteps=False)
+        except ValueError as error:
+            if "Expected parameter" not in str(error):  # torch's words for NaN in a distribution
+                raise
+            raise CylinderError(
+                f"Training diverged after {model.num_timesteps:,} steps: the network's outputs are "
+                "no longer numbers. Try a lower learning_rate."
+            ) from None
         finally:
             model.logger.close()
     return run

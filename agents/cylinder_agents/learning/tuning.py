@@ -77,9 +77,9 @@ def _run_trial(study: optuna.Study, number: int, config: Config, out: Path) -> N
     params = study.trials[number].params
     try:
         if params.keys() != config.search.keys():
-            raise ValueError("It was cut off while its values were being chosen.")
+            raise CylinderError("It was cut off while its values were being chosen.")
         run = train_run(_with_values(config, params), out / f"trial-{number}", resume=True)
-    except ValueError as error:  # torch raises this too, when weights become NaN
+    except CylinderError as error:
         if isinstance(error.__cause__, OSError):  # no fault of the trial's
             raise
         study.tell(number, state=TrialState.FAIL)

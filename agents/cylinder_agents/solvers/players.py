@@ -7,6 +7,7 @@ import numpy as np
 from cylinder_agents.policy import RawPolicy, Remembering
 from cylinder_agents.solvers.belief import UNFORESEEN, BeliefPlan
 from cylinder_agents.solvers.search import state_space
+from cylinder_agents.solvers.space import WIN
 from cylinder_agents.task import Array
 from cylinder_envs.errors import CylinderError
 from cylinder_envs.fields import unflatten
@@ -17,6 +18,7 @@ class ShortestPath(RawPolicy):
     """Sees the whole state, and takes the lowest action that begins a shortest win."""
 
     def __init__(self, game: Game[Any]) -> None:
+        super().__init__(game)
         self._game = game
         self._like = game.deal(0)
         self._space = state_space(game, [self._like])
@@ -27,16 +29,18 @@ class ShortestPath(RawPolicy):
         except KeyError:
             self._space = state_space(self._game, [unflatten(row, self._like) for row in rows])
             numbers = self._space.numbers_of(rows)
+        numbers[numbers == WIN] = 0  # after a win any answer will do
         return self._space.action_costs(numbers).argmin(axis=1), None
 
 
 class BeliefPlayer(Remembering):
     """Sees only the screen, and remembers which states he may be in."""
 
-    def __init__(self, plan: BeliefPlan, width: int) -> None:
+    def __init__(self, game: Game[Any], plan: BeliefPlan) -> None:
+        super().__init__(game)
         self._plan = plan
         # The raw observation may leave off the last fields of a screen if they never change.
-        screens = plan.space.screens[0][:, :width].tolist()
+        screens = plan.space.screens[0][:, : self._observation_space.shape[0]].tolist()
         self._screens = {tuple(screen): number for number, screen in enumerate(screens)}
 
     def recall(
@@ -46,7 +50,8 @@ class BeliefPlayer(Remembering):
         beliefs = np.where(
             begins, self._plan.first(screens), self._plan.next(memory, last_actions, screens)
         )
-        if (beliefs == UNFORESEEN).any():
+        is_over = (screens == UNFORESEEN) & ~begins  # only a win shows a screen that no state has
+        if (beliefs[~is_over] == UNFORESEEN).any():
             raise CylinderError(
                 "'optimal' plans for the env's own starts, and this episode began elsewhere. Add "
                 "the cell to start_cells, or use 'omniscient'."

@@ -13,6 +13,8 @@ from cylinder_envs.compiled.intrinsics import load_state
 from cylinder_envs.compiled.jit import compile_kernel, digest_of
 from cylinder_envs.compiled.kernels import blank_state
 from cylinder_envs.compiled.threads import in_blocks
+from cylinder_envs.errors import CylinderError, quoted
+from cylinder_envs.fields import flatten
 from cylinder_envs.game import WON, Game
 
 MAX_TABLE_STATES = 12_000_000
@@ -31,9 +33,14 @@ class NumberedSpace(StateSpace):
         self._setup, self._action_count = game.setup, len(game.keys)
         like, action_count = blank_state(game), self._action_count
 
-        def number_rows(setup: Any, rows: Array, numbers: Array) -> None:
+        def number_rows(setup: Any, size: int, rows: Array, numbers: Array) -> bool:
             for row in range(len(rows)):
-                numbers[row] = number_of(setup, load_state(rows[row], 0, like))
+                state = load_state(rows[row], 0, like)
+                number = number_of(setup, state)
+                if number < 0 or start_at(setup, number) != state:
+                    return False
+                numbers[row] = number if number < size else WIN
+            return True
 
         def expand(setup: Any, numbers: Array, successors: Array) -> None:
             for row in range(len(numbers)):
@@ -43,12 +50,16 @@ class NumberedSpace(StateSpace):
                     successors[row, action] = WIN if event == WON else number_of(setup, reached)
 
         self._digest = digest_of(expand, _settle, self._setup, self.size)
+        self._width = len(flatten(like))
         self._number_rows = compile_kernel(number_rows)
         self._expand = compile_kernel(expand, threaded=True)
 
     def numbers_of(self, rows: Array) -> Array:
-        numbers = np.empty(len(rows), dtype=np.int64)
-        self._number_rows(self._setup, np.array(rows, dtype=np.int64, order="C"), numbers)
+        """WIN for a state that is won. Compiled code checks no bounds, so all else is refused."""
+        rows, numbers = np.array(rows, dtype=np.int64, order="C"), np.empty(len(rows), np.int64)
+        is_shaped = rows.shape[1:] == (self._width,)
+        if not is_shaped or not self._number_rows(self._setup, self.size, rows, numbers):
+            raise CylinderError(f"Not all of {quoted(rows)} are states under {self._setup}.")
         return numbers
 
     def successors(self, numbers: Array) -> Array:

@@ -15,7 +15,7 @@ from cylinder_agents import progress
 from cylinder_agents.extras import require_extra
 from cylinder_agents.solvers.judge import OPTIMAL, Judge, judge_for
 from cylinder_agents.studying.analysis import analyse
-from cylinder_agents.task import Array, Task
+from cylinder_agents.task import PRESENTATION, Array, Task
 from cylinder_envs.episode import Episode, read_episodes
 from cylinder_envs.errors import CylinderError, one_of, whole_number
 from cylinder_envs.registry import env_spec
@@ -23,7 +23,6 @@ from cylinder_envs.userfiles import replacing, reporting
 
 NPZ_FORMAT = 1
 MAX_NPZ_BYTES = 2 << 30
-_PRESENTATION = ("observation", "reward", "history", "visits", "reveal")
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Dataset:
     def of(cls, file: Path, changes: Mapping[str, Any], count: int | None = None) -> "Dataset":
         """`changes` may say how the episodes are observed and rewarded, but not how they went."""
         for name in changes:
-            one_of("option for an export", name, _PRESENTATION)
+            one_of("option for an export", name, PRESENTATION)
         count = None if count is None else whole_number("episodes", count, 1)
         first, episodes, steps, players = None, 0, 0, set()
         for episodes, episode in enumerate(islice(read_episodes(file), count), 1):
@@ -56,7 +55,10 @@ class Dataset:
             players.add(episode.player)
         if first is None:
             raise CylinderError(f"{file} holds no episodes.")
-        task = Task.of(first.env, {**first.trail.game.options, **changes})
+        options = first.trail.game.options
+        if changes.get("observation", "features") != "features":  # the aids add to features alone
+            options = {n: v for n, v in options.items() if n not in ("history", "visits")}
+        task = Task.of(first.env, {**options, **changes})
         return cls(file, task, episodes, steps, sorted(players))
 
     def make_env(self) -> gymnasium.Env[Any, Any]:
@@ -140,8 +142,7 @@ def write_minari(dataset: Dataset, dataset_id: str) -> Path:
 
 
 def _world(episode: Episode) -> tuple[str, dict[str, Any]]:
-    options = episode.trail.game.options
-    return episode.env, {n: v for n, v in options.items() if n not in (*_PRESENTATION, "start")}
+    return episode.env, Task.holding(episode.env, episode.trail.game).world | {"start": None}
 
 
 def _action_values(judge: Judge, episode: Episode) -> Array:

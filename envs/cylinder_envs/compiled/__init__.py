@@ -1,1 +1,1 @@
-"""Numba's side of the package. Nothing outside this folder is written for the compiler."""
+"""Numba's side of the project: how plain functions are compiled, cached and run in batches."""

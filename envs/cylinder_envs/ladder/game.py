@@ -59,8 +59,6 @@ class Ladder(Game[State]):
         self.options |= {"speed_sum": self.setup.speed_sum, "any_tier": any_tier}
 
         if start is not None:
-            if any_tier:
-                raise CylinderError("any_tier needs random starts, but this env has a fixed start.")
             state = self.read_start(start)
             number = numbering.number_of(self.setup, state)
             self.starts = range(number, number + 1)

@@ -1,7 +1,7 @@
 """What all mazes share, and the variants that are played on one fixed layout."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, TypeVar
 
 from cylinder_envs.errors import CylinderError, flag, whole_number
@@ -9,7 +9,18 @@ from cylinder_envs.game import Game, Rules, View
 from cylinder_envs.maze import observations, survey
 from cylinder_envs.maze.files import load_layout
 from cylinder_envs.maze.layout import SHIPPED
-from cylinder_envs.maze.rules import DIRECTIONS, Event, Setup, State, move, screen, start_at, useful
+from cylinder_envs.maze.rules import (
+    CELLS,
+    DIRECTIONS,
+    LAST_CELL,
+    Event,
+    Setup,
+    State,
+    move,
+    screen,
+    start_at,
+    useful,
+)
 from cylinder_envs.maze.starts import LOWER_HALF, read_cell, read_fields, read_start_cells
 
 MAX_HISTORY = 64
@@ -87,15 +98,20 @@ class Maze(MazeFamily[State]):
         self.observer = observations.observer(kind, self.setup, reveal)
 
     def read_start(self, start: Any, luck: int = 0) -> State:
-        cell = read_cell("The start cell", read_fields(start, ["cell"]).get("cell"))
-        self._require_way_out([cell])
-        return State(cell)
+        return State(self._read_cell(start, read_fields(start, ["cell"])))
 
     def write_start(self, state: State) -> Any:
-        return state.cell
+        return state.cell if state.cell < CELLS else {"cell": state.cell}
 
     def cells_around(self, state: State) -> bytes:
         return self.layout.cells
+
+    def _read_cell(self, start: Any, fields: Mapping[str, Any]) -> int:
+        """A bare cell must be in the maze. A whole state may be below it, as play can be."""
+        last = LAST_CELL if isinstance(start, State | Mapping) else CELLS - 1
+        cell = read_cell("The start cell", fields.get("cell"), last)
+        self._require_way_out([cell])
+        return cell
 
     def _furnish(self, setup: Setup) -> Setup:
         """The setup with whatever a variant puts into the maze."""

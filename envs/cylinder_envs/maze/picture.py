@@ -11,7 +11,6 @@ from cylinder_envs.maze.rules import (
     RIGHT,
     SIDE,
     STEPS,
-    UP,
     WALLS,
     Screen,
 )
@@ -140,8 +139,7 @@ def _opening(canvas: Canvas, centre: Point, cells: bytes, cell: int, action: int
     near, far = (_towards(centre, action, _PITCH * share) for share in (0.5, 1))
     if beyond < 0:
         canvas.arrow(near, far, colours.GREEN, 3)
-        label = (far[0] - 22, far[1] + 4) if action == UP else (far[0] + 2, far[1] - 14)
-        canvas.text(label, "exit", 14, colours.GREEN)
+        canvas.text((far[0], far[1] - 10), "exit", 14, colours.GREEN)
     elif action in (LEFT, RIGHT) and beyond // SIDE != cell // SIDE:
         canvas.arrow(near, far, colours.PURPLE, 3)
     elif cells[beyond] & WALLS[STEPS.index(-STEPS[action])]:
@@ -163,10 +161,11 @@ def _path(canvas: Canvas, path: Sequence[int]) -> None:
 def _player(canvas: Canvas, scene: Scene) -> None:
     cell = scene.path[-1]
     if cell < 0 and scene.action is not None:
-        centre = _towards(_centre(_MAP, scene.path[-2]), scene.action, _PITCH * 0.95)
+        centre = _towards(_centre(_MAP, scene.path[-2]), scene.action, _PITCH)
+        canvas.box(square(centre, _PITCH / 2 - 2), colours.PAPER)  # he takes the exit sign's place
     else:
         centre = _centre(_MAP, min(cell, CELLS + cell % SIDE))
-    canvas.disc(centre, 15, colours.WHITE)
+        canvas.disc(centre, 15, colours.WHITE)
     canvas.figure(centre, 24, colours.VERMILION, cheering=cell < 0)
 
 

@@ -9,10 +9,10 @@ from cylinder_envs.maze.rules import CELLS
 LOWER_HALF = range(45, CELLS)
 
 
-def read_cell(what: str, cell: Any) -> int:
+def read_cell(what: str, cell: Any, last: int = CELLS - 1) -> int:
     if isinstance(cell, str) and cell.strip().isdecimal() and len(cell) < 20:
         cell = int(cell)
-    return whole_number(what, cell, 0, CELLS - 1)
+    return whole_number(what, cell, 0, last)
 
 
 def read_fields(start: Any, names: Sequence[str]) -> Mapping[str, Any]:

@@ -14,7 +14,7 @@ class TreasureMaze(Maze):
 
     def read_start(self, start: Any, luck: int = 0) -> State:
         fields = read_fields(start, State._fields)
-        cell = super().read_start(fields.get("cell")).cell
+        cell = self._read_cell(start, fields)
         if fields.get("treasure") in ("held", HELD):
             return State(cell, HELD)
         places = self._hiding_places(cell)

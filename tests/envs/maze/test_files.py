@@ -70,6 +70,7 @@ SAVINGS = {
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "blank rows": lambda text: ("\n\n" + text.replace("\n", "\n\n") + "\n \n").encode(),
     "title": lambda text: f"Laberinto de José, 2013\n\n{text}".encode("cp1252"),
+    "title like a statement": lambda text: f"2 forks maze\n{text}".encode(),
     "title of hex letters": lambda text: f"Cafe\n{text}".encode(),
 }
 
@@ -168,6 +169,11 @@ def test_a_bad_text_names_the_cause_and_the_place(text, message):
 def test_a_bad_tape_names_the_cause_and_the_place(data, damage, message):
     with pytest.raises(CylinderError, match=message):
         read_layout(damage((data / "mazes" / "sample.p").read_bytes()))
+
+
+def test_a_typo_in_typed_digits_is_not_taken_for_a_file_name():
+    with pytest.raises(CylinderError, match="value 6: 'O' is not a cell"):
+        load_layout(DIGITS[:5] + "O" + DIGITS[6:])
 
 
 def test_a_missing_or_oversized_file_is_refused(tmp_path):

@@ -40,6 +40,8 @@ def test_the_pointer_stops_at_the_last_row_of_the_screen():
     env = begin("MazeClassic", 80)
     rewards = [env.step(action)[1] for action in [DOWN] * 20 + [RIGHT]]
     assert (env.state.cell, sum(rewards)) == (197, -21)
+    env.state = env.game.write_start(env.state)
+    assert env.state.cell == 197
 
 
 def test_starts_are_the_lower_half_unless_chosen():

@@ -2,19 +2,18 @@
 
 import os
 import re
-from pathlib import Path
 from typing import Any
 
 from cylinder_envs.errors import CylinderError, quoted
 from cylinder_envs.maze.files import digits, drawing, listing, snapshot, tape
 from cylinder_envs.maze.layout import Layout
-from cylinder_envs.userfiles import decode, read_bytes
+from cylinder_envs.userfiles import decode, expanded, read_bytes
 
 MAX_FILE_BYTES = 1 << 20
 
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19\x1b-\x1f]")
 _STRAY_CONTROLS = 2  # a text may have so many, but a program's variables alone have dozens
-_TYPED_DIGITS = re.compile(r"[0-9A-Fa-f\s,;:|/+-]{20,}|[0-9A-Fa-f]+")
+_TYPED_DIGITS = re.compile(r"[0-9A-Fa-f\s,;:|/+-]{20,}|[0-9A-Fa-f]+|[\w ]{70,}")
 _ARCHIVES = {b"PK\x03\x04": "a zip archive or a workbook", b"Rar!": "a RAR archive"}
 
 
@@ -28,7 +27,7 @@ def load_layout(maze: Any) -> Layout:
         typed = "\n" in maze or _TYPED_DIGITS.fullmatch(maze)
         if typed and not os.path.exists(maze):  # noqa: PTH110 (Path.exists raises on a long name)
             return read_layout(maze.encode())
-    data = read_bytes(Path(maze).expanduser(), MAX_FILE_BYTES)
+    data = read_bytes(expanded(maze), MAX_FILE_BYTES)
     try:
         return read_layout(data)
     except CylinderError as error:

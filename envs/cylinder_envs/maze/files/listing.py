@@ -9,7 +9,7 @@ from cylinder_envs.maze.rules import CELLS
 
 _REMARK = re.compile(r"[ \t]*(?:[0-9]{1,4}[ \t]*REM|REM\b)(.*)", re.IGNORECASE)
 _KEYWORDS = "LET|PRINT|IF|FOR|NEXT|GO ?TO|GO ?SUB|CLS|PAUSE|RAND|DIM|INPUT|POKE|STOP|FAST|SLOW"
-_STATEMENT = re.compile(rf"[ \t]*[0-9]{{1,4}}[ \t]*(?:REM|{_KEYWORDS})", re.IGNORECASE)
+_STATEMENT = re.compile(rf"[ \t]*[0-9]{{1,4}}[ \t]*(?:REM|(?:{_KEYWORDS})\b)", re.IGNORECASE)
 _SEPARATORS = re.compile(r"[\s,;\"\\]")
 
 
