@@ -1,10 +1,14 @@
 """Draws the docs' pictures again: python scripts/figures.py"""
 
+import shutil
 import tempfile
 from pathlib import Path
 
+from playwright.sync_api import sync_playwright
+
 from cylinder_agents import record
 from cylinder_agents.studying.films import write_film
+from cylinder_agents.studying.review import write_review
 from cylinder_envs import read_episodes
 from cylinder_envs.registry import make_game
 from cylinder_envs.trail import Trail
@@ -19,11 +23,22 @@ MAZE_START = 63
 def main() -> None:
     ladder = make_game("Ladder-v0")
     write_film(Trail(ladder, ladder.read_start(LADDER_START), LADDER_KEYS), PICTURES / "ladder.gif")
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "maze.jsonl")
-        record("Maze-v0", "optimal", file, start=MAZE_START)
-        (episode,) = read_episodes(file)
-    write_film(episode.trail, PICTURES / "maze.gif")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        record("Maze-v0", "optimal", folder / "maze.jsonl", start=MAZE_START)
+        write_film(next(read_episodes(folder / "maze.jsonl")).trail, PICTURES / "maze.gif")
+        for agent in ("greedy", "optimal"):
+            record("Ladder-v0", agent, folder / f"{agent}.jsonl", episodes=20)
+        write_review(folder / "greedy.jsonl", folder / "page.html", versus=folder / "optimal.jsonl")
+        photograph(folder / "page.html", PICTURES / "review.png")
+
+
+def photograph(file: Path, out: Path) -> None:
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(file.as_uri())
+        page.keyboard.press("m")
+        page.screenshot(path=out, full_page=True)
 
 
 if __name__ == "__main__":

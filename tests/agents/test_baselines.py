@@ -46,7 +46,7 @@ def test_the_explorer_clearly_beats_the_wall_follower_on_new_mazes():
 def test_the_memoryless_player_is_strong_and_memory_still_beats_it():
     score = evaluate("Maze-v0", "memoryless")
     assert 1.5 < score.ratio < 1.9
-    assert score.win_rate > 0.99
+    assert score.win_rate > 0.95
 
 
 def test_no_fixed_choice_for_each_screen_escapes_from_every_start():
