@@ -8,19 +8,20 @@ PROGRAM = """
 import rules
 from cylinder_envs.compiled.jit import compile_kernel
 
-def kernel(number):
-    return rules.move(number)
+def kernel(setup):
+    return rules.move(setup.first)
 
 compiled = compile_kernel(kernel)
-print(compiled(1), "cached" if compiled.stats.cache_hits else "compiled")
+print(compiled(rules.Setup(first=1, second=100)), "cached" if compiled.stats.cache_hits else "compiled")
 """
 
 
 def test_an_edit_anywhere_in_reach_is_compiled_and_an_unchanged_kernel_is_not(tmp_path):
-    def run(step, sign):
+    def run(step, sign, fields="first second"):
         (tmp_path / "limits.py").write_text(f"STEP = {step}\n")
         (tmp_path / "rules.py").write_text(
-            f"import limits\ndef move(n): return go(n)\ndef go(n): return n {sign} limits.STEP\n"
+            f"import collections, limits\nSetup = collections.namedtuple('Setup', '{fields}')\n"
+            f"def move(n): return go(n)\ndef go(n): return n {sign} limits.STEP\n"
         )
         environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
         command = [sys.executable, tmp_path / "main.py"]
@@ -31,6 +32,7 @@ def test_an_edit_anywhere_in_reach_is_compiled_and_an_unchanged_kernel_is_not(tm
     assert run(2, "+") == "3 cached"
     assert run(5, "+") == "6 compiled"
     assert run(5, "-") == "-4 compiled"
+    assert run(5, "-", fields="second first") == "-4 compiled"
 
 
 def test_a_batch_is_compiled_only_once_across_processes():

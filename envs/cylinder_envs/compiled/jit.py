@@ -36,11 +36,17 @@ class _CacheByName(FunctionCache):  # type: ignore[misc]
     """Numba's key holds a pickle of the kernel's closure, which differs in every process."""
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
-        return signature, codegen.magic_tuple()
+        return signature, codegen.magic_tuple(), _field_names(signature)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # a full disk costs only the next start-up
             super().save_overload(signature, compiled)
+
+
+def _field_names(kinds: Any) -> tuple[Any, ...]:
+    """Numba takes two NamedTuple types as one even if an edit has swapped their fields."""
+    tuples = [kind for kind in kinds if isinstance(kind, numba.types.BaseTuple)]
+    return tuple((getattr(kind, "fields", ()), _field_names(kind)) for kind in tuples)
 
 
 def compile_kernel(kernel: Kernel, threaded: bool = False) -> Kernel:
