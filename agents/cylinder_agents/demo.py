@@ -54,7 +54,10 @@ def _perform(act: Act, out: Path, steps: int | None) -> Outcome:
     scores = [evaluate_agent(agent, episodes=_EPISODES) for agent in agents]
 
     curve, episode, film = (out / f"{act.game}{end}" for end in ("-curve.png", ".jsonl", ".gif"))
-    marks = {"optimal": run.metrics()[-1].optimal_moves, act.heuristic: scores[1].mean_moves}
+    marks = {
+        "optimal, on the same starts": run.metrics()[-1].optimal_moves,
+        act.heuristic: scores[1].mean_moves,
+    }
     with replacing(curve) as scratch:
         learning_curves({config.name: run.metrics()}, marks, f"PPO on {config.env}").savefig(
             scratch

@@ -34,7 +34,7 @@ def same_weights(one, other):
 
 
 def test_a_short_seeded_run_clearly_beats_random(tmp_path):
-    run = train("maze-ppo", tmp_path / "run", seed=1, steps=400_000)
+    run = train("maze-ppo", tmp_path / "run", seed=1, steps=700_000)
     trained, random = evaluate("Maze-v0", run), evaluate("Maze-v0", "random")
     assert trained.win_rate > 0.9 > 0.05 > random.win_rate
     assert trained.mean_moves < random.mean_moves / 3

@@ -88,8 +88,9 @@ def render(
 
         review = write_review(file, out, episode, versus)
         after = episode + review.episodes
+        held = f"episodes {episode} to {after - 1}" if review.episodes > 1 else f"episode {episode}"
         rest = "" if review.is_whole else f" No more fit: go on with --episode {after}."
-        say(f"Wrote {out}, with episodes {episode} to {after - 1}.{rest}")
+        say(f"Wrote {out}, with {held}.{rest}")
     else:
         write_film(next(episodes_from(file, episode)).trail, out)
         say(f"Wrote {out}, from episode {episode}.")
@@ -125,4 +126,4 @@ def export(
     if as_json:
         print_json({"out": out, "episodes": dataset.episodes, "steps": dataset.steps})
     else:
-        say(f"Wrote {out}: {dataset.episodes:,} episodes, {dataset.steps:,} steps.")
+        say(f"Wrote {out}: episodes {dataset.episodes:,}, steps {dataset.steps:,}.")
