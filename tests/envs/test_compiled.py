@@ -12,7 +12,8 @@ def kernel(setup):
     return rules.move(setup.first)
 
 compiled = compile_kernel(kernel)
-print(compiled(rules.Setup(first=1, second=100)), "cached" if compiled.stats.cache_hits else "compiled")
+answer = compiled(rules.Setup(first=1, second=100))
+print(answer, "cached" if compiled.stats.cache_hits else "compiled")
 """
 
 
