@@ -3,6 +3,7 @@
 from cylinder_envs import ladder
 from cylinder_envs.episode import read_episodes
 from cylinder_envs.errors import CylinderError
+from cylinder_envs.game import WON, Game, Numbering, Observer, Rules
 from cylinder_envs.ladder.game import ClassicLadder, Ladder
 from cylinder_envs.maze.endless import RandomMaze
 from cylinder_envs.maze.game import ClassicMaze, Maze
@@ -10,7 +11,18 @@ from cylinder_envs.maze.treasure import TreasureMaze
 from cylinder_envs.recorder import RecordEpisodes
 from cylinder_envs.registry import register
 
-__all__ = ["CylinderError", "RecordEpisodes", "ladder", "read_episodes"]
+__all__ = [
+    "WON",
+    "CylinderError",
+    "Game",
+    "Numbering",
+    "Observer",
+    "RecordEpisodes",
+    "Rules",
+    "ladder",
+    "read_episodes",
+    "register",
+]
 
 register("LadderClassic-v0", ClassicLadder, move_limit=100)
 register("Ladder-v0", Ladder, move_limit=100)

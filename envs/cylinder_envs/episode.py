@@ -16,7 +16,14 @@ from cylinder_envs.fields import flatten
 from cylinder_envs.game import Game
 from cylinder_envs.registry import make_game, short_id
 from cylinder_envs.trail import Trail
-from cylinder_envs.userfiles import PathLike, open_text, refuse_to_overwrite, reporting
+from cylinder_envs.userfiles import (
+    PathLike,
+    append_bytes,
+    legible,
+    open_text,
+    refuse_to_overwrite,
+    write_text,
+)
 
 FORMAT = 1
 MAX_LINE_CHARACTERS = 1 << 20
@@ -48,7 +55,7 @@ class Episode:
             "format": FORMAT,
             "env": self.env,
             "options": game.options,
-            "player": self.player,
+            "player": legible(self.player),
             "start": game.write_start(self.trail.states[0]),
             "actions": self.trail.actions,
             "outcome": self.outcome,
@@ -64,17 +71,17 @@ class EpisodeWriter:
 
     def __init__(self, path: PathLike, overwrite: bool = False) -> None:
         self._path = Path(path)
-        self._mode = "w" if overwrite else "a"  # several envs may record into one new file
+        self._replaces = overwrite
         if not overwrite:
             refuse_to_overwrite(path)
 
     def write(self, episode: Episode) -> None:
-        line = json.dumps(episode.to_json(), separators=(",", ":"))
-        with reporting("write", self._path):
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            with self._path.open(self._mode, encoding="utf-8", newline="\n") as file:
-                file.write(line + "\n")
-        self._mode = "a"
+        line = json.dumps(episode.to_json(), separators=(",", ":")) + "\n"
+        if self._replaces:
+            write_text(self._path, line)
+        else:  # several envs may record into one new file
+            append_bytes(self._path, line.encode())
+        self._replaces = False
 
 
 def read_episodes(path: PathLike) -> Iterator[Episode]:

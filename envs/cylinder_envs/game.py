@@ -8,15 +8,17 @@ them as plain Python; the batched env and the solvers compile the very same func
 keep to the Python that Numba understands.
 """
 
-from abc import ABC, abstractmethod
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from enum import IntEnum
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeAlias
 
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from cylinder_envs.errors import one_of
+from cylinder_envs.errors import CylinderError, one_of, quoted
 from cylinder_envs.fields import State
 
 if TYPE_CHECKING:
@@ -92,21 +94,30 @@ class View(Protocol):
         ...
 
 
-class Game(ABC, Generic[State]):
+class PlainEvent(IntEnum):
+    WON = WON
+    MOVED = 1
+
+
+class Game(Generic[State]):
     """A game with its options settled. The constructor's keywords are the env's options."""
 
     keys: ClassVar[tuple[str, ...]]
     """The name of each action."""
     arrows: ClassVar[Mapping[int, str]] = {}
     """The arrow key for each action that has one."""
-    events: ClassVar[type[IntEnum]]
+    events: ClassVar[type[IntEnum]] = PlainEvent
     shaped_rewards: ClassVar[Mapping[int, float]] = {WON: 1.0}
+    aids: ClassVar[tuple[str, ...]] = ()
+    """The options that change the features, and nothing else."""
 
     rules: Rules
-    setup: tuple[Any, ...]
+    setup: tuple[Any, ...] = ()
     starts: range
     """The start numbers that are dealt, all equally likely."""
     observer: Observer
+    screen_sizes: tuple[int, ...] = ()
+    """How many values each field of the screen can take. With these, `observer` is made for it."""
     numbering: Numbering | None = None
     hides_state: bool = False
     """The raw observation lists the screen's fields. If a game hides part of its state, it also
@@ -118,11 +129,15 @@ class Game(ABC, Generic[State]):
     options: dict[str, Any]
     """The options that make this game again, as JSON values that refer to no file."""
 
-    def __init__(self, observation: str, reward: str) -> None:
+    def __init__(self, observation: str = "features", reward: str = "moves") -> None:
         self.options = {
             "observation": one_of("observation", observation, OBSERVATIONS),
             "reward": one_of("reward", reward, REWARDS),
         }
+        if self.screen_sizes:
+            from cylinder_envs.observers import observer_of_fields
+
+            self.observer = observer_of_fields(observation, self.screen_sizes)
 
     @property
     def payoffs(self) -> tuple[float, ...]:
@@ -148,14 +163,30 @@ class Game(ABC, Generic[State]):
         arrow = f" ({self.arrows[action]})" if action in self.arrows else ""
         return self.keys[action] + arrow
 
-    @abstractmethod
     def read_start(self, start: Any, luck: int = 0) -> State:
-        """The state that a user means, checked. `luck` deals whatever they left open."""
+        """The state that a user means, checked. `luck` deals whatever they left open.
+
+        Unless a game knows better, that is one of its dealt starts, given by its fields.
+        """
+        like: Any = self.deal(0)
+        with suppress(KeyError, TypeError):
+            state = type(like)(**start) if isinstance(start, Mapping) else type(like)(*start)
+            return self._dealt[tuple(tuple(v) if isinstance(v, list) else v for v in state)]
+        raise CylinderError(
+            f"{quoted(start)} is none of the game's starts, which look like "
+            f"{json.dumps(self.write_start(like))}."
+        )
+
+    @cached_property
+    def _dealt(self) -> dict[tuple[Any, ...], State]:
+        return {state: state for state in map(self.start_at, self.starts)}
 
     def write_start(self, state: State) -> Any:
         """A JSON value from which `read_start` gives `state` back."""
         fields: dict[str, Any] = state._asdict()  # type: ignore[attr-defined]
         return {name: list(v) if isinstance(v, tuple) else v for name, v in fields.items()}
 
-    @abstractmethod
-    def view(self) -> View: ...
+    def view(self) -> View:
+        from cylinder_envs.render.plain import PlainView
+
+        return PlainView()

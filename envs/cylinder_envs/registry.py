@@ -14,6 +14,7 @@ NAMESPACE = "Cylinder"
 
 
 def register(name: str, game: type[Game[Any]], move_limit: int) -> None:
+    """Give a game the id `Cylinder/NAME`, in Gymnasium and in every tool here."""
     gymnasium.register(
         f"{NAMESPACE}/{name}",
         entry_point="cylinder_envs.env:CylinderEnv",
@@ -44,6 +45,11 @@ def move_limit(env_id: str) -> int:
     limit = env_spec(env_id).max_episode_steps
     assert limit is not None
     return limit
+
+
+def game_module(env_id: str) -> str:
+    """The module that another process must import to know this id."""
+    return game_class(env_spec(env_id).kwargs["game"]).__module__
 
 
 def game_class(reference: str) -> type[Game[Any]]:

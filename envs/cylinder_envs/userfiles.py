@@ -3,6 +3,7 @@
 import codecs
 import io
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ from typing import TextIO, TypeAlias
 from cylinder_envs.errors import CylinderError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+_UNDECODED = re.compile("[\udc80-\udcff]+")
 
 
 def expanded(path: PathLike) -> Path:
@@ -38,6 +41,11 @@ def decode(data: bytes) -> str:
     except UnicodeDecodeError:
         text = data.decode("cp1252" if encoding == "utf-8-sig" else encoding, errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def legible(text: str) -> str:
+    """With the bytes of a file name or argument decoded, where the locale could not do that."""
+    return _UNDECODED.sub(lambda run: decode(run[0].encode("ascii", "surrogateescape")), text)
 
 
 @contextmanager
@@ -88,6 +96,24 @@ def replacing(path: PathLike) -> Iterator[Path]:
             scratch.unlink(missing_ok=True)
 
 
-def write_text(path: PathLike, text: str) -> None:
+def write_bytes(path: PathLike, data: bytes) -> None:
     with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="\n")
+        scratch.write_bytes(data)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    write_bytes(path, legible(text).encode())
+
+
+def append_bytes(path: PathLike, data: bytes) -> None:
+    """All of it or none, so that a full disk leaves no half record."""
+    with reporting("write", path):
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        with Path(path).open("ab", buffering=0) as file:
+            size = file.tell()
+            try:
+                while data:
+                    data = data[file.write(data) :]
+            except OSError:
+                file.truncate(size)
+                raise

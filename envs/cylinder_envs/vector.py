@@ -1,5 +1,6 @@
 """The batched environment: any game behind Gymnasium's `VectorEnv`, stepped by compiled code."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,14 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from cylinder_envs import chance
+from cylinder_envs.batch_arguments import (
+    one_each,
+    read_actions,
+    read_autoreset_mode,
+    read_move_limit,
+    read_reset_mask,
+    read_seeds,
+)
 from cylinder_envs.compiled.kernels import (
     ALL_VALID,
     ENDED,
@@ -23,14 +32,15 @@ from cylinder_envs.compiled.kernels import (
     blank_state,
 )
 from cylinder_envs.compiled.stepper import default_threads, stepper
-from cylinder_envs.errors import CylinderError, one_of, quoted, whole_number
+from cylinder_envs.errors import one_of, whole_number
 from cylinder_envs.fields import flatten, unflatten
+from cylinder_envs.memory import require_room
 from cylinder_envs.registry import build_game
 from cylinder_envs.render.modes import RENDER_METADATA, Renderer
 from cylinder_envs.trail import Trail
 
 MAX_ENVS = 1 << 20
-_NO_LIMIT = 1 << 62
+_OBSERVATION_COPIES = 5  # the space's bounds, and the observations before and after a step
 _BOOL, _INT8, _INT64 = np.dtype(np.bool_), np.dtype(np.int8), np.dtype(np.int64)
 
 Info = dict[str, Any]
@@ -53,7 +63,7 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
         threads = default_threads(self.num_envs) if threads is None else threads
         self._threads = whole_number("threads", threads, 1)
-        self.autoreset_mode = _read_autoreset_mode(autoreset_mode)
+        self.autoreset_mode = read_autoreset_mode(autoreset_mode)
         self.metadata = {**RENDER_METADATA, "autoreset_mode": self.autoreset_mode}
         self.render_mode = render_mode
         self._renderer = Renderer(self.game, render_mode)
@@ -61,6 +71,9 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
 
         self.single_action_space = spaces.Discrete(len(self.game.keys))
         self.single_observation_space = space = self.game.observer.space
+        row_bytes = math.prod(space.shape or ()) * np.dtype(space.dtype).itemsize
+        observations = _OBSERVATION_COPIES * self.num_envs * row_bytes
+        require_room(f"A batch of {self.num_envs:,} envs", {"its observations": observations})
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.observation_space = batch_space(space, self.num_envs)
         self._is_index = isinstance(space, spaces.Discrete)
@@ -76,7 +89,7 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
             setup=self.game.setup,
             first_start=self.game.starts.start,
             start_count=len(self.game.starts),
-            move_limit=_read_move_limit(max_episode_steps),
+            move_limit=read_move_limit(max_episode_steps),
             payoffs=np.array(self.game.payoffs, dtype=np.float64),
             slots=slots,
             notes=np.zeros((self.num_envs, self.game.observer.notes_size), dtype=np.uint8),
@@ -101,14 +114,17 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         options = options or {}
         for name in options:
             one_of("reset option", name, ["start", "starts", "reset_mask"])
-        mask = self._read_reset_mask(options.get("reset_mask"))
-        starts = self._one_each("starts", options.get("starts", [options.get("start")] * len(mask)))
+        count = self.num_envs
+        mask = read_reset_mask(options.get("reset_mask"), count)
+        if not mask.all():
+            self._require_reset()
+        starts = one_each("starts", options.get("starts", [options.get("start")] * count), count)
         envs = np.flatnonzero(mask)
         chosen = np.array([starts[env] is not None for env in envs.tolist()])
 
         # Work on a copy, so that a bad seed or start leaves every env as it was.
         slots = self._batch.slots.copy()
-        for env, env_seed in enumerate(self._read_seeds(seed)):
+        for env, env_seed in enumerate(read_seeds(seed, count)):
             if env_seed is not None and mask[env]:
                 slots[env, STREAM] = chance.scramble(env_seed)
         for env in envs[chosen].tolist():
@@ -133,7 +149,7 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         count = self.num_envs
         is_ready = type(actions) is np.ndarray and actions.dtype is _INT64
         if not (is_ready and actions.shape == (count,) and actions.flags.carray):
-            actions = self._read_actions(actions)
+            actions = read_actions(actions, count, len(self.game.keys))
         if not self._may_step:
             self._require_all_in_play()
 
@@ -239,50 +255,6 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
                 "call reset(options={'reset_mask': ...}) first."
             )
 
-    def _read_actions(self, actions: Any) -> Array:
-        try:
-            array = np.asarray(actions)
-        except ValueError:  # ragged
-            array = np.empty(0)
-        if array.shape != (self.num_envs,) or array.dtype.kind not in "iu":
-            raise CylinderError(
-                f"actions must be {self.num_envs} whole numbers from 0 to "
-                f"{len(self.game.keys) - 1}, not {quoted(actions)}."
-            )
-        return array.astype(np.int64)
-
-    def _read_seeds(self, seed: Any) -> Sequence[int | None]:
-        if seed is None:
-            return []
-        if np.ndim(seed) == 0:
-            first = whole_number("seed", seed, 0)
-            return range(first, first + self.num_envs)
-        return [
-            s if s is None else whole_number("seed", s, 0) for s in self._one_each("seed", seed)
-        ]
-
-    def _read_reset_mask(self, mask: Any) -> Array:
-        if mask is None:
-            return self._everyone
-        array = np.asarray(mask)
-        if array.shape != (self.num_envs,) or array.dtype != np.bool_ or not array.any():
-            raise CylinderError(
-                f"reset_mask must be {self.num_envs} bools, at least one true, not {quoted(mask)}."
-            )
-        if not array.all():
-            self._require_reset()
-        return array
-
-    def _one_each(self, what: str, values: Any) -> Sequence[Any]:
-        if (
-            not isinstance(values, list | tuple | range | np.ndarray)
-            or len(values) != self.num_envs
-        ):
-            raise CylinderError(
-                f"{what} must list {self.num_envs} values, one for each env, not {quoted(values)}."
-            )
-        return list(values)
-
 
 def _info(masks: Array, won: Array, present: Array) -> Info:
     return {
@@ -291,15 +263,3 @@ def _info(masks: Array, won: Array, present: Array) -> Info:
         "is_success": won,
         "_is_success": present.copy(),
     }
-
-
-def _read_autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
-    if isinstance(mode, AutoresetMode):
-        return mode
-    return AutoresetMode(one_of("autoreset_mode", mode, [each.value for each in AutoresetMode]))
-
-
-def _read_move_limit(limit: int | None) -> int:
-    if limit is None or limit == -1:  # -1 is how `gymnasium.make` spells "none"
-        return _NO_LIMIT
-    return whole_number("max_episode_steps", limit, 1, _NO_LIMIT)

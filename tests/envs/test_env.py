@@ -151,13 +151,3 @@ def test_a_bad_option_is_named_with_the_valid_ones(env_id, options, message):
 def test_a_bad_reset_option_is_named():
     with pytest.raises(CylinderError, match=r"'strat'\. Did you mean 'start'"):
         make("Maze-v0").reset(options={"strat": 45})
-
-
-@pytest.mark.parametrize("context", ["spawn", "forkserver"])
-def test_ids_are_known_in_worker_processes(context):
-    name, settings = "cylinder_envs:Cylinder/Ladder-v0", {"context": context}
-    remote = gymnasium.make_vec(name, 2, "async", vector_kwargs=settings)
-    try:
-        assert (remote.reset(seed=4)[0] == gymnasium.make_vec(name, 2).reset(seed=4)[0]).all()
-    finally:
-        remote.close()

@@ -19,7 +19,9 @@ def test_format_1_replays_forever(data, lines):
     """The sample also pins the rules and the level generator. Never write it again."""
     episodes = list(read_episodes(data / "episodes-format-1.jsonl"))
     assert len({episode.env for episode in episodes}) == 6
-    assert [episode.to_json() for episode in episodes] == [json.loads(line) for line in lines]
+    for episode, stored in zip(episodes, map(json.loads, lines), strict=True):
+        left_off = {"forecast" if episode.env.startswith("Ladder") else "chart": False}
+        assert episode.to_json() == stored | {"options": stored["options"] | left_off}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])

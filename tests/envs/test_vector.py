@@ -63,11 +63,12 @@ def test_parity_in_every_autoreset_mode(env_id, mode):
     [
         ("Ladder-v0", {"observation": "raw", "reward": "shaped", "speed_sum": 36}),
         ("Ladder-v0", {"observation": "index", "reward": "sparse", "speed_sum": 1}),
+        ("Ladder-v0", {"forecast": True, "speed_sum": 36}),
         ("MazeClassic-v0", {"observation": "raw"}),
         ("MazeTreasure-v0", {"observation": "index", "reward": "shaped"}),
         ("MazeTreasure-v0", {"history": 5, "visits": True, "reward": "shaped", "reveal": True}),
         ("MazeTreasure-v0", {"observation": "index", "reveal": True}),
-        ("MazeRandom-v0", {"history": 2, "visits": True, "reveal": True, "loops": 9}),
+        ("MazeRandom-v0", {"history": 2, "chart": True, "reveal": True, "loops": 9}),
         ("MazeRandom-v0", {"observation": "raw", "reveal": True, "levels": "test"}),
     ],
 )
@@ -88,7 +89,7 @@ def test_parity_on_three_threads():
 
 
 def test_parity_at_the_bottom_of_the_screen_and_the_registered_limit():
-    native, sync = pair("MazeClassic-v0", history=1, visits=True)
+    native, sync = pair("MazeClassic-v0", history=1, visits=True, chart=True)
     assert data_equivalence(native.reset(seed=0), sync.reset(seed=0), exact=True)
     for actions in np.random.default_rng(0).choice([0, 1, 1, 3, 3], size=(200, COUNT)):
         ours = native.step(actions)
@@ -146,6 +147,12 @@ def test_a_bad_start_leaves_every_env_as_it_was():
     with pytest.raises(CylinderError, match="not 99"):
         envs.reset(seed=1, options={"starts": [45, 99]})
     assert envs.states == states
+
+
+def test_a_batch_too_large_for_memory_is_refused(monkeypatch):
+    monkeypatch.setattr("cylinder_envs.memory.machine_memory", lambda: 16 << 30)
+    with pytest.raises(CylinderError, match=r"1,000,000 envs needs about 38 GiB.*has 16 GiB"):
+        gymnasium.make_vec("Cylinder/Maze-v0", 1_000_000, history=64)
 
 
 def test_stepping_needs_a_reset():

@@ -63,7 +63,8 @@ def compile_kernel(kernel: Kernel, threaded: bool = False) -> Kernel:
             _registered.add(function)
         kernel.__qualname__ = f"{kernel.__name__}_{digest}"
         _kernels[digest] = numba.njit(kernel, nogil=threaded, **_OPTIONS)
-        with suppress(RuntimeError):  # no folder for the cache can be written
+        # No folder for the cache can be written, or the locale cannot spell the install's path.
+        with suppress(RuntimeError, UnicodeError):
             _kernels[digest]._cache = _CacheByName(kernel)
     return cast(Kernel, _kernels[digest])
 

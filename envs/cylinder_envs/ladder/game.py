@@ -26,6 +26,7 @@ class Ladder(Game[State]):
 
     keys = ("0", "1", "2", "3", "4")
     events = Event
+    aids = ("forecast",)
     # A fall takes back just what its tiers paid, so no loop gains and no climb is a risk.
     shaped_rewards: ClassVar = {
         Event.WON: 1.0,
@@ -45,6 +46,7 @@ class Ladder(Game[State]):
         speed_sum: int | None = None,
         start: Any = None,
         any_tier: bool = False,
+        forecast: bool = False,
     ) -> None:
         super().__init__(observation, reward)
         what = "speed_sum"
@@ -52,11 +54,17 @@ class Ladder(Game[State]):
             what, speed_sum = "The sum of the start's speeds", sum(read_start(start).speeds)
         speed_sum = DEFAULT_SPEED_SUM if speed_sum is None else speed_sum
         self.setup = Setup(whole_number(what, speed_sum, 1, MAX_SPEED_SUM))
-        self.observer = observations.observer(observation, self.setup)
+        if flag("forecast", forecast) and observation != "features":
+            raise CylinderError(f"forecast changes observation='features', not {observation!r}.")
+        self.observer = observations.observer(observation, self.setup, forecast)
         tier_size = numbering.tier_size(self.setup)
         self.numbering = Numbering(TIERS * tier_size, numbering.number_of)
         self.starts = range(TIERS * tier_size if flag("any_tier", any_tier) else tier_size)
-        self.options |= {"speed_sum": self.setup.speed_sum, "any_tier": any_tier}
+        self.options |= {
+            "speed_sum": self.setup.speed_sum,
+            "any_tier": any_tier,
+            "forecast": forecast,
+        }
 
         if start is not None:
             state = self.read_start(start)

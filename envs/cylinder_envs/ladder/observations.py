@@ -5,7 +5,7 @@ from gymnasium import spaces
 
 from cylinder_envs.game import Notes, Observer, Row
 from cylinder_envs.ladder import numbering
-from cylinder_envs.ladder.rules import HATCH, RING, ROOF, TIERS, Setup, State
+from cylinder_envs.ladder.rules import HATCH, RING, ROOF, TIERS, Setup, State, wrapped
 from cylinder_envs.primitives import pick
 
 _GAP = bytes(range(RING)) * 2  # modulo RING, by look-up
@@ -14,10 +14,11 @@ _TIER_FEATURES = _PAIRS * RING
 _SPEED_FEATURES = _TIER_FEATURES + ROOF
 
 
-def observer(kind: str, setup: Setup) -> Observer:
+def observer(kind: str, setup: Setup, forecast: bool) -> Observer:
     if kind == "features":
         size = _SPEED_FEATURES + TIERS * (setup.speed_sum + 1)
-        return Observer(spaces.Box(0, 1, (size,), np.float32), write_features)
+        write = write_forecast if forecast else write_features
+        return Observer(spaces.Box(0, 1, (size,), np.float32), write)
     if kind == "raw":
         low = np.array([0] * TIERS + [1] * TIERS + [1])
         high = np.array([setup.speed_sum] * TIERS + [RING] * TIERS + [ROOF])
@@ -47,6 +48,16 @@ def write_features(setup: Setup, state: State, notes: Notes, row: Row) -> None:
     row[_SPEED_FEATURES + width + s2] = 1
     row[_SPEED_FEATURES + 2 * width + s3] = 1
     row[_SPEED_FEATURES + 3 * width + s4] = 1
+
+
+def write_forecast(setup: Setup, state: State, notes: Notes, row: Row) -> None:
+    """The same, with each box where its present speed will take it.
+
+    That tells no more than the state does, but spares a network most of the sums modulo 9.
+    """
+    (s1, s2, s3, s4), (c1, c2, c3, c4), tier = state
+    ahead = wrapped(c1 + s1), wrapped(c2 + s2), wrapped(c3 + s3), wrapped(c4 + s4)
+    write_features(setup, State(state.speeds, ahead, tier), notes, row)
 
 
 def write_raw(setup: Setup, state: State, notes: Notes, row: Row) -> None:

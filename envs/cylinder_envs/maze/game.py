@@ -1,6 +1,6 @@
 """What all mazes share, and the variants that are played on one fixed layout."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, TypeVar
 
@@ -28,12 +28,13 @@ MAX_HISTORY = 64
 AnyState = TypeVar("AnyState", bound=tuple[Any, ...])
 
 
-class MazeFamily(Game[AnyState]):
+class MazeFamily(Game[AnyState], ABC):
     """The keys, the screen and the options that every variant has."""
 
     keys = ("5", "6", "7", "8")
     arrows: ClassVar = dict(enumerate(DIRECTIONS))
     events = Event
+    aids = ("history", "visits", "chart")
     shaped_rewards: ClassVar = {Event.WON: 1.0, Event.FOUND_TREASURE: 1.0, Event.DISCOVERED: 0.01}
     hides_state = True
     checks_walls = True
@@ -47,6 +48,7 @@ class MazeFamily(Game[AnyState]):
         start_cells: Iterable[int] = LOWER_HALF,
         history: int = 0,
         visits: bool = False,
+        chart: bool = False,
         reveal: bool = False,
     ) -> None:
         super().__init__(observation, reward)
@@ -55,15 +57,17 @@ class MazeFamily(Game[AnyState]):
             checks_walls=self.checks_walls,
             history=whole_number("history", history, 0, MAX_HISTORY),
             shows_visits=flag("visits", visits),
-            counts_visits=visits or reward == "shaped",
+            shows_chart=flag("chart", chart),
+            counts_visits=visits or chart or reward == "shaped",
         )
-        if (history or visits) and observation != "features":
+        if (history or visits or chart) and observation != "features":
             raise CylinderError(
-                f"history and visits add to observation='features', not to {observation!r}."
+                f"history, visits and chart add to observation='features', not to {observation!r}."
             )
         self.options |= {
             "history": self.setup.history,
             "visits": visits,
+            "chart": chart,
             "reveal": flag("reveal", reveal),
         }
         if self.setup.start_cells != bytes(LOWER_HALF):

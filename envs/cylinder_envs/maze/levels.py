@@ -14,6 +14,7 @@ from cylinder_envs.maze.rules import (
     UP,
     WALLED_IN,
     WALLS,
+    opposite,
 )
 from cylinder_envs.primitives import pick, scratch
 
@@ -26,7 +27,6 @@ MAX_LOOPS = 2 * SIDE * (SIDE - 1) - (CELLS - 2)
 """The inner walls of a maze without loops."""
 
 _TEST_SHARE = 16
-_BACK = 3  # an action's opposite is _BACK - action
 
 # For each cell, the walls that have another cell of the flat map behind them.
 _INNER_WALLS = bytes(
@@ -129,7 +129,7 @@ def _open(openings: bytearray, cell: int, action: int) -> int:
     """Take a wall down from both sides, and return the cell beyond it."""
     beyond = cell + pick(STEPS, action)
     openings[cell] |= pick(WALLS, action)
-    openings[beyond] |= pick(WALLS, _BACK - action)
+    openings[beyond] |= pick(WALLS, opposite(action))
     return beyond
 
 

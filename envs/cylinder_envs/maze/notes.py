@@ -1,10 +1,12 @@
 """What the player can note down from his screens and keys alone.
 
 The notes are a list of frames, newest first, each a screen with the key that led to it. If visits
-are counted, his position by dead reckoning and a count for each position follow.
+are counted, his position by dead reckoning and a count for each position follow, and then his
+chart if he keeps one.
 """
 
 from cylinder_envs.game import NO_ACTION, Notes
+from cylinder_envs.maze.chart import CHART_BYTES, mark
 from cylinder_envs.maze.rules import DOWN, STEPS, UP, Event, Screen, Setup, is_blocked
 
 # A frame's bytes. Row and action are stored plus one, so that zeros are an empty frame.
@@ -16,6 +18,10 @@ _MOST_VISITS = 255
 
 
 def notes_size(setup: Setup) -> int:
+    return chart_byte(setup) + (CHART_BYTES if setup.shows_chart else 0)
+
+
+def chart_byte(setup: Setup) -> int:
     return _position_byte(setup) + (1 + _POSITIONS if setup.counts_visits else 0)
 
 
@@ -43,11 +49,13 @@ def _position_byte(setup: Setup) -> int:
 def _count_visit(setup: Setup, screen: Screen, notes: Notes, action: int) -> bool:
     """Reckon the move from the last frame and the new screen. True if it led somewhere new."""
     here = _position_byte(setup)
+    same_row = screen.row + 1 == notes[ROW_BYTE]
     if action != NO_ACTION:
-        same_row = screen.row + 1 == notes[ROW_BYTE]
         if is_blocked(setup, notes[WALLS_BYTE], action) or (same_row and action in (UP, DOWN)):
             return False
         notes[here] = (notes[here] + STEPS[action]) % _POSITIONS
+    if setup.shows_chart:
+        mark(notes, chart_byte(setup), screen.row, action, not same_row)
     if screen.holding != notes[HOLDING_BYTE]:  # the way out is a new search
         for position in range(_POSITIONS):
             notes[here + 1 + position] = 0

@@ -4,12 +4,14 @@ import numpy as np
 from gymnasium import spaces
 
 from cylinder_envs.game import Notes, Observer, Row
+from cylinder_envs.maze.chart import leads_back, patch_beyond
 from cylinder_envs.maze.notes import (
     ACTION_BYTE,
     FRAME_BYTES,
     HOLDING_BYTE,
     ROW_BYTE,
     WALLS_BYTE,
+    chart_byte,
     note,
     notes_size,
     visits_beyond,
@@ -35,6 +37,7 @@ _ACTION = _HOLDING + 1
 FRAME_FEATURES = _ACTION + len(WALLS)
 
 _VISIT_COUNTS = 5  # 0, 1, 2, 3, and 4 or more
+_CHART_FEATURES = 5
 _WALL_VALUES = WALLED_IN + 1
 _SCREENS = (SCREEN_ROWS + 1) * _WALL_VALUES
 _PLACES = LAST_CELL + 2  # the cells, and outside
@@ -62,8 +65,11 @@ def with_notes(kind: str, setup: Setup, plain: Observer) -> Observer:
 
 
 def feature_count(setup: Setup) -> int:
-    visits = len(WALLS) * _VISIT_COUNTS if setup.shows_visits else 0
-    return (setup.history + 1) * FRAME_FEATURES + visits
+    return _first_chart_feature(setup) + len(WALLS) * _CHART_FEATURES * setup.shows_chart
+
+
+def _first_chart_feature(setup: Setup) -> int:
+    return (setup.history + 1) * FRAME_FEATURES + len(WALLS) * _VISIT_COUNTS * setup.shows_visits
 
 
 def write_features(setup: Setup, screen: Screen, notes: Notes, row: Row) -> None:
@@ -84,6 +90,20 @@ def write_features(setup: Setup, screen: Screen, notes: Notes, row: Row) -> None
             if not is_blocked(setup, screen.walls, action):
                 visits = min(visits_beyond(setup, notes, action), _VISIT_COUNTS - 1)
                 row[first + action * _VISIT_COUNTS + visits] = 1
+    if setup.shows_chart:
+        _write_chart(setup, screen, notes, row)
+
+
+def _write_chart(setup: Setup, screen: Screen, notes: Notes, row: Row) -> None:
+    for action in range(len(WALLS)):
+        if not is_blocked(setup, screen.walls, action):
+            size, on_top = patch_beyond(notes, chart_byte(setup), screen.row, action)
+            first = _first_chart_feature(setup) + action * _CHART_FEATURES
+            row[first] = size > 0 and not on_top
+            row[first + 1] = on_top > 0
+            row[first + 2] = on_top / SIDE
+            row[first + 3] = size / CELLS
+            row[first + 4] = leads_back(notes, chart_byte(setup), screen.row, action)
 
 
 def write_raw(setup: Setup, screen: Screen, notes: Notes, row: Row) -> None:

@@ -36,6 +36,7 @@ class Setup(NamedTuple):
     history: int = 0
     counts_visits: bool = False
     shows_visits: bool = False
+    shows_chart: bool = False
 
 
 class State(NamedTuple):
@@ -80,6 +81,10 @@ def walk(setup: Setup, cell: int, walls: int, action: int) -> int:
     """Where a key leads. Nothing is clamped: left from column 0 is column 8 of the row above."""
     reached = cell + pick(STEPS, action)
     return cell if is_blocked(setup, walls, action) | (reached > LAST_CELL) else reached
+
+
+def opposite(action: int) -> int:
+    return LEFT + RIGHT - action
 
 
 def is_blocked(setup: Setup, walls: int, action: int) -> bool:

@@ -1,22 +1,25 @@
 """Writes an MP4 one frame at a time."""
 
+import io
 from collections.abc import Iterable
 from itertools import chain
 
 import av
 from PIL.Image import Image
 
-from cylinder_envs.userfiles import PathLike, replacing
+from cylinder_envs.userfiles import PathLike, write_bytes
 
 _FRAMES_A_SECOND = 25
+_ENCODING = {"preset": "veryfast", "crf": "20"}
 
 
 def write_mp4(frames: Iterable[tuple[Image, int]], path: PathLike) -> None:
     """`frames` are pictures of one even size, each with its duration in milliseconds."""
     frames = iter(frames)
     first = next(frames)
-    with replacing(path) as scratch, scratch.open("wb") as file, av.open(file, "w", "mp4") as video:
-        stream = video.add_stream("libx264", _FRAMES_A_SECOND, {"preset": "veryfast", "crf": "20"})
+    encoded = io.BytesIO()  # PyAV would answer a failed write with a traceback of its own
+    with av.open(encoded, "w", "mp4") as video:
+        stream = video.add_stream("libx264", _FRAMES_A_SECOND, options=_ENCODING)
         stream.width, stream.height = first[0].size
         stream.pix_fmt = "yuv420p"  # the one that every player shows
         written = elapsed = 0
@@ -28,3 +31,4 @@ def write_mp4(frames: Iterable[tuple[Image, int]], path: PathLike) -> None:
                 video.mux(stream.encode(frame))
                 written += 1
         video.mux(stream.encode())
+    write_bytes(path, encoded.getvalue())

@@ -101,6 +101,15 @@ def test_features_are_the_gaps_the_tier_and_the_speeds():
     assert features.tolist() == np.concatenate(parts).tolist()
 
 
+def test_the_forecast_has_the_gaps_that_key_0_would_leave():
+    plain, ahead = make(speed_sum=20), make(speed_sum=20, forecast=True)
+    for seed in range(20):
+        plain.reset(seed=seed)
+        assert (ahead.reset(seed=seed)[0][:90] == plain.step(0)[0][:90]).all()
+    with pytest.raises(CylinderError, match="forecast changes observation='features'"):
+        make(forecast=True, observation="raw")
+
+
 @pytest.mark.parametrize(
     ("reward", "total"), [("moves", -6), ("sparse", 1), ("shaped", pytest.approx(1.3))]
 )

@@ -1,12 +1,14 @@
 from collections import Counter
 
 import gymnasium
+import networkx
 import numpy as np
 import pytest
 
 from cylinder_envs import CylinderError
 
 MAZES = ["MazeClassic", "Maze", "MazeTreasure", "MazeRandom"]
+STEPS, WALLS = (-1, 9, -9, 1), (4, 1, 8, 2)
 
 
 def make(name, **options):
@@ -19,11 +21,11 @@ def true_screen(env):
     return walls, state.cell // 9, getattr(state, "treasure", -1) == -2
 
 
-def episodes_told_apart(name, options):
+def episodes_told_apart(name, options, rounds=40):
     """Whether any two episodes with the same screens and keys were told something different."""
     env, random = make(name, **options), np.random.default_rng(0)
     told, hidden = {}, {}
-    for keys in random.integers(4, size=(40, 8)).tolist():
+    for keys in random.integers(4, size=(rounds, 8)).tolist():
         for seed in range(80):
             observation, info = env.reset(seed=seed)
             history, reward = (true_screen(env),), 0
@@ -51,6 +53,11 @@ def episodes_told_apart(name, options):
 )
 def test_observation_mask_and_info_tell_nothing_hidden(name, options):
     assert not episodes_told_apart(name, options)
+
+
+@pytest.mark.parametrize("name", ["Maze", "MazeRandom"])
+def test_the_chart_tells_nothing_hidden(name):
+    assert not episodes_told_apart(name, {"chart": True}, rounds=6)
 
 
 @pytest.mark.parametrize("name", MAZES)
@@ -84,13 +91,48 @@ def test_dead_reckoning_counts_the_true_visits(name):
         visits, won = Counter([18]), False
         for _ in range(150):
             cell, expected = env.state.cell, np.zeros((4, 5))
-            for action, step in enumerate((-1, 9, -9, 1)):
+            for action, step in enumerate(STEPS):
                 expected[action, min(visits[cell + step], 4)] = env.action_masks()[action]
             assert features[-20:].tolist() == expected.ravel().tolist()
             features, _, won, _, _ = env.step(random.integers(4))
             visits[env.state.cell] += env.state.cell != cell
             if won:
                 break
+
+
+def test_the_chart_rules_out_patches_but_never_the_one_with_the_exit():
+    env, ruled_out = make("MazeRandom", chart=True).unwrapped, 0
+    for seed in range(40):
+        features, info = env.reset(seed=seed)
+        maze, cells = networkx.Graph(), env.game.cells_around(env.state)[:81]
+        for cell, walls in enumerate(cells):
+            maze.add_edges_from(
+                (cell, cell + s) for s, w in zip(STEPS, WALLS, strict=True) if not walls & w
+            )
+        came_from, won = {env.state.cell: None}, False
+        while not won:  # depth first, by the chart alone
+            cell = env.state.cell
+            is_cut_off, may_lead_out, _, share, leads_back = features[-20:].reshape(4, 5).T
+            blank = maze.subgraph(maze.nodes - came_from.keys())
+            for action in np.flatnonzero(info["action_mask"]):
+                beyond = cell + STEPS[action]
+                assert leads_back[action] == (beyond == came_from[cell])
+                if beyond >= 0 and beyond in blank:
+                    patch = [c for c in networkx.node_connected_component(blank, beyond) if c >= 0]
+                    assert round(share[action] * 81) >= len(patch)
+                    assert may_lead_out[action] or (is_cut_off[action] and min(patch) >= 9)
+                    ruled_out += is_cut_off[action]
+            is_exit = (np.arange(4) == 2) & (cell < 9) & info["action_mask"]
+            action = np.argmax(4 * is_exit + 2 * may_lead_out + leads_back)
+            features, _, won, _, info = env.step(action)
+            came_from.setdefault(env.state.cell, cell)
+    assert ruled_out > 20
+
+
+def test_at_the_start_the_chart_is_one_blank_patch():
+    features, _ = make("Maze", chart=True).reset(options={"start": 54})  # walled left and right
+    whole = [0, 1, 1, 80 / 81, 0]
+    assert features[-20:] == pytest.approx([0] * 5 + whole + whole + [0] * 5)
 
 
 @pytest.mark.parametrize("observation", ["features", "raw", "index"])
@@ -102,5 +144,7 @@ def test_reveal_tells_every_state_apart(observation):
 
 
 def test_memory_aids_need_features():
-    with pytest.raises(CylinderError, match="history and visits add to observation='features'"):
+    with pytest.raises(
+        CylinderError, match="history, visits and chart add to observation='features'"
+    ):
         make("Maze", observation="raw", history=2)
