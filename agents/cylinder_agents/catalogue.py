@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cylinder_agents.builtin import builtin_names
+from cylinder_agents.pretrained import pretrained_names
 from cylinder_envs.registry import env_specs, game_class, move_limit, option_names
 
 
@@ -23,7 +24,8 @@ def describe_envs() -> list[EnvFacts]:
         game = game_class(spec.kwargs["game"])
         summary = (inspect.getdoc(game) or "").partition("\n")[0]
         options = option_names(spec.kwargs["game"])
-        facts.append(EnvFacts(name, summary, move_limit(name), builtin_names(game), options))
+        agents = [*builtin_names(game), *pretrained_names(name)]
+        facts.append(EnvFacts(name, summary, move_limit(name), agents, options))
     return facts
 
 

@@ -1,4 +1,4 @@
-"""The whole project in three minutes: train on both games, score the agents, and film them."""
+"""The whole project in a few minutes: train on both games, score the agents, and film them."""
 
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
@@ -34,8 +34,8 @@ class Outcome:
     files: list[Path]
 
 
-LADDER = Act("ladder", "ladder-ppo", 2_400_000, "greedy")
-MAZE = Act("maze", "maze-ppo", 2_000_000, "wall-follower")
+LADDER = Act("ladder", "ladder-ppo", 1_200_000, "greedy")
+MAZE = Act("maze", "maze-ppo", 800_000, "wall-follower")
 
 
 def run_demo(out: Path, steps: int | None = None) -> list[Outcome]:
@@ -59,9 +59,9 @@ def _perform(act: Act, out: Path, steps: int | None) -> Outcome:
         act.heuristic: scores[1].mean_moves,
     }
     with replacing(curve) as scratch:
-        learning_curves({config.name: run.metrics()}, marks, f"PPO on {config.env}").savefig(
-            scratch
-        )
+        learning_curves(
+            {config.name: run.metrics()}, marks, f"{config.algorithm} on {config.env}"
+        ).savefig(scratch)
     record_episodes(agents[2], episode, overwrite=True)
     write_film(next(read_episodes(episode)).trail, film)
     return Outcome(scores, [run.folder, curve, episode, film])

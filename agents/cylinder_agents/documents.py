@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from cylinder_agents.catalogue import shipped
 from cylinder_envs.errors import CylinderError, one_of, quoted, unknown
-from cylinder_envs.userfiles import PathLike, decode, expanded, read_bytes
+from cylinder_envs.userfiles import PathLike, decode, expanded, legible, read_bytes
 
 MAX_DOCUMENT_BYTES = 1 << 20
 
@@ -43,10 +43,11 @@ def explain(error: ValidationError, name: str = "") -> str:
     return f"{key} is {quoted(first['input'])}, but {first['msg'].replace('Input', 'it', 1)}."
 
 
-def read_toml(path: PathLike) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
+    """Its values, with the file's name for `name` if it gives none."""
     text = decode(read_bytes(path, MAX_DOCUMENT_BYTES))
     try:
-        return tomllib.loads(text.rstrip("\x1a"))
+        return {"name": legible(path.stem)} | tomllib.loads(text.rstrip("\x1a"))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise CylinderError(f"{path} is not valid TOML: {error}.") from None
 

@@ -13,10 +13,14 @@ _MODULES = {
 }
 
 
+class MissingExtraError(CylinderError):
+    """The message has the install line."""
+
+
 def require_extra(extra: str, purpose: str) -> None:
     missing = [module for module in _MODULES[extra] if find_spec(module) is None]
     if missing:
-        raise CylinderError(
+        raise MissingExtraError(
             f"{purpose} needs {', '.join(missing)}. In your clone of cylinder-gym, run: "
             f'pip install ".[{extra}]"'
         )

@@ -3,7 +3,7 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -12,6 +12,8 @@ import numpy as np
 from cylinder_agents.task import Array, Task
 from cylinder_envs.errors import CylinderError, quoted
 from cylinder_envs.game import Game
+
+SEARCH = "search"
 
 
 class Policy(Protocol):
@@ -43,11 +45,24 @@ class Agent:
     task: Task
     asked: Task | None = None
     """The env as the user asked for it, if the policy needs other observations than that gives."""
+    search: Policy | None = None
+    """A slower and stronger way to play with the same weights."""
 
     @property
     def options(self) -> dict[str, Any]:
         """The keywords for `gymnasium.make` under which `policy` plays."""
         return dict(self.task.game.options)
+
+    @property
+    def searches(self) -> bool:
+        return self.search is self.policy
+
+    def searching(self) -> "Agent":
+        if self.search is None:
+            raise CylinderError(
+                f"The agent {quoted(self.name)} cannot search. Only one from ValueLearning can."
+            )
+        return replace(self, name=f"{self.name}+{SEARCH}", policy=self.search)
 
 
 def with_masks(method: Callable[..., Any]) -> Callable[..., Any]:

@@ -2,17 +2,17 @@
 
 import inspect
 import os
-import sys
 from collections.abc import Mapping
 from functools import reduce
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from cylinder_agents.builtin import BUILTINS, builtin_agent, builtin_names
 from cylinder_agents.extras import require_extra
-from cylinder_agents.policy import Agent, Policy
+from cylinder_agents.policy import SEARCH, Agent, Policy
+from cylinder_agents.pretrained import is_pretrained, pretrained_names, pretrained_run
 from cylinder_agents.task import Task
+from cylinder_agents.usercode import import_from_here
 from cylinder_envs.errors import CylinderError, quoted, unknown
 from cylinder_envs.registry import options_of
 from cylinder_envs.userfiles import PathLike, expanded
@@ -25,14 +25,25 @@ def load_agent(env: str, agent: PathLike | Policy, *, trust: bool = False, **opt
     name, path = str(agent), expanded(agent)
     if isinstance(agent, str) and name in BUILTINS:
         return _builtin(name, Task.of(env, options))
+    if isinstance(agent, str) and is_pretrained(name):
+        return load_agent(env, pretrained_run(name, env), **options)
+    plain, suffix = split_search(name)
+    if suffix:
+        return load_agent(env, plain, trust=trust, **options).searching()
     if path.suffix == ".zip" and path.is_file():
         return _foreign(path.stem, _unpickle(path, trust), Task.of(env, options))
     if path.is_dir() or (path.suffix == ".safetensors" and path.is_file()):
         return _trained(path, env, options)
     if is_import_name(name):
         return _foreign(name, _import(name), Task.of(env, options))
-    others = ["a run folder", "an SB3 zip", "module:object"]
+    others = [*pretrained_names(env), "a run folder", "an SB3 zip", "module:object"]
     raise unknown("agent", name, [*builtin_names(type(Task.of(env).game)), *others])
+
+
+def split_search(agent: str) -> tuple[str, str]:
+    """The agent, and its `+search` if it has one. A folder may have such a name of its own."""
+    plain = agent if expanded(agent).exists() else agent.removesuffix(f"+{SEARCH}")
+    return plain, agent.removeprefix(plain)
 
 
 def is_import_name(name: str) -> bool:
@@ -56,14 +67,13 @@ def _trained(path: Path, env: str, options: Mapping[str, Any]) -> Agent:
     accepted = options_of(env)
     carried = {name: value for name, value in run.config.options.items() if name in accepted}
     task = Task.of(env, {**carried, **options})
-    _require_fit(
-        str(path), run.config.task.game.observer.space, len(run.config.task.game.keys), task
-    )
+    home = run.config.task.game
+    _require_fit(run.config.name, home.observer.space, len(home.keys), task)
     require_extra("train", "A trained agent")
-    from cylinder_agents.learning.network import rebuild
+    from cylinder_agents.learning.learner import learner_class
 
     arrays, _ = run.load(BEST if path.is_dir() else path.name)
-    return Agent(run.config.name, rebuild(run.config, arrays), task)
+    return learner_class(run.config).agent(run.config, arrays, task)
 
 
 def _unpickle(path: Path, trust: bool) -> Any:
@@ -80,10 +90,8 @@ def _unpickle(path: Path, trust: bool) -> Any:
 
 def _import(name: str) -> Any:
     module, _, attribute = name.partition(":")
-    if str(Path.cwd()) not in sys.path:  # as `python -m` would have it
-        sys.path.append(str(Path.cwd()))
     try:
-        found = reduce(getattr, attribute.split("."), import_module(module))
+        found = reduce(getattr, attribute.split("."), import_from_here(module))
         return found() if isinstance(found, type) else found
     except Exception as error:
         raise CylinderError(f"Cannot load the agent {name}: {error!r}.") from error

@@ -15,8 +15,6 @@ if TYPE_CHECKING:
 
 Array: TypeAlias = NDArray[Any]
 
-PRESENTATION = ("observation", "reward", "history", "visits", "reveal")
-
 
 @dataclass(frozen=True)
 class Task:
@@ -33,11 +31,15 @@ class Task:
         return cls(short_id(env_id), game, move_limit(env_id))
 
     @property
+    def presentation(self) -> tuple[str, ...]:
+        """The options that decide only how the game is observed and rewarded."""
+        return "observation", "reward", *self.game.aids, *["reveal"] * self.game.hides_state
+
+    @property
     def world(self) -> dict[str, Any]:
-        """The options that decide the game, and not merely how it is observed and rewarded."""
-        return {
-            name: value for name, value in self.game.options.items() if name not in PRESENTATION
-        }
+        """The other options."""
+        options = self.game.options.items()
+        return {name: value for name, value in options if name not in self.presentation}
 
     def seen_raw(self, reveal: bool = False) -> "Task":
         """The same game, observed as the fields of the screen or, with `reveal`, of the state."""

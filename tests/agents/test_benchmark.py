@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import pytest
 from scipy import stats
 
-from cylinder_agents.benchmark.suite import load_suite
+from cylinder_agents.benchmark.plan import load_suite
 from cylinder_agents.builtin import builtin_names
 from cylinder_agents.task import Task
 from cylinder_envs import CylinderError
@@ -52,9 +52,17 @@ def workshop(tmp_path, monkeypatch):
     sys.modules.pop("my_policies", None)
 
 
-def test_the_default_suite_has_every_builtin_agent_on_every_env():
-    expected = {(env, a) for env in env_specs() for a in builtin_names(type(Task.of(env).game))}
-    assert expected <= {(job.env, job.agent_name) for job in load_suite("default")[1]}
+def test_the_default_suite_has_every_agent_that_can_run_here(monkeypatch):
+    def planned():
+        plan = load_suite("default")
+        return {(job.env, job.agent_name) for job in plan.jobs}, plan.left_out
+
+    builtin = {(env, a) for env in env_specs() for a in builtin_names(type(Task.of(env).game))}
+    assert planned() == (builtin | {(env, "pretrained") for env in env_specs()}, {})
+    monkeypatch.setattr("cylinder_agents.extras.find_spec", lambda module: None)
+    jobs, left_out = planned()
+    assert jobs == builtin
+    assert 'pip install ".[train]"' in left_out["pretrained"]
 
 
 def test_test_levels_are_for_scoring_only(tmp_path):
@@ -63,7 +71,7 @@ def test_test_levels_are_for_scoring_only(tmp_path):
         (tmp_path / "s.toml").write_text(f"envs = [{env}]\nagents = [{{ config = 'maze-random' }}]")
         return load_suite(tmp_path / "s.toml")
 
-    _, (job,) = suite("evaluation_options")
+    (job,) = suite("evaluation_options").jobs
     assert (job.options, "levels" in job.config["options"]) == ({"levels": "test"}, False)
     with pytest.raises(CylinderError, match="may not use the test levels"):
         suite("options")

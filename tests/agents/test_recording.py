@@ -23,6 +23,25 @@ def test_the_starts_are_those_of_an_env_with_that_seed(env_id):
         assert episode.trail.states[0] == env.unwrapped.state
 
 
+def test_recording_and_evaluation_both_carry_masks_and_memory():
+    class TakesTurns:
+        def predict(
+            self, rows, state=None, episode_start=None, deterministic=False, *, action_masks
+        ):
+            turn = np.where(episode_start, 0, state if state is not None else 0) + 1
+            allowed = map(np.flatnonzero, action_masks)
+            return [keys[t % len(keys)] for keys, t in zip(allowed, turn, strict=True)], turn
+
+    record("LadderClassic-v0", TakesTurns(), "a.jsonl")
+    (episode,) = read_episodes("a.jsonl")
+    for turn, (state, key) in enumerate(
+        zip(episode.trail.states, episode.trail.actions, strict=False), 1
+    ):
+        accepted = [0, *(tier for tier in (1, 2, 3, 4) if state.speeds[tier - 1])]
+        assert key == accepted[turn % len(accepted)]
+    assert evaluate("LadderClassic-v0", TakesTurns()).mean_moves == len(episode.trail.actions)
+
+
 @pytest.mark.parametrize(("env", "agent"), [("Maze-v0", "optimal"), ("MazeRandom-v0", "explorer")])
 def test_epsilon_runs_from_the_agents_play_to_random_play(env, agent):
     tallies = [record(env, agent, f"{e}.jsonl", episodes=60, epsilon=e) for e in (0, 0.2, 1)]

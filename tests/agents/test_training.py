@@ -17,13 +17,14 @@ from cylinder_agents import evaluate, load_agent, make_vec_env, train
 from cylinder_agents.catalogue import shipped
 from cylinder_agents.learning.config import load_config
 from cylinder_agents.learning.run import Run
-from cylinder_agents.learning.training import build_model, check
+from cylinder_agents.learning.sb3 import SB3Learner
+from cylinder_agents.learning.training import check
 from cylinder_envs import CylinderError
 
 SMALL = {
     "A2C": "n_steps = 8",
     "DQN": "buffer_size = 2000\nlearning_starts = 64\ntrain_freq = 2",
-    "MaskablePPO": "n_steps = 16\nn_epochs = 1",
+    "MaskablePPO": "n_steps = 16\nn_epochs = 1\npolicy_kwargs = { optimizer_class = 'Muon' }",
     "RecurrentPPO": "n_steps = 16\nn_epochs = 1\npolicy_kwargs = { lstm_hidden_size = 8 }",
 }
 
@@ -34,7 +35,7 @@ def same_weights(one, other):
 
 
 def test_a_short_seeded_run_clearly_beats_random(tmp_path):
-    run = train("maze-ppo", tmp_path / "run", seed=1, steps=700_000)
+    run = train("maze-ppo", tmp_path / "run", seed=1, steps=300_000)
     trained, random = evaluate("Maze-v0", run), evaluate("Maze-v0", "random")
     assert trained.win_rate > 0.9 > 0.05 > random.win_rate
     assert trained.mean_moves < random.mean_moves / 3
@@ -56,8 +57,8 @@ def test_the_same_seed_gives_the_same_run(tiny_config, tmp_path):
 
 def test_near_seeds_share_no_env_stream(tiny_config):
     def first_states(seed):
-        envs = make_vec_env("Ladder-v0", 16)
-        build_model(load_config(tiny_config()).changed(seed=seed), envs)
+        config = load_config(tiny_config()).changed(env="Ladder-v0", seed=seed)
+        envs = SB3Learner(config, 0, None).model.env
         envs.reset()
         return set(envs.get_attr("state"))
 

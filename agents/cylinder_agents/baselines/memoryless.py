@@ -25,13 +25,12 @@ class Memoryless(Dice):
     def __init__(self, game: Game[Any], move_limit: int) -> None:
         super().__init__(game)
         starts = every_start(game)
-        space = ExploredSpace(game, starts)
+        self._space = space = ExploredSpace(game, starts)
         screens, self._shown = space.screens
         self._successors = space.transitions()
         self._move_limit = move_limit
-        self._first = np.bincount(space.numbers_of_states(starts), minlength=space.size) / len(
-            starts
-        )
+        dealt = np.bincount(space.numbers_of_states(starts), minlength=space.size)
+        self._first = dealt / len(starts)
         shape = len(screens), len(game.keys)
         logits = np.zeros(shape).ravel()
         for restraint in _RESTRAINTS:
@@ -40,13 +39,11 @@ class Memoryless(Dice):
         # Where one key always is best, descent only creeps towards it.
         one_key = [np.tile(_CERTAIN * row, shape[0]) for row in np.eye(shape[1])]
         logits = min([logits, *one_key], key=lambda candidate: self._score(candidate, 0)[0])
-        width = self._observation_space.shape[0]
-        table = softmax(logits.reshape(shape), axis=1)
-        self._table = dict(zip(map(tuple, screens[:, :width].tolist()), table, strict=True))
-        self._unseen = np.full(shape[1], 1 / shape[1])
+        # One more row, of even chances, for a screen that no start leads to.
+        self._table = softmax(np.vstack([logits.reshape(shape), np.zeros(shape[1])]), axis=1)
 
     def action_probabilities(self, observation: Array) -> Array:
-        return np.array([self._table.get(tuple(row), self._unseen) for row in observation.tolist()])
+        return np.asarray(self._table[self._space.screen_numbers(observation)])
 
     def _score(self, logits: Array, restraint: float) -> tuple[float, Array]:
         """The mean moves over all starts plus the restraint, and the gradient of that."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, PercentFormatter
 
@@ -12,34 +13,44 @@ _COLOURS = (colours.BLUE, colours.ORANGE, colours.PURPLE, colours.SKY, colours.V
 _DASHES = ("-", "--", "-.", ":")
 
 
-def learning_curves(
-    runs: Mapping[str, Sequence[Metrics]], marks: Mapping[str, float], title: str = ""
-) -> Figure:
+Runs = Mapping[str, Sequence[Metrics]]
+
+
+def learning_curves(runs: Runs, marks: Mapping[str, float], title: str = "") -> Figure:
     """Mean moves and win rate for each run. The first of `marks` is the one to beat."""
     figure = Figure(figsize=(9, 3.6), dpi=110, layout="constrained", facecolor=colours.PAPER)
     moves, wins = figure.subplots(1, 2, width_ratios=(3, 2))
-    for number, (label, rows) in enumerate(runs.items()):
-        round_, place = divmod(number, len(_COLOURS))
-        style = "." + _DASHES[round_ % len(_DASHES)]
-        steps = [row.steps for row in rows]
-        moves.plot(steps, [r.mean_moves for r in rows], style, color=_COLOURS[place], label=label)
-        wins.plot(steps, [row.win_rate for row in rows], style, color=_COLOURS[place])
-    for number, (label, level) in enumerate(marks.items()):
-        colour, dashes = (colours.MUTED, _DASHES[-number]) if number else (colours.GREEN, "-")
-        moves.axhline(level, color=colour, linestyle=dashes, label=f"{label}: {level:.2f}")
-
-    moves.set(yscale="log", ylabel="mean moves (fewer is better)")
-    moves.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7)))
-    moves.yaxis.set_major_formatter("{x:g}")
-    moves.yaxis.set_minor_formatter(NullFormatter())
+    plot_moves(moves, runs, marks)
+    _plot(wins, runs, "win_rate")
     wins.set(ylabel="episodes won", ylim=(-0.03, 1.03))
     wins.yaxis.set_major_formatter(PercentFormatter(1))
-    for axes in (moves, wins):
-        axes.set(xlabel="training steps", facecolor=colours.PAPER)
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(color=colours.PANEL)
-    figure.legend(loc="outside lower center", ncols=min(len(runs) + len(marks), 6), frameon=False)
+    lines = moves.get_lines()
+    figure.legend(
+        handles=lines, loc="outside lower center", ncols=min(len(lines), 6), frameon=False
+    )
     if title:
         figure.suptitle(title, parse_math=False)
     return figure
+
+
+def plot_moves(axes: Axes, runs: Runs, marks: Mapping[str, float]) -> None:
+    _plot(axes, runs, "mean_moves")
+    for number, (label, level) in enumerate(marks.items()):
+        colour, dashes = (colours.MUTED, _DASHES[-number]) if number else (colours.GREEN, "-")
+        axes.axhline(level, color=colour, linestyle=dashes, label=f"{label}: {level:.2f}")
+    axes.set(yscale="log", ylabel="mean moves (fewer is better)")
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7)))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_formatter(NullFormatter())
+
+
+def _plot(axes: Axes, runs: Runs, metric: str) -> None:
+    for number, (label, rows) in enumerate(runs.items()):
+        round_, place = divmod(number, len(_COLOURS))
+        style = "." + _DASHES[round_ % len(_DASHES)]
+        values = [getattr(row, metric) for row in rows]
+        axes.plot([row.steps for row in rows], values, style, color=_COLOURS[place], label=label)
+    axes.set(xlabel="training steps", facecolor=colours.PAPER)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color=colours.PANEL)

@@ -8,7 +8,7 @@ import numpy as np
 
 from cylinder_agents.benchmark.scores import Scores, computed_scores, played_scores
 from cylinder_agents.benchmark.statistics import Interval, mean_interval, rate_interval
-from cylinder_agents.policy import Agent, Dice
+from cylinder_agents.policy import SEARCH, Agent, Dice
 from cylinder_agents.rollout import Played, play
 from cylinder_envs.errors import whole_number
 
@@ -74,12 +74,14 @@ def evaluate_agent(
     # One that was asked to sample, or always does, may repeat itself by luck.
     is_fixed = deterministic and not isinstance(agent.policy, Dice) and _repeats(agent, trial)
     is_knowable = is_fixed or hasattr(agent.policy, "action_probabilities")
-    style, start_count = "greedy" if is_fixed else "sampled", len(task.game.starts)
+    style = SEARCH if agent.searches else "greedy" if is_fixed else "sampled"
+    start_count = len(task.game.starts)
 
     if is_fixed and start_count <= budget:
         scores = played_scores(agent, task.all_starts(), deterministic, seed)
         return _summarise(agent, scores, EVERY_START, style, seed)
-    may_compute = episodes is None and is_knowable and not trial.used_memory
+    # A search from every state of a large game would take hours.
+    may_compute = episodes is None and is_knowable and not (trial.used_memory or agent.searches)
     if may_compute and (computed := computed_scores(agent, trial if is_fixed else None)):
         return _summarise(agent, computed, COMPUTED, style, seed)
     if start_count <= budget:

@@ -14,7 +14,9 @@ from typing import Any
 
 from cylinder_agents.builtin import BUILTINS
 from cylinder_agents.learning.run import BEST, DESCRIPTION, METRICS
-from cylinder_agents.roster import is_import_name
+from cylinder_agents.roster import is_import_name, split_search
+from cylinder_agents.usercode import source_digest
+from cylinder_envs.registry import game_module
 
 FORMAT = 1
 RESULT = "result.json"
@@ -38,6 +40,9 @@ class Job:
     files: Files = field(default_factory=dict)
     """Where there are any, `agent` is a path among them."""
     source_digest: str = ""
+    game: str = ""
+    """The module that registers `env`, if it is not one of ours."""
+    game_digest: str = ""
     release: str = field(default_factory=lambda: version("cylinder-gym"))
 
     @property
@@ -51,7 +56,7 @@ class Job:
 
     @property
     def key(self) -> str:
-        """A folder name that changes with the settings, weights, module and release."""
+        """A folder name that changes with the settings, weights, modules and release."""
         digest = hashlib.sha256(self.to_json().encode()).hexdigest()[:12]
         return f"{re.sub('[^A-Za-z0-9]+', '-', self.label).strip('-')[:60]}-{digest}"
 
@@ -68,18 +73,24 @@ class Outcome:
 
 def pack_agent(agent: str) -> dict[str, Any]:
     """The fields of a Job that let another machine load this agent."""
-    path = Path(agent)
     if agent in BUILTINS:
         return {"agent": agent}
+    plain, search = split_search(agent)
+    path = Path(plain)
     if is_import_name(agent) and not path.exists():
-        source = getattr(sys.modules[agent.partition(":")[0]], "__file__", None)
-        digest = hashlib.sha256(Path(source).read_bytes()).hexdigest() if source else ""
-        return {"agent": agent, "source_digest": digest}
+        return {"agent": agent, "source_digest": source_digest(agent.partition(":")[0])}
     if path.suffix == ".zip":
         return {"agent": "model.zip", "files": {"model.zip": path.read_bytes()}}
     weights = path / BEST if path.is_dir() else path
     parts = [weights, weights.with_name(DESCRIPTION), weights.with_name(METRICS)]
-    return {"agent": weights.name, "files": {p.name: p.read_bytes() for p in parts if p.exists()}}
+    files = {part.name: part.read_bytes() for part in parts if part.exists()}
+    return {"agent": weights.name + search, "files": files}
+
+
+def pack_game(env: str) -> dict[str, str]:
+    module = game_module(env)
+    is_ours = module.partition(".")[0] == "cylinder_envs"
+    return {} if is_ours else {"game": module, "game_digest": source_digest(module)}
 
 
 def run_job(job: Job) -> Outcome:

@@ -1,13 +1,12 @@
 """The two ways to score an agent from each start: by playing, and by computing."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from cylinder_agents import progress
 from cylinder_agents.policy import Agent, with_masks
-from cylinder_agents.rollout import Played, checked_actions, play
+from cylinder_agents.rollout import Played, checked_actions, observations_at, play
 from cylinder_agents.solvers.chain import expectations
 from cylinder_agents.solvers.judge import OPTIMAL, TOLERANCE, judge_for, regrets
 from cylinder_agents.solvers.table import MAX_TABLE_STATES, NumberedSpace
@@ -63,8 +62,9 @@ def computed_scores(agent: Agent, trial: Played | None) -> Scores | None:
     successors = space.transitions()
     probabilities = np.empty(successors.shape)
     ask = _choices if trial else _probabilities
+    blocks = observations_at(task.vector_env(min(_BATCH, space.size)), np.arange(space.size))
     with progress.bar(f"Asking {agent.name} about every state", space.size) as advance:
-        for number, (block, observation, masks) in enumerate(_every_observation(agent, space.size)):
+        for number, (block, observation, masks) in enumerate(blocks):
             probabilities[block] = ask(agent, observation, masks)
             is_checked = number % _ASKED_TWICE == 0
             if is_checked and not np.allclose(probabilities[block], ask(agent, observation, masks)):
@@ -83,15 +83,6 @@ def computed_scores(agent: Agent, trial: Played | None) -> Scores | None:
     return Scores(
         OPTIMAL, starts, wins, lengths, distances, distances, perfect_moves.sum(), regret.sum()
     )
-
-
-def _every_observation(agent: Agent, size: int) -> Iterator[tuple[slice, Array, Array]]:
-    env = agent.task.vector_env(min(_BATCH, size))
-    for first in range(0, size, env.num_envs):
-        block = slice(first, min(first + env.num_envs, size))
-        count = block.stop - first
-        observation, info = env.reset_to(np.arange(first, first + env.num_envs) % size)
-        yield block, observation[:count], info["action_mask"][:count].astype(np.bool_)
 
 
 def _choices(agent: Agent, observation: Array, masks: Array) -> Array:

@@ -13,7 +13,7 @@ from cylinder_agents.benchmark.job import FORMAT, RESULT, Job, Outcome, run_job
 from cylinder_agents.extras import require_extra
 from cylinder_envs.compiled.threads import usable_cores
 from cylinder_envs.errors import CylinderError, check_format, whole_number
-from cylinder_envs.userfiles import replacing, reporting
+from cylinder_envs.userfiles import reporting, write_bytes
 
 _CONNECT_SECONDS = 10
 
@@ -82,8 +82,7 @@ def _on_cluster(jobs: Sequence[Job], address: str) -> Generator[tuple[Job, Outco
 def _store(out: Path, job: Job, outcome: Outcome) -> None:
     # The result goes last, since it is what marks the job as finished.
     for name in sorted(outcome.files, key=lambda name: name == RESULT):
-        with replacing(out / "jobs" / job.key / name) as scratch:
-            scratch.write_bytes(outcome.files[name])
+        write_bytes(out / "jobs" / job.key / name, outcome.files[name])
 
 
 def _stored(out: Path, job: Job) -> dict[str, Any] | None:

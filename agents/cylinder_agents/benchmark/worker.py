@@ -13,12 +13,17 @@ from cylinder_agents.builtin import BUILTINS
 from cylinder_agents.learning.config import Config
 from cylinder_agents.learning.run import Run
 from cylinder_agents.roster import load_agent
+from cylinder_agents.usercode import import_game
 from cylinder_envs.errors import CylinderError
 from cylinder_envs.userfiles import write_text
+
+_NEVER_SAMPLE = ("DQN", "QLearning", "ValueLearning")
 
 
 def work(folder: Path, out: Path) -> None:
     job = Job(**json.loads((folder / SPEC).read_text("utf-8")))
+    if job.game:
+        import_game(job.game)
     source: str | Path = folder / INPUTS / job.agent if job.files else job.agent
     run = Run.open(folder / INPUTS) if Run.is_at(folder / INPUTS) else None
     if job.config:
@@ -29,9 +34,10 @@ def work(folder: Path, out: Path) -> None:
     agent = load_agent(job.env, source, trust=True, **job.options)  # the suite's reader has asked
 
     scores = [evaluate_agent(agent, episodes=job.episodes)]
-    # Built-in players and DQN have one way to play.
-    is_dqn = run is not None and run.config.algorithm == "DQN"
-    if scores[0].play == "greedy" and source not in BUILTINS and not is_dqn:
+    has_one_style = source in BUILTINS or (run and run.config.algorithm in _NEVER_SAMPLE)
+    if agent.search and not agent.searches:
+        scores.append(evaluate_agent(agent.searching(), episodes=job.episodes))
+    if scores[0].play == "greedy" and not has_one_style:
         scores.append(evaluate_agent(agent, deterministic=False, episodes=job.episodes))
     result = {
         "format": FORMAT,

@@ -4,7 +4,9 @@ Commands import what they need when they run, so that `--help` answers at once.
 """
 
 import io
+import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -19,6 +21,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+@app.callback()
+def _import_games(
+    game: Annotated[
+        list[str] | None,
+        typer.Option(metavar="MODULE", help="First import this module, which registers a game."),
+    ] = None,
+) -> None:
+    for module in game or ():
+        from cylinder_agents.usercode import import_game
+
+        import_game(module)
+
+
 app.command()(learning.demo)
 app.command("list")(games.list_all)
 app.command()(games.solve)
@@ -38,7 +55,14 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with progress.shown_by(progress_bar):
-            app(arguments, prog_name="cylinder-gym")
+            _run(arguments)
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            complain(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+        sys.exit(1)
+    except MemoryError:
+        complain("This needs more memory than the machine has free.")
+        sys.exit(1)
     except ValueError as error:
         from cylinder_envs.errors import CylinderError
 
@@ -46,3 +70,15 @@ def main(arguments: list[str] | None = None) -> None:
             raise
         complain(str(error))
         sys.exit(1)
+
+
+def _run(arguments: list[str] | None) -> None:
+    try:
+        app(arguments, prog_name="cylinder-gym")
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            # What is still buffered would fail once more as Python exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise

@@ -52,7 +52,7 @@ def start_from(text: str | None, options: dict[str, Any]) -> Any:
     from_options = options.pop("start", None)
     if text is None:
         return from_options
-    return _value(text) if text.lstrip().startswith("{") else text
+    return _value(text) if text.lstrip().startswith(("{", "[")) else text
 
 
 def _value(text: str) -> Any:

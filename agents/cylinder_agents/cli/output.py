@@ -24,8 +24,12 @@ def say(*lines: str) -> None:
     print(_harmless("\n".join(lines)))
 
 
+def remark(message: str) -> None:
+    print(_harmless(message), file=sys.stderr)
+
+
 def complain(message: str) -> None:
-    print(f"Error: {_harmless(message)}", file=sys.stderr)
+    remark(f"Error: {message}")
 
 
 def print_json(value: Any) -> None:
@@ -88,7 +92,7 @@ def _logging(label: str, total: int) -> Advance:
         done += amount
         if time.monotonic() - last > _LOG_SECONDS:
             last = time.monotonic()
-            print(f"{label}: {min(done / total, 1):.0%}", file=sys.stderr)
+            remark(f"{label}: {min(done / total, 1):.0%}")
 
     return advance
 

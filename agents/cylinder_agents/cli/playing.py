@@ -84,7 +84,7 @@ def _close(sitting: "Sitting") -> None:
     helped = f" (hints: {sitting.hints}, undos: {sitting.undos})" if sitting.had_help else ""
     say(f"You {ending}{helped}.")
     if best := sitting.best_from_start():
-        who = "Seeing the whole maze" if sitting.adviser == "omniscient" else "Perfect play"
+        who = "Seeing everything" if sitting.adviser == "omniscient" else "Perfect play"
         start = start_text(game.write_start(trail.states[0]))
         keys = " ".join(game.keys[action] for action in best)
         say(f"{who} takes {len(best)} from {start}: {keys}")

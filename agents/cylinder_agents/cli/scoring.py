@@ -17,7 +17,7 @@ from cylinder_agents.cli.arguments import (
     env_options,
 )
 from cylinder_agents.cli.games import start_text
-from cylinder_agents.cli.output import complain, print_json, print_table, say
+from cylinder_agents.cli.output import complain, print_json, print_table, remark, say
 
 if TYPE_CHECKING:
     from cylinder_agents.benchmark.evaluation import DistanceRow, Evaluation
@@ -71,14 +71,16 @@ def benchmark(
     as_json: AsJson = False,
 ) -> None:
     """Run a suite of envs, agents and seeds, and write a report. Finished jobs are skipped."""
+    from cylinder_agents.benchmark.plan import load_suite
     from cylinder_agents.benchmark.report import PAGE, write_report
-    from cylinder_agents.benchmark.suite import load_suite
     from cylinder_agents.benchmark.summary import HEADINGS, cells, summarise
     from cylinder_agents.benchmark.sweep import run_sweep
 
-    title, suite = load_suite(config, trust)
-    sweep = run_sweep(suite, out, jobs, scheduler)
-    results = write_report(title, sweep, out)
+    plan = load_suite(config, trust)
+    for agent, reason in plan.left_out.items():
+        remark(f"Leaving out {agent}. {reason}")
+    sweep = run_sweep(plan.jobs, out, jobs, scheduler)
+    results = write_report(plan.title, sweep, out)
     if as_json:
         print_json(results)
     else:

@@ -1,29 +1,25 @@
-"""Scores and saves a model at even intervals while it learns."""
+"""Scores and saves a learner at even intervals while it learns."""
 
 import time
 from importlib.util import find_spec
 
 import numpy as np
-from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
+from stable_baselines3.common.logger import Logger
 
-from cylinder_agents.learning.network import arrays_of, as_policy
+from cylinder_agents.learning.learner import Learner
 from cylinder_agents.learning.run import BEST, LATEST, Metrics, Run
-from cylinder_agents.policy import Agent
+from cylinder_agents.learning.weights import without_optimiser
 from cylinder_agents.progress import Advance
 from cylinder_agents.rollout import play
 from cylinder_agents.solvers.judge import judge_for
 
 _VALIDATION_STARTS = 1000
-_VALIDATION_SEED = (
-    1988  # not `evaluate`'s default, so the best weights are not chosen on its starts
-)
+# Not `evaluate`'s default, so that the best weights are not chosen on its starts.
+_VALIDATION_SEED = 1988
 
 
-class Checkpoints(BaseCallback):
+class Checkpoints:
     def __init__(self, run: Run, history: list[Metrics], advance: Advance) -> None:
-        super().__init__()
         self._run, self._history, self._advance = run, history, advance
         self._task = task = run.config.task
         is_small = len(task.game.starts) <= _VALIDATION_STARTS
@@ -36,28 +32,29 @@ class Checkpoints(BaseCallback):
         self._optimal_moves = float(judge_for(task, states).perfect_moves(states).mean())
         self._best_moves = run.load(BEST)[1].mean_moves if run.has(BEST) else np.inf
         self._began = time.perf_counter() - (history[-1].seconds if history else 0)
+        self._steps_shown = 0
+        self.logger = Logger(None, [])
+        if find_spec("tensorboard"):
+            from cylinder_agents.learning.board import Board
 
-    def _on_step(self) -> bool:
-        self._advance(self.training_env.num_envs)
-        return True
+            self.logger.output_formats.append(Board(run.folder / "tensorboard"))
 
-    def _on_rollout_start(self) -> None:
-        """Between rollouts, the weights have learned from every step so far."""
+    def offer(self, learner: Learner) -> None:
+        """Take a checkpoint if one is due. The weights must have learned from every step so far."""
+        self._advance(learner.steps - self._steps_shown)
+        self._steps_shown = learner.steps
         config = self._run.config
         done = self._history[-1].steps if self._history else -1
         interval = config.steps / config.evaluations
-        if self.model.num_timesteps // interval > done // interval:
-            self._checkpoint()
+        if learner.steps // interval > done // interval:
+            self.take(learner)
 
-    def _on_training_end(self) -> None:
-        self._checkpoint()
-
-    def _checkpoint(self) -> None:
-        network = self.model.policy
-        agent = Agent(self._run.config.name, as_policy(network), self._task)
-        played = next(play(agent, self._starts))
+    def take(self, learner: Learner) -> None:
+        arrays = learner.arrays()
+        weights = without_optimiser(arrays)
+        played = next(play(learner.agent(self._run.config, weights, self._task), self._starts))
         metrics = Metrics(
-            steps=self.model.num_timesteps,
+            steps=learner.steps,
             seconds=round(time.perf_counter() - self._began, 1),
             win_rate=float(played.won.mean()),
             mean_moves=float(played.moves.mean()),
@@ -66,19 +63,11 @@ class Checkpoints(BaseCallback):
         self._history.append(metrics)
         if metrics.mean_moves <= self._best_moves:
             self._best_moves = metrics.mean_moves
-            self._run.save(BEST, arrays_of(network, with_optimiser=False), metrics)
+            self._run.save(BEST, weights, metrics)
         self._run.write_metrics(self._history)
         # Last, since a resumed run goes on from here and writes again whatever came after.
-        self._run.save(LATEST, arrays_of(network, with_optimiser=True), metrics)
+        self._run.save(LATEST, arrays, metrics)
 
         for name in ("win_rate", "mean_moves", "optimal_moves"):
             self.logger.record(f"evaluation/{name}", getattr(metrics, name))
         self.logger.dump(metrics.steps)
-
-
-def log_to_tensorboard(model: BaseAlgorithm, run: Run) -> None:
-    """Send SB3's figures and ours to TensorBoard if it is installed, and nowhere otherwise."""
-    folder = str(run.folder / "tensorboard")
-    model.set_logger(
-        Logger(None, [TensorBoardOutputFormat(folder)] if find_spec("tensorboard") else [])
-    )

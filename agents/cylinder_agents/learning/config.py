@@ -12,10 +12,25 @@ from cylinder_envs.registry import short_id
 from cylinder_envs.userfiles import PathLike
 
 FORMAT = 1
-ALGORITHMS = ("PPO", "A2C", "DQN", "MaskablePPO", "RecurrentPPO")
+# Each one's Learner goes by name, since reading a config must not load torch.
+ALGORITHMS = {
+    **dict.fromkeys(["PPO", "A2C", "DQN", "MaskablePPO", "RecurrentPPO"], "sb3:SB3Learner"),
+    "QLearning": "q_table:QLearner",
+    "ValueLearning": "value:ValueLearner",
+}
 
 Count = Annotated[int, Field(ge=1)]
 Seed = Annotated[int, Field(ge=0)]
+Positive = Annotated[float, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(ge=0)]
+
+
+class Schedule(Settings):
+    """A value that changes evenly over a run."""
+
+    start: Positive
+    end: Weight
 
 
 class Range(Settings):
@@ -105,7 +120,7 @@ class Config(Settings):
 def load_config(config: PathLike) -> Config:
     """The config in a file, or the shipped one of that name."""
     path = locate(config)
-    values = {"name": path.stem} | read_toml(path)
+    values = read_toml(path)
     for table in ("options", "training_options"):
         if isinstance(options := values.get(table), dict):
             values[table] = with_paths_from(path.parent, options)

@@ -11,22 +11,21 @@ from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 from stable_baselines3.common.utils import LinearSchedule
 
 from cylinder_agents.documents import Settings, explain
-from cylinder_agents.learning.config import Config, Count
+from cylinder_agents.learning.config import Config, Count, Positive, Schedule, Share, Weight
+from cylinder_agents.learning.muon import Muon
 from cylinder_envs.errors import CylinderError, one_of
 
-_Share = Annotated[float, Field(ge=0, le=1)]
-_Positive = Annotated[float, Field(gt=0)]
-_Weight = Annotated[float, Field(ge=0)]
 _ACTIVATIONS = ("ReLU", "Tanh", "ELU", "GELU", "LeakyReLU", "SiLU", "Mish", "Sigmoid")
+_OPTIMISERS = {"Adam": torch.optim.Adam, "RMSprop": torch.optim.RMSprop, "Muon": Muon}
 
 # What a config may set, where the algorithm takes it. The rest is ours to set, or needs code.
 _KINDS: dict[str, Any] = {
-    **dict.fromkeys(["gamma", "gae_lambda", "tau"], _Share),
-    **dict.fromkeys(["exploration_initial_eps", "exploration_final_eps"], _Share),
+    **dict.fromkeys(["gamma", "gae_lambda", "tau"], Share),
+    **dict.fromkeys(["exploration_initial_eps", "exploration_final_eps"], Share),
     "exploration_fraction": Annotated[float, Field(gt=0, le=1)],
-    **dict.fromkeys(["learning_rate", "clip_range", "clip_range_vf"], _Positive),
-    **dict.fromkeys(["max_grad_norm", "target_kl", "rms_prop_eps"], _Positive),
-    **dict.fromkeys(["ent_coef", "vf_coef"], _Weight),
+    **dict.fromkeys(["learning_rate", "clip_range", "clip_range_vf"], Positive),
+    **dict.fromkeys(["max_grad_norm", "target_kl", "rms_prop_eps"], Positive),
+    **dict.fromkeys(["ent_coef", "vf_coef"], Weight),
     **dict.fromkeys(["n_steps", "n_epochs", "buffer_size", "train_freq"], Count),
     **dict.fromkeys(["target_update_interval", "lstm_hidden_size", "n_lstm_layers"], Count),
     "batch_size": Annotated[int, Field(ge=2)],
@@ -37,14 +36,10 @@ _KINDS: dict[str, Any] = {
     "policy_kwargs": dict[str, Any],
     "net_arch": list[Count],
     "activation_fn": str,
+    "optimizer_class": str,
     "device": str,
 }
 _SCHEDULED = ("learning_rate", "clip_range", "clip_range_vf")
-
-
-class _Schedule(Settings):
-    start: _Positive
-    end: _Weight
 
 
 class _TwoNetworks(Settings):
@@ -90,7 +85,7 @@ def _read(
 
 def _convert(name: str, value: Any, algorithm: str) -> Any:
     if name in _SCHEDULED and isinstance(value, dict):
-        schedule = _Schedule.read(value)
+        schedule = Schedule.read(value)
         return LinearSchedule(schedule.start, schedule.end, end_fraction=1)
     if name == "net_arch" and isinstance(value, dict) and algorithm != "DQN":
         return _TwoNetworks.read(value).model_dump()
@@ -98,4 +93,6 @@ def _convert(name: str, value: Any, algorithm: str) -> Any:
     value = TypeAdapter(_KINDS[name], config=strict).validate_python(value)
     if name == "activation_fn":
         return getattr(torch.nn, one_of("activation", value, _ACTIVATIONS))
+    if name == "optimizer_class":
+        return _OPTIMISERS[one_of("optimiser", value, _OPTIMISERS)]
     return one_of("device", value, ["cpu", "cuda", "auto"]) if name == "device" else value

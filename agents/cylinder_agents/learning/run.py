@@ -13,7 +13,7 @@ from typing import Any
 from cylinder_agents.learning.config import Config
 from cylinder_agents.task import Array
 from cylinder_envs.errors import CylinderError, check_format
-from cylinder_envs.userfiles import PathLike, decode, read_bytes, replacing, reporting, write_text
+from cylinder_envs.userfiles import PathLike, decode, read_bytes, reporting, write_bytes, write_text
 
 FORMAT = 1
 BEST, LATEST = "best.safetensors", "latest.safetensors"
@@ -103,22 +103,25 @@ class Run:
     def has(self, weights: str) -> bool:
         return (self.folder / weights).is_file()
 
-    def save(self, weights: str, arrays: dict[str, Array], metrics: Metrics) -> None:
+    def save(self, weights: str, arrays: Mapping[str, Array], metrics: Metrics) -> None:
         from safetensors.numpy import save
 
-        with replacing(self.folder / weights) as scratch:
-            scratch.write_bytes(save(arrays, {"metrics": json.dumps(vars(metrics))}))
+        notes = {"metrics": json.dumps(vars(metrics))}
+        write_bytes(self.folder / weights, save(dict(arrays), notes))
 
     def load(self, weights: str) -> tuple[dict[str, Array], Metrics]:
         """The arrays in a weights file, and how they scored."""
-        from safetensors import SafetensorError, safe_open
+        from safetensors import SafetensorError
+        from safetensors.numpy import load
 
         path = self.folder / weights
         if not self.has(weights):
             raise CylinderError(f"{path} is missing. If the run was stopped early, resume it.")
+        with reporting("read", path):
+            data = path.read_bytes()  # safetensors itself opens only paths that are valid Unicode
         try:
-            with reporting("read", path), safe_open(path, "numpy") as file:
-                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-                return arrays, Metrics.of(json.loads(file.metadata()["metrics"]))
-        except (SafetensorError, KeyError, TypeError) as error:
+            arrays = load(data)
+            header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+            return arrays, Metrics.of(json.loads(header["__metadata__"]["metrics"]))
+        except (SafetensorError, KeyError, TypeError, ValueError) as error:
             raise CylinderError(f"{path} is damaged: {error}.") from None

@@ -7,7 +7,7 @@ import numpy as np
 from cylinder_agents.policy import RawPolicy, Remembering
 from cylinder_agents.solvers.belief import UNFORESEEN, BeliefPlan
 from cylinder_agents.solvers.search import state_space
-from cylinder_agents.solvers.space import WIN
+from cylinder_agents.solvers.space import UNSEEN, WIN
 from cylinder_agents.task import Array
 from cylinder_envs.errors import CylinderError
 from cylinder_envs.fields import unflatten
@@ -39,18 +39,15 @@ class BeliefPlayer(Remembering):
     def __init__(self, game: Game[Any], plan: BeliefPlan) -> None:
         super().__init__(game)
         self._plan = plan
-        # The raw observation may leave off the last fields of a screen if they never change.
-        screens = plan.space.screens[0][:, : self._observation_space.shape[0]].tolist()
-        self._screens = {tuple(screen): number for number, screen in enumerate(screens)}
 
     def recall(
         self, rows: Array, last_actions: Array, memory: Array, begins: Array
     ) -> tuple[Array, Array]:
-        screens = np.array([self._screens.get(tuple(row), UNFORESEEN) for row in rows.tolist()])
+        screens = self._plan.space.screen_numbers(rows)
         beliefs = np.where(
             begins, self._plan.first(screens), self._plan.next(memory, last_actions, screens)
         )
-        is_over = (screens == UNFORESEEN) & ~begins  # only a win shows a screen that no state has
+        is_over = (screens == UNSEEN) & ~begins  # only a win shows a screen that no state has
         if (beliefs[~is_over] == UNFORESEEN).any():
             raise CylinderError(
                 "'optimal' plans for the env's own starts, and this episode began elsewhere. Add "

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from cylinder_agents.task import Array
 from cylinder_envs.errors import CylinderError
@@ -14,6 +15,9 @@ from cylinder_envs.game import WON, Game
 
 WIN = -1
 """In place of a successor's number: the move wins."""
+
+UNSEEN = -1
+"""In place of a screen's number: no state in play shows it."""
 
 MAX_EXPLORED = 2_000_000
 
@@ -111,6 +115,17 @@ class ExploredSpace(StateSpace):
         rows = [flatten(rules.screen(setup, state)) for state in self.states]
         distinct, shown = np.unique(rows, axis=0, return_inverse=True)
         return distinct, shown.reshape(self.size)
+
+    def screen_numbers(self, observations: Array) -> Array:
+        """Which of `screens` each raw observation is, or UNSEEN."""
+        numbers = self._raw_screens
+        return np.array([numbers.get(tuple(row), UNSEEN) for row in observations.tolist()])
+
+    @cached_property
+    def _raw_screens(self) -> dict[tuple[int, ...], int]:
+        # The raw observation may leave off the last fields of a screen if they never change.
+        rows = self.screens[0][:, : spaces.flatdim(self._game.observer.space)].tolist()
+        return {tuple(row): number for number, row in enumerate(rows)}
 
 
 def every_start(game: Game[Any]) -> list[Any]:

@@ -1,5 +1,6 @@
 """Recordings as datasets for offline learning: NumPy's .npz, or Minari."""
 
+import io
 import shutil
 import warnings
 from collections.abc import Iterator, Mapping
@@ -15,11 +16,11 @@ from cylinder_agents import progress
 from cylinder_agents.extras import require_extra
 from cylinder_agents.solvers.judge import OPTIMAL, Judge, judge_for
 from cylinder_agents.studying.analysis import analyse
-from cylinder_agents.task import PRESENTATION, Array, Task
+from cylinder_agents.task import Array, Task
 from cylinder_envs.episode import Episode, read_episodes
 from cylinder_envs.errors import CylinderError, one_of, whole_number
 from cylinder_envs.registry import env_spec
-from cylinder_envs.userfiles import replacing, reporting
+from cylinder_envs.userfiles import reporting, write_bytes
 
 NPZ_FORMAT = 1
 MAX_NPZ_BYTES = 2 << 30
@@ -38,12 +39,13 @@ class Dataset:
     @classmethod
     def of(cls, file: Path, changes: Mapping[str, Any], count: int | None = None) -> "Dataset":
         """`changes` may say how the episodes are observed and rewarded, but not how they went."""
-        for name in changes:
-            one_of("option for an export", name, PRESENTATION)
         count = None if count is None else whole_number("episodes", count, 1)
         first, episodes, steps, players = None, 0, 0, set()
         for episodes, episode in enumerate(islice(read_episodes(file), count), 1):
-            first = first or episode
+            if first is None:
+                first, recorded = episode, Task.holding(episode.env, episode.trail.game)
+                for name in changes:
+                    one_of("option for an export", name, recorded.presentation)
             if _world(episode) != _world(first):
                 raise CylinderError(
                     f"A dataset holds one env, but episode {episodes} of {file} has another id or "
@@ -55,9 +57,9 @@ class Dataset:
             players.add(episode.player)
         if first is None:
             raise CylinderError(f"{file} holds no episodes.")
-        options = first.trail.game.options
+        game, options = first.trail.game, first.trail.game.options
         if changes.get("observation", "features") != "features":  # the aids add to features alone
-            options = {n: v for n, v in options.items() if n not in ("history", "visits")}
+            options = {n: v for n, v in options.items() if n not in game.aids}
         task = Task.of(first.env, {**options, **changes})
         return cls(file, task, episodes, steps, sorted(players))
 
@@ -101,8 +103,9 @@ def write_npz(dataset: Dataset, out: Path) -> None:
     parts = [arrays for _, arrays in dataset.replay()]
     joined: dict[str, Any] = {name: np.concatenate([p[name] for p in parts]) for name in parts[0]}
     joined["episode_lengths"] = [len(part["actions"]) for part in parts]
-    with replacing(out) as scratch, scratch.open("wb") as file:
-        np.savez_compressed(file, format=NPZ_FORMAT, env=dataset.task.env, **joined)
+    packed = io.BytesIO()
+    np.savez_compressed(packed, format=NPZ_FORMAT, env=dataset.task.env, **joined)
+    write_bytes(out, packed.getvalue())
 
 
 def write_minari(dataset: Dataset, dataset_id: str) -> Path:

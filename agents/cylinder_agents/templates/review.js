@@ -9,7 +9,7 @@ const JUDGES = {
     "Judged by what the player could know from his screens, so the figures are averages over " +
     "where he might be: the orange squares.",
   omniscient:
-    "Judged by the omniscient distance, which sees the whole maze. It is a bound, not the " +
+    "Judged by the omniscient distance, which sees everything. It is a bound, not the " +
     "optimum: the player could not know it.",
 };
 

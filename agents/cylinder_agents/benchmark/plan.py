@@ -1,0 +1,130 @@
+"""Turns a suite into the jobs that it stands for."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cylinder_agents.benchmark.job import Job, pack_agent, pack_game
+from cylinder_agents.benchmark.suite import FORMAT, AgentEntry, EnvEntry, Suite
+from cylinder_agents.builtin import BUILTINS
+from cylinder_agents.documents import locate, read_toml, with_paths_from
+from cylinder_agents.extras import MissingExtraError, require_extra
+from cylinder_agents.learning.config import Config, load_config
+from cylinder_agents.learning.run import Run
+from cylinder_agents.pretrained import PRETRAINED, is_pretrained, pretrained_names, pretrained_run
+from cylinder_agents.roster import load_agent, split_search
+from cylinder_agents.task import Task, self_contained
+from cylinder_envs.errors import CylinderError, check_format, one_of
+from cylinder_envs.registry import short_id
+from cylinder_envs.userfiles import PathLike, expanded
+
+
+class Plan(NamedTuple):
+    title: str
+    jobs: list[Job]
+    left_out: dict[str, str]
+    """Why, for each optional agent that cannot run here."""
+
+
+def load_suite(name: PathLike, trust: bool = False) -> Plan:
+    """Each job is checked as far as it can be without running."""
+    path = locate(name, "suites")
+    values = read_toml(path)
+    try:
+        check_format("suite", values.get("format", FORMAT), FORMAT)
+        return _plan(Suite.read(values), path.parent, trust)
+    except CylinderError as error:
+        raise CylinderError(f"{name}: {error}") from None
+
+
+def _plan(suite: Suite, folder: Path, trust: bool) -> Plan:
+    jobs: list[Job] = []
+    left_out = {}
+    for entry in suite.agents:
+        try:
+            jobs += _jobs(suite, entry, folder, trust)
+        except MissingExtraError as error:
+            if not entry.optional:
+                raise
+            left_out[entry.label] = str(error)
+    order = [env.label for env in suite.envs]
+    return Plan(suite.name, sorted(jobs, key=lambda job: order.index(job.env_name)), left_out)
+
+
+def _jobs(suite: Suite, entry: AgentEntry, folder: Path, trust: bool) -> Iterator[Job]:
+    config = load_config(locate(entry.config, beside=folder)) if entry.config else None
+    for env in _envs_of(suite, entry, config, folder):
+        agent = _located(entry.agent, env.env, folder)
+        options = with_paths_from(folder, env.options | entry.options)
+        scored = options | with_paths_from(folder, env.evaluation_options)
+        common: dict[str, Any] = {
+            "env_name": env.label,
+            "agent_name": entry.label,
+            "env": short_id(env.env),
+            "episodes": entry.episodes or suite.episodes,
+            "options": self_contained(env.env, scored),
+            **pack_game(env.env),
+        }
+        if config:
+            trained = _for_training(config.changed(steps=entry.steps), env.env, options)
+            task = Task.of(env.env, trained.options | scored)
+            jobs = [Job(**common, config=trained.changed(seed=s).model_dump()) for s in suite.seeds]
+        else:
+            task = Task.of(env.env, scored)
+            if agent not in BUILTINS:
+                task = load_agent(env.env, agent, trust=trust, **scored).task
+            jobs = [Job(**common, **pack_agent(agent))]
+        listed = Task.of(env.env, with_paths_from(folder, env.options | env.evaluation_options))
+        _require_same_game(entry.label, task, env.label, listed)
+        yield from jobs
+
+
+def _require_same_game(agent: str, task: Task, env: str, listed: Task) -> None:
+    """The rows under one env's name must be comparable."""
+    for name in sorted(task.world.keys() | listed.world.keys()):
+        if task.world.get(name) != listed.world.get(name):
+            raise CylinderError(
+                f"The agent {agent!r} brings its own {name}, so it would not play the same game as "
+                f"the others on {env!r}. Give that env the option, or list another for this agent."
+            )
+
+
+def _located(agent: str, env: str, folder: Path) -> str:
+    """The agent's path if it has one, and otherwise its name."""
+    if is_pretrained(agent):
+        return pretrained_run(agent, env)
+    path = str(folder / expanded(agent))
+    is_there = bool(agent) and Path(split_search(path)[0]).exists()
+    return path if is_there and agent not in BUILTINS else agent
+
+
+def _envs_of(
+    suite: Suite, entry: AgentEntry, config: Config | None, folder: Path
+) -> list[EnvEntry]:
+    """Those it names, or else the one it was trained on, or else all that it can play."""
+    by_label = {env.label: env for env in suite.envs}
+    if entry.envs:
+        return [by_label[one_of("env of this suite", label, by_label)] for label in entry.envs]
+
+    def plays(env: str) -> bool:
+        if entry.agent in BUILTINS:
+            return BUILTINS[entry.agent].plays(type(Task.of(env).game))
+        if entry.agent == PRETRAINED:
+            return bool(pretrained_names(env))
+        run, _ = split_search(_located(entry.agent, env, folder))
+        home = config or (Run.open(run).config if Run.is_at(run) else None)
+        return home is None or home.env == short_id(env)
+
+    envs = [env for env in suite.envs if plays(env.env)]
+    if not envs:
+        raise CylinderError(f"The agent {entry.label!r} plays none of the suite's envs.")
+    return envs
+
+
+def _for_training(config: Config, env: str, options: dict[str, Any]) -> Config:
+    require_extra("train", "Training")
+    from cylinder_agents.learning.training import check
+
+    config = config.changed(env=env, options=config.options | options).self_contained()
+    check(config)
+    return config

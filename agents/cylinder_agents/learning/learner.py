@@ -1,0 +1,57 @@
+"""What training asks of every algorithm, SB3's or our own."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+from cylinder_agents.learning.config import ALGORITHMS, Config
+from cylinder_agents.policy import Agent
+from cylinder_agents.task import Array, Task
+from cylinder_envs.errors import CylinderError
+
+if TYPE_CHECKING:
+    from cylinder_agents.learning.checkpoints import Checkpoints
+
+Arrays: TypeAlias = Mapping[str, Array]
+"""Weights by name, as a safetensors file holds them."""
+
+
+class Learner(ABC):
+    """One stretch of training: from nothing, or from the arrays saved after `steps`."""
+
+    def __init__(self, config: Config, steps: int, arrays: Arrays | None) -> None:
+        self.config, self.steps = config, steps
+        # Env i gets the seed plus i, so near seeds would share most of their envs' streams.
+        self.seed = int(np.random.SeedSequence([config.seed, steps]).generate_state(1)[0])
+
+    @staticmethod
+    @abstractmethod
+    def check(config: Config) -> None:
+        """Refuse now whatever the algorithm or the machine would refuse later."""
+
+    @staticmethod
+    @abstractmethod
+    def agent(config: Config, arrays: Arrays, task: Task) -> Agent:
+        """The player that these weights make. Nothing is unpickled, and no generator reseeded."""
+
+    @abstractmethod
+    def learn(self, checkpoints: "Checkpoints") -> None:
+        """Go on to the config's budget, and offer a checkpoint between every two updates."""
+
+    @abstractmethod
+    def arrays(self) -> Arrays:
+        """All that a resumed run needs."""
+
+    def diverged(self) -> CylinderError:
+        return CylinderError(
+            f"Training diverged after {self.steps:,} steps: the network's outputs are no longer "
+            "numbers. Try a lower learning_rate."
+        )
+
+
+def learner_class(config: Config) -> type[Learner]:
+    learner: type[Learner] = resolve_name(f"{__package__}.{ALGORITHMS[config.algorithm]}")
+    return learner
