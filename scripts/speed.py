@@ -119,20 +119,25 @@ def training() -> None:
     import torch
     from stable_baselines3.common.vec_env import DummyVecEnv
 
-    from cylinder_agents.learning.config import load_config
-    from cylinder_agents.learning.training import build_model
-    from cylinder_agents.learning.vec_env import CylinderVecEnv
+    from cylinder_agents.learning.config import Config
+    from cylinder_agents.learning.sb3 import SB3Learner
 
     torch.set_num_threads(1)
     rows = []
-    for name in ("ladder-ppo", "maze-ppo"):
-        config = load_config(name).changed(n_envs=512)
+    # Settings of its own, so that tuning a shipped config does not move these figures.
+    for name, options, steps, epochs, width in (
+        ("Ladder-v0", {"reward": "sparse", "any_tier": True}, 16, 2, 256),
+        ("Maze-v0", {"reward": "shaped", "history": 7}, 32, 4, 64),
+    ):
+        network = {"net_arch": [width, width], "activation_fn": "ReLU"}
+        ppo = {"n_steps": steps, "batch_size": 1024, "n_epochs": epochs, "policy_kwargs": network}
+        config = Config(
+            name=name, env=name, steps=1, n_envs=512, options=options, hyperparameters=ppo
+        )
         task = config.training_task
         make = partial(gymnasium.make, f"Cylinder/{task.env}", **task.game.options)
-        models = {
-            "ours": build_model(config, CylinderVecEnv(task, config.n_envs)),
-            "dummy": build_model(config, DummyVecEnv([make] * config.n_envs)),
-        }
+        models = {key: SB3Learner(config, 0, None).model for key in ("ours", "dummy")}
+        models["dummy"].set_env(DummyVecEnv([make] * config.n_envs))
         rate = rates({key: partial(_learn, model) for key, model in models.items()}, rounds=3)
         share = _share_in_env(models["ours"])
         rows.append([name, f"{share:.1%}", f"{rate['ours'] / rate['dummy']:.2f}"])
