@@ -48,7 +48,7 @@ def test_toml_examples_are_valid(text):
 def test_commands_in_examples_parse(script):
     commands = typer.main.get_command(app).commands
     for line in re.findall(r"cylinder-gym (.*)", script):
-        name, *arguments = shlex.split(line, comments=True)
+        name, *arguments = shlex.split(line.removeprefix("--game jugs "), comments=True)
         commands[name].make_context(name, arguments)
 
 
@@ -56,7 +56,7 @@ def test_links_lead_somewhere():
     for path, text in PAGES.items():
         for link in re.findall(r'(?:\]\(|src=")(?!https:)([^)"]+)', text):
             file, _, anchor = link.partition("#")
-            target = (path.parent / file).resolve()
+            target = (path.parent / file).resolve() if file else path
             assert target.exists(), link
             if anchor:
                 headings = re.findall(r"^#+ (.*)", PAGES[target], re.MULTILINE)

@@ -1,0 +1,123 @@
+"""Other people's algorithms and wrappers, on our ids as `gymnasium.make` gives them."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import av
+import gymnasium
+import numpy as np
+import pytest
+import yaml
+from gymnasium import wrappers
+from gymnasium.utils.env_checker import data_equivalence
+from sb3_contrib import MaskablePPO, RecurrentPPO
+from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.vec_env import SubprocVecEnv
+
+from cylinder_agents import load_agent, solve
+from cylinder_envs.registry import env_specs
+
+ROLLOUT = {"n_steps": 16, "batch_size": 16, "n_epochs": 1}
+ALGORITHMS = [
+    (PPO, "MlpPolicy", ROLLOUT),
+    (A2C, "MlpPolicy", {}),
+    (DQN, "MlpPolicy", {"learning_starts": 8, "buffer_size": 100}),
+    (MaskablePPO, "MlpPolicy", ROLLOUT),
+    (RecurrentPPO, "MlpLstmPolicy", ROLLOUT | {"policy_kwargs": {"lstm_hidden_size": 8}}),
+]
+
+
+def full_id(env_id):
+    return f"cylinder_envs:Cylinder/{env_id}"
+
+
+def assert_learns_on(env, algorithm, policy, settings):
+    model = algorithm(policy, env, seed=0, device="cpu", **settings)
+    before = model.policy.parameters_to_vector()
+    after = model.learn(16).policy.parameters_to_vector()
+    assert np.isfinite(after).all()
+    assert (after != before).any()
+
+
+def test_every_algorithm_trains_with_no_wrapper(env_id):
+    for each in ALGORITHMS:
+        assert_learns_on(gymnasium.make(full_id(env_id)), *each)
+
+
+@pytest.mark.parametrize("game", ["Ladder", "Maze"])
+def test_every_algorithm_trains_in_spawned_processes(game):
+    """A game's ids have the same spaces, so one batch holds them all."""
+    ids = [full_id(name) for name in env_specs() if name.startswith(game)]
+    envs = SubprocVecEnv([lambda name=name: gymnasium.make(name) for name in ids], "spawn")
+    try:
+        for each in ALGORITHMS:
+            assert_learns_on(envs, *each)
+    finally:
+        envs.close()
+
+
+def test_spawned_async_envs_play_as_the_compiled_batch(env_id):
+    limit = {"max_episode_steps": 5}
+    remote = gymnasium.make_vec(full_id(env_id), 1, "async", {"context": "spawn"}, **limit)
+    native = gymnasium.make_vec(full_id(env_id), 1, **limit)
+    try:
+        assert data_equivalence(remote.reset(seed=4), native.reset(seed=4), exact=True)
+        for actions in np.random.default_rng(0).integers(4, size=(20, 1)):
+            assert data_equivalence(remote.step(actions), native.step(actions), exact=True)
+    finally:
+        remote.close()
+
+
+def test_statistics_frame_stacking_and_video(env_id, tmp_path):
+    env = gymnasium.make(full_id(env_id), render_mode="rgb_array", max_episode_steps=4)
+    env = wrappers.RecordVideo(env, tmp_path / "videos", disable_logger=True)
+    env = wrappers.FrameStackObservation(wrappers.RecordEpisodeStatistics(env), 3)
+    env.reset(seed=0)
+    frames, *_, info = [env.step(1) for _ in range(4)][-1]
+    env.close()
+    assert frames in env.observation_space
+    assert (info["episode"]["l"], info["episode"]["r"]) == (4, -4)
+    with av.open(tmp_path / "videos" / "rl-video-episode-0.mp4") as video:
+        assert len(list(video.decode())) == 5
+
+
+def test_vector_wrappers_on_the_compiled_batch():
+    envs = wrappers.vector.RecordEpisodeStatistics(
+        gymnasium.make_vec(full_id("LadderClassic-v0"), 2)
+    )
+    envs = wrappers.vector.DictInfoToList(wrappers.vector.NormalizeObservation(envs))
+    envs.reset(seed=0)
+    *_, (winner, idler) = [envs.step([key, 0]) for key in solve("LadderClassic-v0").actions][-1]
+    assert (winner["episode"]["r"], winner["is_success"], "episode" in idler) == (-6, True, False)
+
+
+def test_pixels_train_a_cnn_policy(env_id):
+    env = wrappers.AddRenderObservation(gymnasium.make(full_id(env_id), render_mode="rgb_array"))
+    env = wrappers.ResizeObservation(env, (48, 48))
+    model = A2C("CnnPolicy", env, n_steps=2, seed=0, device="cpu")
+    before = model.policy.parameters_to_vector()
+    assert (model.learn(2).policy.parameters_to_vector() != before).any()
+    assert model.observation_space.shape == (3, 48, 48)
+
+
+ZOO = """
+import sys
+from rl_zoo3.train import train
+for env_id in sys.argv[2:]:
+    sys.argv[2:] = f"--algo ppo --env Cylinder/{env_id} --gym-packages cylinder_envs -n 32".split()
+    sys.argv += "--seed 0 --eval-freq -1 --hyperparams n_envs:2 n_steps:16 batch_size:32".split()
+    train()
+"""
+
+
+def test_rl_zoo_trains_every_id_from_the_shipped_config(tmp_path):
+    """In a process of its own, since importing RL Zoo patches Gymnasium."""
+    config = Path(__file__).parents[1] / "configs" / "rl-zoo-ppo.yml"
+    command = [sys.executable, "-c", ZOO, f"--conf-file={config}", *env_specs()]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    for env_id in env_specs():
+        model = tmp_path / f"logs/ppo/Cylinder-{env_id}_1/Cylinder-{env_id}.zip"
+        options = yaml.safe_load(config.read_text())[f"Cylinder/{env_id}"]["env_kwargs"]
+        options.pop("max_episode_steps", None)
+        assert load_agent(env_id, model, trust=True, **options).options.items() >= options.items()
