@@ -121,3 +121,4 @@ def test_rl_zoo_trains_every_id_from_the_shipped_config(tmp_path):
         options = yaml.safe_load(config.read_text())[f"Cylinder/{env_id}"]["env_kwargs"]
         options.pop("max_episode_steps", None)
         assert load_agent(env_id, model, trust=True, **options).options.items() >= options.items()
+    assert "rl_zoo3" not in sys.modules

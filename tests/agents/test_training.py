@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -186,6 +187,22 @@ def test_a_foreign_zip_needs_trust_and_then_scores_as_its_model(tmp_path):
     loaded = evaluate("Ladder-v0", tmp_path / "theirs.zip", trust=True, **options)
     assert loaded.exact
     assert loaded.mean_moves == evaluate("Ladder-v0", model, **options).mean_moves
+
+
+def test_a_foreign_zip_imports_only_what_its_network_needs(tmp_path, monkeypatch):
+    theirs = ModuleType("their_code")
+    exec("import torch\nclass Swish(torch.nn.SiLU): ...\ndef rate(left): return left", vars(theirs))
+    models = {
+        "schedule": {"learning_rate": theirs.rate, "clip_range": theirs.rate},
+        "layer": {"policy_kwargs": {"activation_fn": theirs.Swish}},
+    }
+    with monkeypatch.context() as their_machine:
+        their_machine.setitem(sys.modules, "their_code", theirs)
+        for name, settings in models.items():
+            PPO("MlpPolicy", make_vec_env("Maze-v0", 2), **settings).save(tmp_path / name)
+    assert evaluate("Maze-v0", tmp_path / "schedule.zip", trust=True).exact
+    with pytest.raises(CylinderError, match=r"cannot be imported here.*their_code"):
+        load_agent("Maze-v0", tmp_path / "layer.zip", trust=True)
 
 
 @pytest.mark.parametrize(

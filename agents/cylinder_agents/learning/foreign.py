@@ -9,11 +9,16 @@ from stable_baselines3.common.save_util import load_from_zip_file
 
 from cylinder_envs.errors import CylinderError
 
+# Playing needs none of these, and unpickling one imports its module. RL Zoo's patches Gymnasium.
+_LEFT_PICKLED = dict.fromkeys(
+    ("learning_rate", "lr_schedule", "clip_range", "clip_range_vf", "exploration_schedule")
+)
+
 
 def load_zip(path: Path) -> Any:
     """The network alone, which needs no algorithm to be named and reseeds no generator."""
     try:
-        data, parameters, _ = load_from_zip_file(path, device="cpu")
+        data, parameters, _ = load_from_zip_file(path, custom_objects=_LEFT_PICKLED, device="cpu")
         assert data is not None
         with torch.random.fork_rng(devices=[]):
             network = data["policy_class"](
@@ -23,6 +28,8 @@ def load_zip(path: Path) -> Any:
                 **data["policy_kwargs"],
             )
         network.load_state_dict(parameters["policy"])
+    except ImportError as error:
+        raise CylinderError(f"{path} needs code that cannot be imported here: {error}.") from None
     except (AssertionError, KeyError, RuntimeError, ValueError, zipfile.BadZipFile) as error:
         raise CylinderError(f"{path} is not a model saved by SB3: {error!r}.") from None
     return network
