@@ -1,9 +1,6 @@
-"""Trains everything on the results page again: python scripts/reference.py [FOLDER]
+"""Trains and scores the agents of the results page again, and ships the median seeds' weights."""
 
-It then saves the results, ships the median seeds' weights, and rebuilds the pages. Jobs that are
-already in FOLDER are not run again.
-"""
-
+import argparse
 import json
 import shutil
 import sys
@@ -20,28 +17,38 @@ from cylinder_agents.pretrained import INDEX, WEIGHTS
 from saved import Saved, save
 
 
-def main(folder: str = "runs/reference") -> None:
-    jobs = load_suite("reference").jobs
+def main() -> None:
+    planned = load_suite("reference").jobs
+    agents = list(dict.fromkeys(job.agent_name for job in planned))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=agents, default=agents, metavar="AGENT")
+    parser.add_argument("--out", type=Path, default="runs/reference", help="keeps finished jobs")
+    arguments = parser.parse_args()
+
+    jobs = [job for job in planned if job.agent_name in arguments.only]
     with progress.shown_by(progress_bar):
-        sweep = run_sweep(jobs, Path(folder))
+        sweep = run_sweep(jobs, arguments.out)
     if sweep.failures:
         sys.exit("\n".join(f"{job.label} failed: {error}" for job, error in sweep.failures))
-    save(sweep)
-    ship(Saved(), jobs, Path(folder))
+    save(sweep, planned)
+    ship(Saved(), jobs, arguments.out)
     results.main()
 
 
 def ship(saved: Saved, jobs: list[Job], folder: Path) -> None:
+    """An agent that is not among `jobs` keeps the weights it has."""
     runs = {(job.agent_name, job.seed): folder / "jobs" / job.key / "run" for job in jobs}
-    shutil.rmtree(WEIGHTS)
     index: dict[str, list[str]] = {}
     for row in saved.shipped():
         index.setdefault(row.env, []).append(row.name)
-        (WEIGHTS / row.agent).mkdir(parents=True, exist_ok=True)
-        for name in (BEST, DESCRIPTION, METRICS):
-            shutil.copyfile(runs[row.agent, row.median.seed] / name, WEIGHTS / row.agent / name)
+        if run := runs.get((row.agent, row.median.seed)):
+            (WEIGHTS / row.agent).mkdir(exist_ok=True)
+            for name in (BEST, DESCRIPTION, METRICS):
+                shutil.copyfile(run / name, WEIGHTS / row.agent / name)
+    for unlisted in set(WEIGHTS.glob("*/")) - {WEIGHTS / row.agent for row in saved.shipped()}:
+        shutil.rmtree(unlisted)
     INDEX.write_text(json.dumps(index, indent=2, sort_keys=True) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

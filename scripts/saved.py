@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from cylinder_agents.benchmark.job import Job
 from cylinder_agents.benchmark.sweep import Sweep
 from cylinder_agents.learning.config import Config
 from cylinder_agents.learning.run import Metrics
@@ -44,10 +45,10 @@ class Row:
         return f"{self.agent}+{SEARCH}" if self.median.play == SEARCH else self.agent
 
 
-def save(sweep: Sweep) -> None:
-    """A line for each job."""
+def save(sweep: Sweep, planned: list[Job]) -> None:
+    """A line for each planned job: from the sweep if it was in it, and otherwise as it was."""
     kept = [field.name for field in fields(Score) if field.name != "seed"]
-    lines = [
+    fresh = [
         {
             "env": job.env,
             "agent": job.agent_name,
@@ -58,14 +59,20 @@ def save(sweep: Sweep) -> None:
         }
         for job, result in sweep.results
     ]
+    by_job = {(line["env"], line["agent"], line["seed"]): line for line in _lines() + fresh}
+    lines = [by_job[job.env, job.agent_name, job.seed] for job in planned]
     text = "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines)
     FILE.write_text(text, encoding="utf-8", newline="\n")
+
+
+def _lines() -> list[dict[str, Any]]:
+    return [json.loads(line) for line in FILE.read_bytes().splitlines()]
 
 
 class Saved:
     def __init__(self) -> None:
         groups: dict[tuple[str, str], list[dict[str, Any]]] = {}
-        for job in map(json.loads, FILE.read_bytes().splitlines()):
+        for job in _lines():
             groups.setdefault((job["env"], job["agent"]), []).append(job)
         self.rows = [
             _row(jobs, style) for jobs in groups.values() for style in range(len(jobs[0]["scores"]))
