@@ -98,9 +98,17 @@ def test_a_start_that_is_never_dealt_is_refused(start):
 
 def test_wrong_screen_sizes_never_reach_memory(game, monkeypatch):
     monkeypatch.setattr(game.Jugs, "screen_sizes", (2, 2))
-    with pytest.raises(ValueError, match="outside its screen_sizes"):
+    with pytest.raises(CylinderError, match="outside its screen_sizes"):
         gymnasium.make_vec("Cylinder/Jugs-v0", 64).reset(seed=0)
 
 
+def test_a_move_that_answers_whether_it_won_is_refused(game, monkeypatch):
+    rules = game.Jugs.rules._replace(move=lambda setup, state, action: (state, False))
+    monkeypatch.setattr(game.Jugs, "rules", rules)
+    with pytest.raises(CylinderError, match=r"event that move gives.*not False"):
+        solve("Jugs-v0")
+
+
 def test_a_game_that_cannot_be_imported_is_named(cli):
-    assert "such as jugs for" in cli("--game", "jugs.py", "list").err
+    assert "No module named 'jug'" in cli("--game", "jug", "list").err
+    assert "Jugs-v0" in cli("--game", "jugs.py", "list").out

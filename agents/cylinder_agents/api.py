@@ -8,6 +8,7 @@ from cylinder_agents.policy import Policy
 from cylinder_agents.recording import Tally, record_episodes
 from cylinder_agents.roster import load_agent
 from cylinder_agents.task import Task, with_start
+from cylinder_envs.errors import whole_number
 from cylinder_envs.userfiles import PathLike
 
 if TYPE_CHECKING:
@@ -76,10 +77,18 @@ def train(
 
 
 def make_vec_env(
-    env: str, n_envs: int, *, render_mode: str | None = None, **options: Any
+    env: str,
+    n_envs: int,
+    *,
+    seed: int | None = None,
+    render_mode: str | None = None,
+    **options: Any,
 ) -> "VecEnv":
     """A batch of envs on the compiled path, for any SB3 algorithm."""
     require_extra("train", "An SB3 VecEnv")
     from cylinder_agents.learning.vec_env import CylinderVecEnv
 
-    return CylinderVecEnv(Task.of(env, options), n_envs, render_mode)
+    envs = CylinderVecEnv(Task.of(env, options), n_envs, render_mode)
+    if seed is not None:
+        envs.seed(whole_number("seed", seed, 0))
+    return envs

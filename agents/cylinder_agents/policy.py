@@ -21,6 +21,7 @@ class Policy(Protocol):
 
     All memory lives in `state`, so a policy that returns None for it has none. A policy may also:
 
+    - have `env_options`, a dict that says how the env is to be observed;
     - take an `action_masks` keyword, and it is then given the masks;
     - have `action_probabilities(observation)`, if it has no memory, and its sampled play can then
       be scored exactly;
@@ -52,6 +53,24 @@ class Agent:
     def options(self) -> dict[str, Any]:
         """The keywords for `gymnasium.make` under which `policy` plays."""
         return dict(self.task.game.options)
+
+    def predict(
+        self,
+        observation: Array,
+        state: Any = None,
+        episode_start: Array | None = None,
+        deterministic: bool = False,
+        action_masks: Array | None = None,
+    ) -> tuple[Array, Any]:
+        """The policy's `predict`, which gets the masks only if it takes them."""
+        answer: tuple[Array, Any] = with_masks(self.policy.predict)(
+            action_masks,
+            observation,
+            state=state,
+            episode_start=episode_start,
+            deterministic=deterministic,
+        )
+        return answer
 
     @property
     def searches(self) -> bool:

@@ -12,16 +12,23 @@ from cylinder_agents.extras import require_extra
 from cylinder_agents.policy import SEARCH, Agent, Policy
 from cylinder_agents.pretrained import is_pretrained, pretrained_names, pretrained_run
 from cylinder_agents.task import Task
-from cylinder_agents.usercode import import_from_here
-from cylinder_envs.errors import CylinderError, quoted, unknown
-from cylinder_envs.registry import options_of
+from cylinder_agents.usercode import fault, import_from_here, is_import_name
+from cylinder_envs.errors import CylinderError, one_of, quoted, unknown
+from cylinder_envs.registry import options_of, short_id
 from cylinder_envs.userfiles import PathLike, expanded
 
 
 def load_agent(env: str, agent: PathLike | Policy, *, trust: bool = False, **options: Any) -> Agent:
-    """`agent.policy` plays in an env made with `agent.options`. Only `trust` allows unpickling."""
+    """The agent plays in an env made with `agent.options`. Only `trust` allows unpickling."""
+    if isinstance(agent, Agent):
+        if options or short_id(env) != agent.task.env:
+            raise CylinderError(
+                f"The agent {quoted(agent.name)} is already loaded for {agent.task.env}. For "
+                "another env or other options, give those to load_agent."
+            )
+        return agent
     if not isinstance(agent, str | os.PathLike):
-        return _foreign(type(agent).__name__, agent, Task.of(env, options))
+        return _foreign(type(agent).__name__, agent, env, options)
     name, path = str(agent), expanded(agent)
     if isinstance(agent, str) and name in BUILTINS:
         return _builtin(name, Task.of(env, options))
@@ -31,11 +38,11 @@ def load_agent(env: str, agent: PathLike | Policy, *, trust: bool = False, **opt
     if suffix:
         return load_agent(env, plain, trust=trust, **options).searching()
     if path.suffix == ".zip" and path.is_file():
-        return _foreign(path.stem, _unpickle(path, trust), Task.of(env, options))
+        return _foreign(path.stem, _unpickle(path, trust), env, options)
     if path.is_dir() or (path.suffix == ".safetensors" and path.is_file()):
         return _trained(path, env, options)
-    if is_import_name(name):
-        return _foreign(name, _import(name), Task.of(env, options))
+    if names_a_module(name):
+        return _foreign(name, _import(name), env, options)
     others = [*pretrained_names(env), "a run folder", "an SB3 zip", "module:object"]
     raise unknown("agent", name, [*builtin_names(type(Task.of(env).game)), *others])
 
@@ -46,9 +53,8 @@ def split_search(agent: str) -> tuple[str, str]:
     return plain, agent.removeprefix(plain)
 
 
-def is_import_name(name: str) -> bool:
-    module, _, attribute = name.partition(":")
-    return all(part.isidentifier() for part in [*module.split("."), *attribute.split(".")])
+def names_a_module(agent: str) -> bool:
+    return is_import_name(agent) and not expanded(split_search(agent)[0]).exists()
 
 
 def _builtin(name: str, task: Task) -> Agent:
@@ -68,7 +74,9 @@ def _trained(path: Path, env: str, options: Mapping[str, Any]) -> Agent:
     carried = {name: value for name, value in run.config.options.items() if name in accepted}
     task = Task.of(env, {**carried, **options})
     home = run.config.task.game
-    _require_fit(run.config.name, home.observer.space, len(home.keys), task)
+    changed = [f"{k}={v!r}" for k, v in home.options.items() if task.game.options.get(k, v) != v]
+    trained_on = run.config.env + (f" with {', '.join(changed)}" if changed else "")
+    _require_fit(run.config.name, home.observer.space, len(home.keys), task, trained_on)
     require_extra("train", "A trained agent")
     from cylinder_agents.learning.learner import learner_class
 
@@ -93,11 +101,11 @@ def _import(name: str) -> Any:
     try:
         found = reduce(getattr, attribute.split("."), import_from_here(module))
         return found() if isinstance(found, type) else found
-    except Exception as error:
-        raise CylinderError(f"Cannot load the agent {name}: {error!r}.") from error
+    except (Exception, SystemExit) as error:
+        raise CylinderError(f"Cannot load the agent {name}: {fault(error)}.") from error
 
 
-def _foreign(name: str, policy: Any, task: Task) -> Agent:
+def _foreign(name: str, policy: Any, env: str, options: Mapping[str, Any]) -> Agent:
     try:
         signature = inspect.signature(policy.predict)
         signature.bind_partial(None, state=None, episode_start=None, deterministic=True)
@@ -107,18 +115,31 @@ def _foreign(name: str, policy: Any, task: Task) -> Agent:
             "deterministic)."
         ) from None
     if getattr(policy.predict, "__module__", "").startswith(("stable_baselines3.", "sb3_contrib.")):
-        from cylinder_agents.learning.network import as_policy
+        return _from_sb3(name, policy, env, options)
+    wanted = getattr(policy, "env_options", {})
+    if not isinstance(wanted, Mapping):
+        raise CylinderError(f"The env_options of {quoted(name)} must be a dict.")
+    for option in wanted:  # a policy may choose what it is shown, but not the game
+        one_of("option in env_options", option, Task.of(env).observed)
+    return Agent(name, policy, Task.of(env, {**wanted, **options}))
 
-        _require_fit(name, policy.observation_space, getattr(policy.action_space, "n", 0), task)
-        policy = as_policy(getattr(policy, "policy", policy))
-    return Agent(name, policy, task)
+
+def _from_sb3(name: str, model: Any, env: str, options: Mapping[str, Any]) -> Agent:
+    from cylinder_agents.learning.foreign import trained_options
+    from cylinder_agents.learning.network import as_policy
+
+    observed = Task.of(env).observed
+    carried = {option: v for option, v in trained_options(model).items() if option in observed}
+    task = Task.of(env, {**carried, **options})
+    _require_fit(name, model.observation_space, getattr(model.action_space, "n", 0), task)
+    return Agent(name, as_policy(getattr(model, "policy", model), task), task)
 
 
-def _require_fit(name: str, space: Any, action_count: int, task: Task) -> None:
+def _require_fit(name: str, space: Any, action_count: int, task: Task, home: str = "") -> None:
     given = task.game.observer.space
     if space != given or action_count != len(task.game.keys):
         raise CylinderError(
             f"The agent {name} observes {space} and has {action_count} actions, but {task.env} "
             f"with these options gives {given} and has {len(task.game.keys)}. Use the env and "
-            "options it was trained with."
+            f"options it was trained with{home and f': {home}'}."
         )

@@ -36,6 +36,21 @@ class Task:
         return "observation", "reward", *self.game.aids, *["reveal"] * self.game.hides_state
 
     @property
+    def observed(self) -> dict[str, Any]:
+        """The options that decide what a policy is shown."""
+        return {name: self.game.options[name] for name in self.presentation if name != "reward"}
+
+    @property
+    def observed_text(self) -> str:
+        """Such as 'features, history 7'."""
+        words = {"observation": "{}", "reveal": "hidden state"}
+        return ", ".join(
+            words.get(name, name if value is True else f"{name} {{}}").format(value)
+            for name, value in self.observed.items()
+            if value
+        )
+
+    @property
     def world(self) -> dict[str, Any]:
         """The other options."""
         options = self.game.options.items()

@@ -1,31 +1,67 @@
 """Imports a user's own policy or game. Only a name that they typed is ever imported."""
 
 import hashlib
+import re
 import sys
+import sysconfig
+import traceback
 from importlib import import_module
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 
+import cylinder_envs
 from cylinder_envs.errors import CylinderError, quoted
+
+_IMPORT_NAME = re.compile(r"[\w-]+(\.[\w-]+)*:\w+(\.\w+)*")
+_LIBRARIES = (
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+    *(str(Path(file).parent) for file in (__file__, cylinder_envs.__file__)),
+    "<",  # as in <frozen importlib._bootstrap>
+)
+
+
+def is_import_name(name: str) -> bool:
+    return bool(_IMPORT_NAME.fullmatch(name))
 
 
 def import_from_here(module: str) -> ModuleType:
+    """Takes a module's name, or the name of its file in the current folder."""
     if str(Path.cwd()) not in sys.path:  # as `python -m` would have it
         sys.path.append(str(Path.cwd()))
-    return import_module(module)
+    name = module.removesuffix(".py")
+    imported, here = import_module(name), Path(f"{name}.py").resolve()
+    if here.is_file() and Path(getattr(imported, "__file__", None) or "").resolve() != here:
+        raise ImportError(f"Python already has a module called {name}. Rename {here.name}")
+    return imported
 
 
 def import_game(module: str) -> None:
     try:
         import_from_here(module)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise CylinderError(
-            f"Cannot import the game {quoted(module)}: {error!r}. Give a module's name, such as "
-            "jugs for jugs.py in this folder."
+            f"Cannot import the game {quoted(module)}: {fault(error)}. Give a module's name, such "
+            "as jugs for jugs.py in this folder."
         ) from error
 
 
+def fault(error: BaseException) -> str:
+    """An error in one line, with the last line of the user's own code that it passed."""
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if not frame.filename.startswith(_LIBRARIES)]
+    place = f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""
+    return " ".join(f"{type(error).__name__}: {error}".split()).rstrip(":.") + place
+
+
 def source_digest(module: str) -> str:
-    """Changes with the file of a module that is already imported."""
-    source = getattr(sys.modules[module], "__file__", None)
-    return hashlib.sha256(Path(source).read_bytes()).hexdigest() if source else ""
+    """Changes with a module's file. It runs none of it, so a broken one can do no harm here."""
+    folders, source = [*sys.path, str(Path.cwd())], None
+    for part in module.removesuffix(".py").split("."):
+        spec = PathFinder.find_spec(part, folders)
+        if spec is None:
+            return ""
+        # A namespace package's own path would look for its parent among the imported modules.
+        folders, source = [str(Path(folder, part)) for folder in folders], spec.origin
+    is_file = source and Path(source).is_file()
+    return hashlib.sha256(Path(str(source)).read_bytes()).hexdigest() if is_file else ""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from cylinder_envs.errors import CylinderError
 from cylinder_envs.game import Notes, Observer, Row
 
 
@@ -36,5 +37,5 @@ def observer_of_fields(kind: str, sizes: tuple[int, ...]) -> Observer:
 def _checked(value: int, size: int) -> int:
     """Compiled code checks no bounds, and a new game's sizes may well be wrong."""
     if not 0 <= value < size:
-        raise ValueError("A field of the game's screen lies outside its screen_sizes.")
+        raise CylinderError("A field of the game's screen lies outside its screen_sizes.")
     return value

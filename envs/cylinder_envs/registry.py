@@ -7,8 +7,8 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from cylinder_envs.errors import one_of, unknown
-from cylinder_envs.game import Game
+from cylinder_envs.errors import CylinderError, one_of, quoted, unknown, whole_number
+from cylinder_envs.game import WON, Game
 
 NAMESPACE = "Cylinder"
 
@@ -33,6 +33,8 @@ def env_specs() -> dict[str, EnvSpec]:
 
 def short_id(env_id: str) -> str:
     """A known id without its prefixes, which the user may or may not have typed."""
+    if not isinstance(env_id, str):
+        raise CylinderError(f"Give an env's id, such as 'Maze-v0', not {quoted(env_id)}.")
     name = env_id.strip().removeprefix("cylinder_envs:").removeprefix(f"{NAMESPACE}/")
     return one_of("env id", name, env_specs())
 
@@ -78,7 +80,17 @@ def build_game(reference: str, options: Mapping[str, Any]) -> Game[Any]:
     for name in options:
         if name not in valid:
             raise unknown("option", name, valid)
-    return game_class(reference)(**options)
+    game = game_class(reference)(**options)
+    if game.screen_sizes:  # the mark of a user's first game
+        _require_an_event(game)
+    return game
+
+
+def _require_an_event(game: Game[Any]) -> None:
+    """WON is 0, so a `move` that says whether it has won would mean the opposite."""
+    _, event = game.rules.move(game.setup, game.deal(0), 0)
+    what = f"The event that move gives (WON, which is {WON}, or another of the game's events)"
+    whole_number(what, event, 0, len(game.events) - 1)
 
 
 def make_game(env_id: str, options: Mapping[str, Any] | None = None) -> Game[Any]:

@@ -1,5 +1,6 @@
 from types import SimpleNamespace
 
+import gymnasium
 import numpy as np
 import pytest
 from scipy import stats
@@ -181,3 +182,13 @@ def test_noise_too_rare_for_the_first_check_is_caught_in_the_table():
             return super().predict(observation, **keywords)
 
     assert not evaluate("Ladder-v0", Late(0), speed_sum=1).exact
+
+
+def test_an_agent_that_sees_hidden_state_is_marked():
+    assert evaluate("Maze-v0", Always(2), history=2).observes == "features, history 2"
+    assert evaluate("Maze-v0", "omniscient").observes == "raw, hidden state"
+
+
+def test_an_env_in_place_of_its_id_is_refused():
+    with pytest.raises(CylinderError, match="Give an env's id"):
+        evaluate(gymnasium.make("Cylinder/Maze-v0"), "random")

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import gymnasium
 import pytest
 
 from cylinder_agents import evaluate, load_agent
@@ -80,3 +81,33 @@ def test_pretrained_alone_is_the_best_for_the_env(env_id, results):
 def test_a_shipped_agent_that_does_not_fit_is_named(agent, options, message):
     with pytest.raises(CylinderError, match=message):
         load_agent("Maze-v0", agent, **options)
+
+
+def test_a_misfit_names_the_option_it_was_trained_with():
+    with pytest.raises(CylinderError, match="trained with: Ladder-v0 with speed_sum=8"):
+        load_agent("Ladder-v0", "pretrained", speed_sum=4)
+
+
+def test_a_loaded_agent_and_its_bare_policy_score_as_its_name_does():
+    agent = load_agent("Ladder-v0", "pretrained:ladder-ppo")  # `forecast` keeps the shape
+    forms = "pretrained:ladder-ppo", agent, agent.policy
+    assert len({evaluate("Ladder-v0", form, episodes=50).mean_moves for form in forms}) == 1
+    with pytest.raises(CylinderError, match="already loaded for Ladder-v0"):
+        evaluate("LadderClassic-v0", agent)
+
+
+def test_in_a_loop_of_ones_own_each_best_agent_wins(env_id):
+    agent = load_agent(env_id, "pretrained")
+    env = gymnasium.make(f"Cylinder/{env_id}", **agent.options)
+    (observation, info), state, won, timed_out = env.reset(seed=0), None, False, False
+    while not (won or timed_out):
+        action, state = agent.predict(observation, state, None, True, info["action_mask"])
+        observation, _, won, timed_out, info = env.step(action)
+    assert won
+
+
+def test_an_agent_that_needs_masks_refuses_to_play_without():
+    agent = load_agent("MazeTreasure-v0", "pretrained")
+    observation, _ = gymnasium.make("Cylinder/MazeTreasure-v0", **agent.options).reset(seed=0)
+    with pytest.raises(CylinderError, match="trained with masks"):
+        agent.predict(observation)

@@ -91,7 +91,7 @@ def test_one_start_is_solved_at_the_largest_sum():
 
 def test_action_values_are_minus_the_moves_to_a_win(ladder):
     values = ladder.action_values()
-    assert (-values.max(axis=1) == ladder.distances).all()
+    assert (values.max(axis=1) == -ladder.distances).all()
     assert values[ladder.row_of("2222.2222")].argmax() == 4
     row = ladder.row_of("143.4398")
     assert values[row, 1] == -1 - int(ladder.distances[row])  # key 1 is refused

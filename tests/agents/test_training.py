@@ -7,6 +7,7 @@ import sys
 import time
 from types import ModuleType
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
@@ -187,6 +188,22 @@ def test_a_foreign_zip_needs_trust_and_then_scores_as_its_model(tmp_path):
     loaded = evaluate("Ladder-v0", tmp_path / "theirs.zip", trust=True, **options)
     assert loaded.exact
     assert loaded.mean_moves == evaluate("Ladder-v0", model, **options).mean_moves
+
+
+def test_a_live_model_is_scored_on_the_observations_it_trains_on():
+    for envs in (
+        make_vec_env("LadderClassic-v0", 2, forecast=True),
+        gymnasium.make("Cylinder/LadderClassic-v0", forecast=True),
+    ):
+        model = PPO("MlpPolicy", envs, device="cpu")
+        assert evaluate("LadderClassic-v0", model).observes == "features, forecast"
+    assert evaluate("LadderClassic-v0", model, forecast=False).observes == "features"
+
+
+def test_make_vec_env_takes_a_seed_as_sb3s_does():
+    ours, theirs = make_vec_env("Ladder-v0", 4, seed=3), make_vec_env("Ladder-v0", 4)
+    theirs.seed(3)
+    assert (ours.reset() == theirs.reset()).all()
 
 
 def test_a_foreign_zip_imports_only_what_its_network_needs(tmp_path, monkeypatch):

@@ -43,6 +43,7 @@ class Evaluation:
     env: str
     options: dict[str, Any]
     agent: str
+    observes: str
     play: str
     method: str
     exact: bool
@@ -93,6 +94,13 @@ def evaluate_agent(
     )
 
 
+def heeds_deterministic(agent: Agent) -> bool:
+    """Whether it plays otherwise when it is allowed to sample."""
+    starts = agent.task.draw_starts(_SPOT_CHECK_EPISODES, 0)
+    greedy, free = (next(play(agent, starts, is_greedy, 0)) for is_greedy in (True, False))
+    return not np.array_equal(greedy.actions, free.actions)
+
+
 def _repeats(agent: Agent, trial: Played) -> bool:
     """Whether the same starts, in the opposite order, are played the same."""
     again = next(play(agent, list(reversed(trial.starts))))
@@ -108,6 +116,7 @@ def _summarise(agent: Agent, scores: Scores, method: str, style: str, seed: int)
         env=agent.task.env,
         options=agent.options,
         agent=agent.name,
+        observes=agent.task.observed_text,
         play=style,
         method=method,
         exact=exact,

@@ -14,7 +14,7 @@ from typing import Any
 
 from cylinder_agents.builtin import BUILTINS
 from cylinder_agents.learning.run import BEST, DESCRIPTION, METRICS
-from cylinder_agents.roster import is_import_name, split_search
+from cylinder_agents.roster import names_a_module, split_search
 from cylinder_agents.usercode import source_digest
 from cylinder_envs.registry import game_module
 
@@ -77,7 +77,7 @@ def pack_agent(agent: str) -> dict[str, Any]:
         return {"agent": agent}
     plain, search = split_search(agent)
     path = Path(plain)
-    if is_import_name(agent) and not path.exists():
+    if names_a_module(agent):
         return {"agent": agent, "source_digest": source_digest(agent.partition(":")[0])}
     if path.suffix == ".zip":
         return {"agent": "model.zip", "files": {"model.zip": path.read_bytes()}}
@@ -93,7 +93,7 @@ def pack_game(env: str) -> dict[str, str]:
     return {} if is_ours else {"game": module, "game_digest": source_digest(module)}
 
 
-def run_job(job: Job) -> Outcome:
+def run_job(job: Job, time_limit: int | None = None) -> Outcome:
     """Run a job in a process of its own: a crash ends nothing else, and no generator is shared."""
     with tempfile.TemporaryDirectory(prefix="cylinder-job-") as scratch:
         folder, made = Path(scratch), Path(scratch, "made")
@@ -116,7 +116,11 @@ def run_job(job: Job) -> Outcome:
                 command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment
             ) as process,
         ):
-            code = process.wait()
+            try:
+                code = process.wait(time_limit)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                return Outcome({}, f"It was stopped at the time limit of {time_limit} s.")
         if code or not (made / RESULT).is_file():
             said = (folder / "log").read_text("utf-8", "replace").strip().splitlines()
             return Outcome(

@@ -12,7 +12,7 @@ from cylinder_agents.extras import MissingExtraError, require_extra
 from cylinder_agents.learning.config import Config, load_config
 from cylinder_agents.learning.run import Run
 from cylinder_agents.pretrained import PRETRAINED, is_pretrained, pretrained_names, pretrained_run
-from cylinder_agents.roster import load_agent, split_search
+from cylinder_agents.roster import load_agent, names_a_module, split_search
 from cylinder_agents.task import Task, self_contained
 from cylinder_envs.errors import CylinderError, check_format, one_of
 from cylinder_envs.registry import short_id
@@ -71,7 +71,8 @@ def _jobs(suite: Suite, entry: AgentEntry, folder: Path, trust: bool) -> Iterato
             jobs = [Job(**common, config=trained.changed(seed=s).model_dump()) for s in suite.seeds]
         else:
             task = Task.of(env.env, scored)
-            if agent not in BUILTINS:
+            # A user's module is first imported in its job, where a fault costs only that job.
+            if agent not in BUILTINS and not names_a_module(agent):
                 task = load_agent(env.env, agent, trust=trust, **scored).task
             jobs = [Job(**common, **pack_agent(agent))]
         listed = Task.of(env.env, with_paths_from(folder, env.options | env.evaluation_options))

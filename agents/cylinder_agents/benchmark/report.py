@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from cylinder_agents.benchmark.curves import learning_curves
-from cylinder_agents.benchmark.summary import HEADINGS, Row, cells, evaluations, summarise
+from cylinder_agents.benchmark.job import Job
+from cylinder_agents.benchmark.summary import HEADINGS, Row, cells, evaluations, names_of, summarise
 from cylinder_agents.benchmark.sweep import Sweep
 from cylinder_agents.learning.run import Metrics
 from cylinder_agents.pages import fill
@@ -24,7 +25,7 @@ PAGE = "report.html"
 _CSV_COLUMNS = [
     *("env", "env_id", "agent", "training_seed", "play", "method", "exact", "starts", "episodes"),
     *("win_rate", "timeout_rate", "mean_moves", "reference", "optimal_moves", "ratio"),
-    *("optimal_move_share", "regret_per_move"),
+    *("optimal_move_share", "regret_per_move", "observes", "error"),
 ]
 
 
@@ -39,10 +40,14 @@ def write_report(title: str, sweep: Sweep, out: Path) -> dict[str, Any]:
         "failures": [{"job": job.label, "error": error} for job, error in sweep.failures],
     }
     write_text(out / "results.json", json.dumps(results, indent=2) + "\n")
-    write_text(out / "results.csv", _csv(scores))
-    write_text(out / "results.md", _markdown(rows))
+    write_text(out / "results.csv", _csv(scores + _as_scores(sweep.failures)))
+    write_text(out / "results.md", _markdown(rows, sweep.failures))
     write_text(out / PAGE, _page(title, rows, sweep))
     return results
+
+
+def _as_scores(failures: list[tuple[Job, str]]) -> list[dict[str, Any]]:
+    return [names_of(job) | {"error": error} for job, error in failures]
 
 
 def _csv(scores: list[dict[str, Any]]) -> str:
@@ -55,17 +60,19 @@ def _csv(scores: list[dict[str, Any]]) -> str:
         )
 
     text = io.StringIO()
-    table = [[as_text(score[column]) for column in _CSV_COLUMNS] for score in scores]
+    table = [[as_text(score.get(column)) for column in _CSV_COLUMNS] for score in scores]
     csv.writer(text).writerows([_CSV_COLUMNS, *table])
     return text.getvalue()
 
 
-def _markdown(rows: list[Row]) -> str:
+def _markdown(rows: list[Row], failures: list[tuple[Job, str]]) -> str:
     def as_text(cell: str) -> str:
         return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(cell.split()))
 
     lines = [HEADINGS, ["---"] * len(HEADINGS), *([*map(as_text, cells(row))] for row in rows)]
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    failed = "".join(f"- {as_text(f'{job.label}: {error}')}\n" for job, error in failures)
+    return f"{table}\nFailed jobs:\n\n{failed}" if failed else table
 
 
 def _page(title: str, rows: list[Row], sweep: Sweep) -> str:

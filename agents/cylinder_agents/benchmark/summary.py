@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from cylinder_agents.benchmark.job import Job
 from cylinder_agents.benchmark.statistics import Interval, mean_interval
 from cylinder_agents.benchmark.sweep import Sweep
 
@@ -15,6 +16,7 @@ class Row:
 
     env: str
     agent: str
+    observes: str
     play: str
     exact: bool
     reference: str
@@ -27,16 +29,19 @@ class Row:
     ratios: list[float]
 
 
+def names_of(job: Job) -> dict[str, Any]:
+    return {
+        "env": job.env_name,
+        "env_id": job.env,
+        "agent": job.agent_name,
+        "training_seed": job.seed,
+    }
+
+
 def evaluations(sweep: Sweep) -> list[dict[str, Any]]:
     """Every evaluation, under the suite's names and with its training seed."""
     return [
-        score
-        | {
-            "env": job.env_name,
-            "env_id": job.env,
-            "agent": job.agent_name,
-            "training_seed": job.seed,
-        }
+        {"observes": ""} | score | names_of(job)  # an older stored result lacks that key
         for job, result in sweep.results
         for score in result["evaluations"]
     ]
@@ -57,6 +62,7 @@ def _row(env: str, agent: str, play: str, scores: list[dict[str, Any]]) -> Row:
     return Row(
         env=env,
         agent=agent,
+        observes=scores[0]["observes"],
         play=play,
         exact=all(score["exact"] for score in scores),
         reference=scores[0]["reference"],
@@ -73,6 +79,7 @@ def _row(env: str, agent: str, play: str, scores: list[dict[str, Any]]) -> Row:
 HEADINGS = [
     "Env",
     "Agent",
+    "Observes",
     "Play",
     "Figures",
     "Wins",
@@ -90,6 +97,7 @@ def cells(row: Row) -> list[str]:
     return [
         row.env,
         row.agent,
+        row.observes,
         row.play,
         "exact" if row.exact else "estimate",
         f"{row.win_rate:.2%}",

@@ -1,10 +1,11 @@
 """Runs a suite's unfinished jobs, here or on a Dask cluster, and keeps each result as it comes."""
 
 import json
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,9 @@ from cylinder_envs.userfiles import reporting, write_bytes
 
 _CONNECT_SECONDS = 10
 
+Runner = Callable[[Job], Outcome]
+Outcomes = Generator[tuple[Job, Outcome], None, None]
+
 
 @dataclass(frozen=True)
 class Sweep:
@@ -27,15 +31,24 @@ class Sweep:
 
 
 def run_sweep(
-    jobs: Sequence[Job], out: Path, processes: int | None = None, scheduler: str | None = None
+    jobs: Sequence[Job],
+    out: Path,
+    processes: int | None = None,
+    scheduler: str | None = None,
+    time_limit: int | None = None,
 ) -> Sweep:
     processes = whole_number("jobs", usable_cores() if processes is None else processes, 1)
+    if time_limit is not None:
+        whole_number("The time limit", time_limit, 1)
+    run = partial(run_job, time_limit=time_limit)
     with reporting("write", out):
         (out / "jobs").mkdir(parents=True, exist_ok=True)
     pending = [job for job in jobs if _stored(out, job) is None]
     errors = {}
     if pending:
-        outcomes = _on_cluster(pending, scheduler) if scheduler else _here(pending, processes)
+        outcomes = (
+            _on_cluster(run, pending, scheduler) if scheduler else _here(run, pending, processes)
+        )
         with closing(outcomes), progress.bar("Running jobs", len(pending)) as advance:
             for job, outcome in outcomes:
                 errors[job.key] = outcome.error
@@ -49,17 +62,17 @@ def run_sweep(
     )
 
 
-def _here(jobs: Sequence[Job], processes: int) -> Generator[tuple[Job, Outcome], None, None]:
+def _here(run: Runner, jobs: Sequence[Job], processes: int) -> Outcomes:
     pool = ThreadPoolExecutor(processes)
     try:
-        futures = {pool.submit(run_job, job): job for job in jobs}
+        futures = {pool.submit(run, job): job for job in jobs}
         for future in as_completed(futures):
             yield futures.pop(future), future.result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _on_cluster(jobs: Sequence[Job], address: str) -> Generator[tuple[Job, Outcome], None, None]:
+def _on_cluster(run: Runner, jobs: Sequence[Job], address: str) -> Outcomes:
     """Dask hands the job of a lost worker to another."""
     require_extra("cluster", "--scheduler")
     import distributed
@@ -69,7 +82,7 @@ def _on_cluster(jobs: Sequence[Job], address: str) -> Generator[tuple[Job, Outco
     except (OSError, ValueError) as error:
         raise CylinderError(f"No Dask scheduler answers at {address}: {error}.") from None
     with client:
-        futures = {client.submit(run_job, job, pure=False): job for job in jobs}
+        futures = {client.submit(run, job, pure=False): job for job in jobs}
         for future in distributed.as_completed(list(futures), loop=client.loop):
             try:
                 outcome = future.result()

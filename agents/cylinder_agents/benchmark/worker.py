@@ -7,13 +7,14 @@ import threading
 from dataclasses import asdict
 from pathlib import Path
 
-from cylinder_agents.benchmark.evaluation import evaluate_agent
+from cylinder_agents.benchmark.evaluation import evaluate_agent, heeds_deterministic
 from cylinder_agents.benchmark.job import FORMAT, INPUTS, RESULT, SPEC, Job
 from cylinder_agents.builtin import BUILTINS
 from cylinder_agents.learning.config import Config
 from cylinder_agents.learning.run import Run
+from cylinder_agents.policy import Agent
 from cylinder_agents.roster import load_agent
-from cylinder_agents.usercode import import_game
+from cylinder_agents.usercode import fault, import_game
 from cylinder_envs.errors import CylinderError
 from cylinder_envs.userfiles import write_text
 
@@ -34,10 +35,9 @@ def work(folder: Path, out: Path) -> None:
     agent = load_agent(job.env, source, trust=True, **job.options)  # the suite's reader has asked
 
     scores = [evaluate_agent(agent, episodes=job.episodes)]
-    has_one_style = source in BUILTINS or (run and run.config.algorithm in _NEVER_SAMPLE)
     if agent.search and not agent.searches:
         scores.append(evaluate_agent(agent.searching(), episodes=job.episodes))
-    if scores[0].play == "greedy" and not has_one_style:
+    if scores[0].play == "greedy" and source not in BUILTINS and _can_sample(agent, run):
         scores.append(evaluate_agent(agent, deterministic=False, episodes=job.episodes))
     result = {
         "format": FORMAT,
@@ -47,15 +47,25 @@ def work(folder: Path, out: Path) -> None:
     write_text(out / RESULT, json.dumps(result, indent=2))
 
 
-def _exit_with_parent() -> None:
+def _can_sample(agent: Agent, run: Run | None) -> bool:
+    """A run goes by its algorithm, so that all of a config's seeds get the same rows."""
+    if run:
+        return run.config.algorithm not in _NEVER_SAMPLE
+    return hasattr(agent.policy, "action_probabilities") or heeds_deterministic(agent)
+
+
+def _exit_with_parent(pipe: int) -> None:
     """The parent holds our input open, so its end means that nobody wants the result."""
-    os.read(sys.stdin.fileno(), 1)
+    os.read(pipe, 1)
     os._exit(1)
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=[os.dup(0)], daemon=True).start()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # a policy that asks for input must not wait
     try:
         work(*map(Path, sys.argv[1:]))
     except CylinderError as error:
         sys.exit(str(error))
+    except (Exception, SystemExit) as error:
+        sys.exit(f"{fault(error)}.")

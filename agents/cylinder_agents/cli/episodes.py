@@ -18,7 +18,7 @@ from cylinder_agents.cli.arguments import (
     env_options,
     start_from,
 )
-from cylinder_agents.cli.output import print_json, say
+from cylinder_agents.cli.output import print_json, prints_aside, say
 
 _REPLAY_SECONDS = 0.6
 
@@ -43,19 +43,20 @@ def record(
     from cylinder_agents import api
 
     options = env_options(env, settings)
-    tally = api.record(
-        env,
-        agent,
-        out,
-        episodes=episodes,
-        seed=seed,
-        start=start_from(start, options),
-        deterministic=not sampled,
-        epsilon=epsilon,
-        overwrite=overwrite,
-        trust=trust,
-        **options,
-    )
+    with prints_aside():
+        tally = api.record(
+            env,
+            agent,
+            out,
+            episodes=episodes,
+            seed=seed,
+            start=start_from(start, options),
+            deterministic=not sampled,
+            epsilon=epsilon,
+            overwrite=overwrite,
+            trust=trust,
+            **options,
+        )
     if as_json:
         print_json(tally)
     else:

@@ -5,7 +5,7 @@ import re
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from dataclasses import asdict, is_dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -30,6 +30,11 @@ def remark(message: str) -> None:
 
 def complain(message: str) -> None:
     remark(f"Error: {message}")
+
+
+def prints_aside() -> AbstractContextManager[object]:
+    """What a user's policy prints must not get among the results."""
+    return redirect_stdout(sys.stderr)
 
 
 def print_json(value: Any) -> None:

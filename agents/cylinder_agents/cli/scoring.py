@@ -17,7 +17,7 @@ from cylinder_agents.cli.arguments import (
     env_options,
 )
 from cylinder_agents.cli.games import start_text
-from cylinder_agents.cli.output import complain, print_json, print_table, remark, say
+from cylinder_agents.cli.output import complain, print_json, print_table, prints_aside, remark, say
 
 if TYPE_CHECKING:
     from cylinder_agents.benchmark.evaluation import DistanceRow, Evaluation
@@ -39,9 +39,16 @@ def evaluate(
     from cylinder_agents import api
 
     options = env_options(env, settings)
-    score = api.evaluate(
-        env, agent, deterministic=not sampled, episodes=episodes, seed=seed, trust=trust, **options
-    )
+    with prints_aside():
+        score = api.evaluate(
+            env,
+            agent,
+            deterministic=not sampled,
+            episodes=episodes,
+            seed=seed,
+            trust=trust,
+            **options,
+        )
     if as_json:
         print_json(score)
         return
@@ -67,6 +74,9 @@ def benchmark(
     ] = "default",
     jobs: Annotated[int | None, Option(help="Processes at once [default: one a core].")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler.")] = None,
+    time_limit: Annotated[
+        int | None, Option(metavar="SECONDS", help="Fail any job that takes longer.")
+    ] = None,
     trust: Trust = False,
     as_json: AsJson = False,
 ) -> None:
@@ -79,7 +89,7 @@ def benchmark(
     plan = load_suite(config, trust)
     for agent, reason in plan.left_out.items():
         remark(f"Leaving out {agent}. {reason}")
-    sweep = run_sweep(plan.jobs, out, jobs, scheduler)
+    sweep = run_sweep(plan.jobs, out, jobs, scheduler, time_limit)
     results = write_report(plan.title, sweep, out)
     if as_json:
         print_json(results)
@@ -104,6 +114,7 @@ def _headline(score: "Evaluation") -> list[str]:
     is_bound = score.reference == "omniscient"
     regret = "unbounded" if score.regret_per_move is None else f"{score.regret_per_move:.4f}"
     figures = {
+        "observes": score.observes,
         "wins": f"{score.win_rate:.4%}"
         + ("  (95%: {:.2%} to {:.2%})".format(*wins) if wins else ""),
         "time-outs": f"{score.timeout_rate:.4%}",

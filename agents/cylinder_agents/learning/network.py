@@ -10,13 +10,16 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.dqn.policies import DQNPolicy
 
 from cylinder_agents.policy import Policy, Seeded, sample
-from cylinder_agents.task import Array
+from cylinder_agents.task import Array, Task
+from cylinder_envs.errors import CylinderError
 
 
-class FeedForward(Seeded):
-    def __init__(self, network: Any) -> None:
-        self._network = network
+class _Player(Seeded):
+    def __init__(self, network: Any, task: Task) -> None:
+        self._network, self.env_options = network, task.observed
 
+
+class FeedForward(_Player):
     def predict(
         self,
         observation: Array,
@@ -37,6 +40,10 @@ class FeedForward(Seeded):
             values = network.q_net(tensor)
             chances = torch.eye(values.shape[1])[values.argmax(dim=1).cpu()]
         elif isinstance(network, MaskableActorCriticPolicy):
+            if action_masks is None:  # it has never learned to avoid the keys that do nothing
+                raise CylinderError(
+                    'This agent was trained with masks. Pass action_masks=info["action_mask"].'
+                )
             masked: Any = network.get_distribution(tensor, action_masks)
             chances = masked.distribution.probs
         else:
@@ -44,10 +51,7 @@ class FeedForward(Seeded):
         return np.asarray(chances.cpu().numpy() if is_batch else chances[0].cpu().numpy())
 
 
-class Recurrent(Seeded):
-    def __init__(self, network: Any) -> None:
-        self._network = network
-
+class Recurrent(_Player):
     def predict(
         self,
         observation: Array,
@@ -61,9 +65,9 @@ class Recurrent(Seeded):
         return actions, state
 
 
-def as_policy(network: Any) -> Policy:
+def as_policy(network: Any, task: Task) -> Policy:
     """A network of another kind keeps its own `predict`, and gives no probabilities."""
     if isinstance(network, RecurrentActorCriticPolicy):
-        return Recurrent(network)
+        return Recurrent(network, task)
     is_known = isinstance(network, ActorCriticPolicy | MaskableActorCriticPolicy | DQNPolicy)
-    return FeedForward(network) if is_known else network
+    return FeedForward(network, task) if is_known else network

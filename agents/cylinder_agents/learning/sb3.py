@@ -51,7 +51,7 @@ class SB3Learner(Learner):
         with torch.random.fork_rng(devices=[]):
             network = policy_class(config.algorithm)(*sides, lambda _: 0.0, **settings)
         restore_network(network, arrays)
-        return Agent(config.name, as_policy(network), task)
+        return Agent(config.name, as_policy(network, task), task)
 
     def learn(self, checkpoints: Checkpoints) -> None:
         self.model.set_logger(checkpoints.logger)

@@ -1,6 +1,7 @@
 """The exact answers for an env, as figures and as arrays."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -119,10 +120,13 @@ class GroundTruth:
         is_range = isinstance(self._starts, slice)
         return self._task.all_starts() if is_range else np.array(self._starts)
 
-    @property
+    @cached_property
     def distances(self) -> Array:
         """The fewest moves to a win, or the integer type's maximum where there is none."""
-        return self._space.distances
+        found = self._space.distances
+        signed = found.astype(np.promote_types(found.dtype, np.int8))  # users will negate them
+        signed[found == np.iinfo(found.dtype).max] = np.iinfo(signed.dtype).max
+        return signed
 
     def transitions(self) -> Array:
         """For each state and action, the next state's row, or -1 if the move wins."""

@@ -70,8 +70,8 @@ def _longest_block(rows: list[Row]) -> list[Row]:
     blocks = [list(block) for is_data, block in groupby(rows, _is_data) if is_data]
     if not blocks:
         raise CylinderError(
-            "Found no maze. Give 81 hex digits, a 9 by 9 table of 0 to 15, a drawing, a BASIC "
-            "listing, or a .p or .z81 file."
+            "Found no maze. Give 81 hex digits, a 9 by 9 table of 0 to 15, a drawing of 9 by 9 "
+            "cells, a BASIC listing, or a .p or .z81 file."
         )
     return max(blocks, key=lambda block: sum(len(row.cells) for row in block))
 
