@@ -2,6 +2,7 @@
 
 import difflib
 import operator
+import re
 import reprlib
 from collections.abc import Iterable
 from typing import Any
@@ -15,8 +16,8 @@ class CylinderError(ValueError):
 
 
 def quoted(value: object) -> str:
-    """A value as messages show it: escaped, and cut short if it is long."""
-    return _SHORT.repr(value)
+    """A value as messages show it: escaped, on one line, and cut short if it is long."""
+    return re.sub(r"\n\s*", " ", _SHORT.repr(value))
 
 
 def unknown(what: str, value: object, valid: Iterable[str]) -> CylinderError:

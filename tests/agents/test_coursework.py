@@ -29,6 +29,8 @@ FILES = {
     "exits": "import sys\nsys.exit()",
     "asks": "input()",
     "hangs": "import time\ntime.sleep(600)",
+    "quits": UP.replace('print("thinking")', "raise SystemExit"),
+    "floats": UP.replace("rows), 2)", "rows), 2.0)"),
     "picky": UP.replace('"observation": "raw"', '"start_cells": [0]'),
 }
 
@@ -63,6 +65,16 @@ def test_every_student_gets_one_row_whatever_the_others_did(cli, tmp_path):
     for row, cause in zip(failed, causes, strict=True):
         assert (cause in row["error"], row["mean_moves"]) == (True, "")
     assert "exits:Policy on MazeClassic-v0" in (tmp_path / "marks" / "results.md").read_text()
+
+
+def test_a_long_cause_is_kept_whole(cli, tmp_path):
+    (row,) = marks(cli, tmp_path, ["floats"])
+    assert row["error"].startswith("Given 256 observations")
+
+
+def test_a_policy_that_exits_while_it_plays_is_an_error(cli):
+    done = cli("evaluate", "MazeClassic-v0", "--agent", "quits:Policy")
+    assert (done.code, "sys.exit()" in done.err) == (1, True)
 
 
 def test_a_time_limit_ends_a_job_that_hangs(cli, tmp_path):

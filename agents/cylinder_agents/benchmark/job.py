@@ -113,7 +113,11 @@ def run_job(job: Job, time_limit: int | None = None) -> Outcome:
         with (
             (folder / "log").open("wb") as log,
             subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=log,
+                env=environment,
             ) as process,
         ):
             try:

@@ -65,7 +65,6 @@ if __name__ == "__main__":
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # a policy that asks for input must not wait
     try:
         work(*map(Path, sys.argv[1:]))
-    except CylinderError as error:
-        sys.exit(str(error))
     except (Exception, SystemExit) as error:
-        sys.exit(f"{fault(error)}.")
+        cause = str(error) if isinstance(error, CylinderError) else f"{fault(error)}."
+        sys.exit(f"\n{cause}")  # the parent reads the last line

@@ -18,7 +18,7 @@ from cylinder_agents.cli.arguments import (
     env_options,
     start_from,
 )
-from cylinder_agents.cli.output import print_json, prints_aside, say
+from cylinder_agents.cli.output import print_json, running_a_policy, say
 
 _REPLAY_SECONDS = 0.6
 
@@ -43,7 +43,7 @@ def record(
     from cylinder_agents import api
 
     options = env_options(env, settings)
-    with prints_aside():
+    with running_a_policy():
         tally = api.record(
             env,
             agent,

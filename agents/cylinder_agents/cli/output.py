@@ -5,7 +5,7 @@ import re
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import asdict, is_dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -32,9 +32,15 @@ def complain(message: str) -> None:
     remark(f"Error: {message}")
 
 
-def prints_aside() -> AbstractContextManager[object]:
-    """What a user's policy prints must not get among the results."""
-    return redirect_stdout(sys.stderr)
+@contextmanager
+def running_a_policy() -> Iterator[None]:
+    """A user's policy may neither print among the results nor end the command in silence."""
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except SystemExit:
+        complain("The agent called sys.exit() while it played.")
+        sys.exit(1)
 
 
 def print_json(value: Any) -> None:

@@ -17,7 +17,14 @@ from cylinder_agents.cli.arguments import (
     env_options,
 )
 from cylinder_agents.cli.games import start_text
-from cylinder_agents.cli.output import complain, print_json, print_table, prints_aside, remark, say
+from cylinder_agents.cli.output import (
+    complain,
+    print_json,
+    print_table,
+    remark,
+    running_a_policy,
+    say,
+)
 
 if TYPE_CHECKING:
     from cylinder_agents.benchmark.evaluation import DistanceRow, Evaluation
@@ -39,7 +46,7 @@ def evaluate(
     from cylinder_agents import api
 
     options = env_options(env, settings)
-    with prints_aside():
+    with running_a_policy():
         score = api.evaluate(
             env,
             agent,
