@@ -1,6 +1,7 @@
 # PPO for RL Baselines3 Zoo, with no wrappers. docs/training.md has the command.
+# RL Zoo keeps env_kwargs from its evaluation env, so add the flag that stands beside an id.
 
-Cylinder/Ladder-v0: &ladder
+Cylinder/Ladder-v0: &ladder  # --eval-env-kwargs forecast:True
   policy: MlpPolicy
   n_timesteps: 3_000_000
   n_envs: 128
@@ -22,7 +23,7 @@ Cylinder/LadderClassic-v0:
   gae_lambda: 1.0
   policy_kwargs: "dict(net_arch=[128, 128], activation_fn=nn.ReLU)"
 
-Cylinder/Maze-v0: &maze
+Cylinder/Maze-v0: &maze  # --eval-env-kwargs history:7
   policy: MlpPolicy
   n_timesteps: 1_000_000
   n_envs: 128
@@ -41,13 +42,13 @@ Cylinder/MazeClassic-v0:
   n_timesteps: 50_000
   env_kwargs: { reward: moves }
 
-Cylinder/MazeTreasure-v0:
+Cylinder/MazeTreasure-v0:  # --eval-env-kwargs history:7 visits:True
   <<: *maze
   n_timesteps: 2_000_000
   env_kwargs: { reward: shaped, history: 7, visits: true }
   gamma: 0.985
 
-Cylinder/MazeRandom-v0:
+Cylinder/MazeRandom-v0:  # --eval-env-kwargs history:1 visits:True
   <<: *maze
   n_timesteps: 2_000_000
   env_kwargs: { reward: shaped, history: 1, visits: true }

@@ -1,5 +1,6 @@
 """Other people's algorithms and wrappers, on our ids as `gymnasium.make` gives them."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -104,9 +105,10 @@ def test_pixels_train_a_cnn_policy(env_id):
 ZOO = """
 import sys
 from rl_zoo3.train import train
-for env_id in sys.argv[2:]:
-    sys.argv[2:] = f"--algo ppo --env Cylinder/{env_id} --gym-packages cylinder_envs -n 32".split()
-    sys.argv += "--seed 0 --eval-freq -1 --hyperparams n_envs:2 n_steps:16 batch_size:32".split()
+for flags in sys.argv[2:]:
+    sys.argv[2:] = f"--algo ppo --gym-packages cylinder_envs -n 32 --seed 0 --env {flags}".split()
+    sys.argv += "--eval-freq 32 --eval-episodes 1".split()
+    sys.argv += "--hyperparams n_envs:2 n_steps:16 batch_size:32".split()
     train()
 """
 
@@ -114,10 +116,12 @@ for env_id in sys.argv[2:]:
 def test_rl_zoo_trains_every_id_from_the_shipped_config(tmp_path):
     """In a process of its own, since importing RL Zoo patches Gymnasium."""
     config = Path(__file__).parents[1] / "configs" / "rl-zoo-ppo.yml"
-    command = [sys.executable, "-c", ZOO, f"--conf-file={config}", *env_specs()]
+    ids = re.findall(r"^(Cylinder/\S+):[^#\n]*#?(.*)", config.read_text(), re.MULTILINE)
+    command = [sys.executable, "-c", ZOO, f"--conf-file={config}", *map(" ".join, ids)]
     subprocess.run(command, cwd=tmp_path, check=True)
     for env_id in env_specs():
         model = tmp_path / f"logs/ppo/Cylinder-{env_id}_1/Cylinder-{env_id}.zip"
+        assert model.with_name("evaluations.npz").exists()
         options = yaml.safe_load(config.read_text())[f"Cylinder/{env_id}"]["env_kwargs"]
         options.pop("max_episode_steps", None)
         assert load_agent(env_id, model, trust=True, **options).options.items() >= options.items()
