@@ -41,7 +41,7 @@ def names_of(job: Job) -> dict[str, Any]:
 def evaluations(sweep: Sweep) -> list[dict[str, Any]]:
     """Every evaluation, under the suite's names and with its training seed."""
     return [
-        {"observes": ""} | score | names_of(job)  # an older stored result lacks that key
+        {"observes": ""} | score | names_of(job)  # a stored result may lack that key
         for job, result in sweep.results
         for score in result["evaluations"]
     ]
