@@ -12,7 +12,7 @@ from cylinder_agents.extras import require_extra
 from cylinder_agents.policy import SEARCH, Agent, Policy
 from cylinder_agents.pretrained import is_pretrained, pretrained_names, pretrained_run
 from cylinder_agents.task import Task
-from cylinder_agents.usercode import fault, import_from_here, is_import_name
+from cylinder_agents.usercode import fault, import_from_here, names_a_module
 from cylinder_envs.errors import CylinderError, one_of, quoted, unknown
 from cylinder_envs.registry import options_of, short_id
 from cylinder_envs.userfiles import PathLike, expanded
@@ -51,10 +51,6 @@ def split_search(agent: str) -> tuple[str, str]:
     """The agent, and its `+search` if it has one. A folder may have such a name of its own."""
     plain = agent if expanded(agent).exists() else agent.removesuffix(f"+{SEARCH}")
     return plain, agent.removeprefix(plain)
-
-
-def names_a_module(agent: str) -> bool:
-    return is_import_name(agent) and not expanded(split_search(agent)[0]).exists()
 
 
 def _builtin(name: str, task: Task) -> Agent:
@@ -116,11 +112,11 @@ def _foreign(name: str, policy: Any, env: str, options: Mapping[str, Any]) -> Ag
         ) from None
     if getattr(policy.predict, "__module__", "").startswith(("stable_baselines3.", "sb3_contrib.")):
         return _from_sb3(name, policy, env, options)
-    wanted = getattr(policy, "env_options", {})
+    wanted, observed = getattr(policy, "env_options", {}), Task.of(env).observed
     if not isinstance(wanted, Mapping):
         raise CylinderError(f"The env_options of {quoted(name)} must be a dict.")
     for option in wanted:  # a policy may choose what it is shown, but not the game
-        one_of("option in env_options", option, Task.of(env).observed)
+        one_of("option in env_options", option, observed)
     return Agent(name, policy, Task.of(env, {**wanted, **options}))
 
 

@@ -43,12 +43,10 @@ class Task:
     @property
     def observed_text(self) -> str:
         """Such as 'features, history 7'."""
-        words = {"observation": "{}", "reveal": "hidden state"}
-        return ", ".join(
-            words.get(name, name if value is True else f"{name} {{}}").format(value)
-            for name, value in self.observed.items()
-            if value
-        )
+        observed = self.observed
+        kind, reveals = observed.pop("observation"), observed.pop("reveal", False)
+        aids = [name if v is True else f"{name} {v}" for name, v in observed.items() if v]
+        return ", ".join([kind, *aids, *(["hidden state"] if reveals else [])])
 
     @property
     def world(self) -> dict[str, Any]:

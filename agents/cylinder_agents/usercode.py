@@ -21,8 +21,9 @@ _LIBRARIES = (
 )
 
 
-def is_import_name(name: str) -> bool:
-    return bool(_IMPORT_NAME.fullmatch(name))
+def names_a_module(agent: str) -> bool:
+    """Whether it reads as module:object, and is not also the name of a file or folder."""
+    return bool(_IMPORT_NAME.fullmatch(agent)) and not Path(agent).exists()
 
 
 def import_from_here(module: str) -> ModuleType:

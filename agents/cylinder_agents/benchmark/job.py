@@ -14,8 +14,8 @@ from typing import Any
 
 from cylinder_agents.builtin import BUILTINS
 from cylinder_agents.learning.run import BEST, DESCRIPTION, METRICS
-from cylinder_agents.roster import names_a_module, split_search
-from cylinder_agents.usercode import source_digest
+from cylinder_agents.roster import split_search
+from cylinder_agents.usercode import names_a_module, source_digest
 from cylinder_envs.registry import game_module
 
 FORMAT = 1
@@ -75,10 +75,10 @@ def pack_agent(agent: str) -> dict[str, Any]:
     """The fields of a Job that let another machine load this agent."""
     if agent in BUILTINS:
         return {"agent": agent}
-    plain, search = split_search(agent)
-    path = Path(plain)
     if names_a_module(agent):
         return {"agent": agent, "source_digest": source_digest(agent.partition(":")[0])}
+    plain, search = split_search(agent)
+    path = Path(plain)
     if path.suffix == ".zip":
         return {"agent": "model.zip", "files": {"model.zip": path.read_bytes()}}
     weights = path / BEST if path.is_dir() else path

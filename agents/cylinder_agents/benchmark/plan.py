@@ -12,8 +12,9 @@ from cylinder_agents.extras import MissingExtraError, require_extra
 from cylinder_agents.learning.config import Config, load_config
 from cylinder_agents.learning.run import Run
 from cylinder_agents.pretrained import PRETRAINED, is_pretrained, pretrained_names, pretrained_run
-from cylinder_agents.roster import load_agent, names_a_module, split_search
+from cylinder_agents.roster import load_agent, split_search
 from cylinder_agents.task import Task, self_contained
+from cylinder_agents.usercode import names_a_module
 from cylinder_envs.errors import CylinderError, check_format, one_of
 from cylinder_envs.registry import short_id
 from cylinder_envs.userfiles import PathLike, expanded

@@ -87,9 +87,7 @@ def computed_scores(agent: Agent, trial: Played | None) -> Scores | None:
 
 def _choices(agent: Agent, observation: Array, masks: Array) -> Array:
     begins = np.ones(len(masks), dtype=np.bool_)
-    actions, _ = with_masks(agent.policy.predict)(
-        masks, observation, state=None, episode_start=begins, deterministic=True
-    )
+    actions, _ = agent.predict(observation, None, begins, deterministic=True, action_masks=masks)
     return np.eye(masks.shape[1])[checked_actions(agent, actions, len(masks))]
 
 

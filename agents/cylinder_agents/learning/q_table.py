@@ -24,8 +24,8 @@ _COPIES = 3  # the table, and two more while it is saved
 class QLearner(Learner):
     def __init__(self, config: Config, steps: int, arrays: Arrays | None) -> None:
         super().__init__(config, steps, arrays)
-        empty = np.zeros(_shape(config.task), np.uint8)
-        self._table = _table_in(arrays, config.task).copy() if arrays else empty
+        task = config.task
+        self._table = _table_in(arrays, task).copy() if arrays else np.zeros(_shape(task), np.uint8)
 
     @staticmethod
     def check(config: Config) -> None:

@@ -89,14 +89,14 @@ class ValueLearner(Learner):
         task, count = self.config.training_task, self.config.n_envs
         space, random = NumberedSpace(task.game), np.random.default_rng(self.seed)
         states, moves = np.full(count, WIN), np.zeros(count, dtype=np.int64)
+        most_moves = self.config.task.move_limit  # or a state with no win left would rise for ever
         while self.steps < self.config.steps:
             checkpoints.offer(self)
             is_over = (states < 0) | (moves == task.move_limit)
             starts = random.integers(task.game.starts.start, task.game.starts.stop, size=count)
             states, moves = np.where(is_over, starts, states), np.where(is_over, 0, moves) + 1
             reached, left = look_ahead(space, self._estimator.moves_left, states[:, None])
-            # Without the limit, a state with no win left would rise for ever.
-            self._fit(states, np.minimum(1 + left.min(axis=1), self.config.task.move_limit))
+            self._fit(states, np.minimum(1 + left.min(axis=1), most_moves))
             self.steps += count
 
             explores = random.random((count, 1)) < self._settings.exploration
