@@ -5,8 +5,10 @@ import re
 import sys
 import sysconfig
 import traceback
+from contextlib import suppress
 from importlib import import_module
 from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
@@ -57,8 +59,9 @@ def fault(error: BaseException) -> str:
 
 def source_digest(module: str) -> str:
     """Changes with a module's file. It runs none of it, so a broken one can do no harm here."""
-    folders, source = [*sys.path, str(Path.cwd())], None
-    for part in module.removesuffix(".py").split("."):
+    parts = module.removesuffix(".py").split(".")
+    folders, source = [*_installed_in(parts[0]), *sys.path, str(Path.cwd())], None
+    for part in parts:
         spec = PathFinder.find_spec(part, folders)
         if spec is None:
             return ""
@@ -66,3 +69,11 @@ def source_digest(module: str) -> str:
         folders, source = [str(Path(folder, part)) for folder in folders], spec.origin
     is_file = source and Path(source).is_file()
     return hashlib.sha256(Path(str(source)).read_bytes()).hexdigest() if is_file else ""
+
+
+def _installed_in(name: str) -> list[str]:
+    """An editable install may be found by a hook of its own, in a folder not on `sys.path`."""
+    with suppress(ValueError):  # __main__ has no spec
+        if (spec := find_spec(name)) and spec.origin and spec.has_location:
+            return [str(Path(spec.origin).parents[bool(spec.submodule_search_locations)])]
+    return []

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from importlib.machinery import PathFinder
 
 import pytest
 from scipy import stats
@@ -63,6 +64,25 @@ def test_the_default_suite_has_every_agent_that_can_run_here(monkeypatch):
     jobs, left_out = planned()
     assert jobs == builtin
     assert 'pip install ".[train]"' in left_out["pretrained"]
+
+
+@pytest.mark.parametrize("module", ["hooked", "hooked.policy"])
+def test_an_edit_to_an_editable_install_makes_a_new_job(tmp_path, monkeypatch, module):
+    file = tmp_path / "source" / f"{module.replace('.', '/')}.py"
+    file.parent.mkdir(parents=True)
+    (file.parent / "__init__.py").write_text("raise SystemExit")
+
+    class Hook:
+        def find_spec(self, name, path=None, target=None):
+            return PathFinder.find_spec(name, [str(tmp_path / "source")])
+
+    def key(text):
+        file.write_text(text)
+        return load_suite(tmp_path / "s.toml").jobs[0].key
+
+    monkeypatch.setattr(sys, "meta_path", [*sys.meta_path, Hook()])
+    (tmp_path / "s.toml").write_text(f"envs = ['Maze-v0']\nagents = ['{module}:Policy']")
+    assert key("one = 1") == key("one = 1") != key("one = 2")
 
 
 def test_test_levels_are_for_scoring_only(tmp_path):
