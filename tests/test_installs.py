@@ -87,7 +87,7 @@ def test_the_wheel_has_the_configs_weights_and_templates(site):
 
 def test_with_no_torch_it_plays_solves_scores_and_renders(run):
     codes, out, err = run(
-        ["play", "LadderClassic-v0", "--record", "é 1.jsonl", "--name", "Zoë"],
+        ["play", "LadderClassic-v0", "--record", "é 1.jsonl", "--name", "élève"],
         ["solve", "Maze-v0"],
         ["evaluate", "Maze-v0", "--agent", "wall-follower"],
         ["record", "Maze-v0", "--agent", "optimal", "--start", "45", "--out", "ü 2.jsonl"],

@@ -21,7 +21,7 @@ class Policy:
 """
 
 FILES = {
-    "anna-lee": UP,
+    "student-01": UP,
     "20231": UP,
     "code": UP,
     "misspelt": UP.replace("np.full", "pn.full"),
@@ -55,9 +55,9 @@ def marks(cli, folder, students, *flags):
 
 
 def test_every_student_gets_one_row_whatever_the_others_did(cli, tmp_path):
-    good, *failed = marks(cli, tmp_path, ["unclosed", "anna-lee", "exits", "asks", "misspelt"])
+    good, *failed = marks(cli, tmp_path, ["unclosed", "student-01", "exits", "asks", "misspelt"])
     assert (good["agent"], good["mean_moves"], good["observes"]) == (
-        "anna-lee:Policy",
+        "student-01:Policy",
         "7.5",
         "raw",
     )
@@ -82,7 +82,7 @@ def test_a_time_limit_ends_a_job_that_hangs(cli, tmp_path):
     assert "time limit of 1 s" in row["error"]
 
 
-@pytest.mark.parametrize("agent", ["anna-lee:Policy", "20231.py:Policy"])
+@pytest.mark.parametrize("agent", ["student-01:Policy", "20231.py:Policy"])
 def test_ordinary_file_names_load_and_prints_stay_out_of_the_json(cli, agent):
     done = cli("evaluate", "MazeClassic-v0", "--agent", agent, "--json")
     assert (done.json()["mean_moves"], "thinking" in done.err) == (7.5, True)

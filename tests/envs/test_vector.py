@@ -68,6 +68,7 @@ def test_parity_in_every_autoreset_mode(env_id, mode):
         ("MazeTreasure-v0", {"observation": "index", "reward": "shaped"}),
         ("MazeTreasure-v0", {"history": 5, "visits": True, "reward": "shaped", "reveal": True}),
         ("MazeTreasure-v0", {"observation": "index", "reveal": True}),
+        ("MazeRandom-v0", {"history": 2, "visits": True, "reveal": True, "loops": 9}),
         ("MazeRandom-v0", {"history": 2, "chart": True, "reveal": True, "loops": 9}),
         ("MazeRandom-v0", {"observation": "raw", "reveal": True, "levels": "test"}),
     ],
