@@ -1,4 +1,3 @@
-import json
 import shlex
 import shutil
 import subprocess
@@ -124,18 +123,6 @@ def test_maze_reports_what_is_odd(cli):
     sealed = cli("maze", "F" * 81, "--json")
     assert sealed.json()["unreachable_cells"] == list(range(45))
     assert (sealed.code, "no way out from cell 45" in sealed.err) == (1, True)
-
-
-def test_the_demo_trains_scores_and_draws_both_games(cli, tmp_path):
-    done = cli("demo", "--out", "demo", "--steps", 8192, "--json")
-    for env, heuristic in (("Ladder-v0", "greedy"), ("Maze-v0", "wall-follower")):
-        random, middle, _, optimal = done.json()[env]["scores"]
-        assert (middle["agent"], optimal["ratio"]) == (heuristic, 1)
-        assert random["ratio"] > middle["ratio"] > 1
-    for name in ("ladder.gif", "maze.gif", "ladder-curve.png", "maze-curve.png"):
-        with Image.open(tmp_path / "demo" / name) as picture:
-            assert getattr(picture, "n_frames", 1) > 6 or name.endswith(".png")
-    assert json.loads((tmp_path / "demo/maze-ppo/run.json").read_text())["config"]["steps"] == 8192
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,156 @@
+"""Names, signatures, flags and JSON keys. A later release may add to them, and that is all."""
+
+import inspect
+import json
+from importlib import import_module
+
+import gymnasium
+import pytest
+import typer
+from PIL import Image
+
+import cylinder_agents
+import cylinder_envs
+from cylinder_agents.cli import app
+
+MODULES = ["cylinder_envs", "cylinder_envs.ladder", "cylinder_agents"]
+POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
+COMMANDS = {
+    "list": "list",
+    "solve": "solve Maze-v0",
+    "solve from a start": "solve LadderClassic-v0",
+    "maze": f"maze {'0' * 81}",
+    "evaluate": "evaluate Maze-v0 --agent random --episodes 36",
+    "record": "record Maze-v0 --agent optimal --out new.jsonl",
+    "export": "export episodes.jsonl --out new.npz",
+    "train": "train runs/PPO.toml --out runs/PPO --resume",
+    "tune": "tune search.toml --out search --trials 2",
+    "benchmark": "benchmark suite.toml --out sweep",
+}
+
+
+def public_objects():
+    """What users import, and what those things hand them. Run it among the stored samples."""
+    found = {
+        f"{module.__name__}.{name}": getattr(module, name)
+        for module in map(import_module, MODULES)
+        for name in module.__all__
+    }
+    score = cylinder_agents.evaluate("Maze-v0", "wall-follower")
+    episode = next(cylinder_envs.read_episodes("episodes.jsonl"))
+    env, envs = gymnasium.make("Cylinder/Maze-v0"), gymnasium.make_vec("Cylinder/Maze-v0", 2)
+    env.reset(), envs.reset()
+    return found | {
+        "an evaluation": score,
+        "a row by distance": score.by_distance[0],
+        "a worst start": score.worst_starts[0],
+        "a solution": cylinder_agents.solve("Maze-v0"),
+        "a tally": cylinder_agents.record("Maze-v0", "optimal", "tally.jsonl"),
+        "an agent": cylinder_agents.load_agent("Maze-v0", "optimal"),
+        "an episode": episode,
+        "a trail": episode.trail,
+        "an env": env.unwrapped,
+        "a batch": envs,
+        "a maze state": env.unwrapped.state,
+    }
+
+
+def parameters_of(function):
+    return [
+        [each.name, each.kind.name, "" if each.default is each.empty else repr(each.default)]
+        for each in inspect.signature(function).parameters.values()
+    ]
+
+
+def assert_takes_every_old_call(function, old):
+    new = parameters_of(function)
+    in_order = [each for each in old if each[1] in POSITIONAL]
+    assert [each for each in new if each[1] in POSITIONAL][: len(in_order)] == in_order, function
+    assert [each for each in old if each not in new] == [], function
+    for name, kind, default in new:
+        assert default or kind.startswith("VAR_") or [name, kind, default] in old, (function, name)
+
+
+def flags_of(command):
+    return {
+        each.opts[0] if each.param_type_name == "option" else f"argument {place}": {
+            "required": each.required,
+            "default": str(each.default),
+            "repeats": each.multiple,
+            "takes a value": not getattr(each, "is_flag", False),
+        }
+        for place, each in enumerate(command.params)
+    }
+
+
+def commands():
+    group = typer.main.get_command(app)
+    return {"": group, **group.commands}
+
+
+def key_paths(value, path=""):
+    if isinstance(value, list):
+        return {found for item in value for found in key_paths(item, f"{path}[]")}
+    if isinstance(value, dict):
+        return {path}.union(*(key_paths(item, f"{path}.{key}") for key, item in value.items()))
+    return {path}
+
+
+def test_names_and_signatures(frozen, stored):
+    objects = public_objects()
+    for name, old in frozen("names").items():
+        assert name in objects
+        if "parameters" in old:
+            assert_takes_every_old_call(objects[name], old["parameters"])
+        for member, parameters in old.get("members", {}).items():
+            found = getattr(objects[name], member)
+            if parameters is not None:
+                assert_takes_every_old_call(found, parameters)
+    assert cylinder_envs.WON == 0
+    assert issubclass(cylinder_envs.CylinderError, ValueError)
+
+
+def test_commands_and_flags(frozen):
+    for name, old in frozen("flags").items():
+        new = flags_of(commands()[name])
+        assert {flag: new.get(flag) for flag in old} == old, name
+        assert not any(new[flag]["required"] for flag in new.keys() - old.keys()), name
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_json_keys(frozen, stored, cli, name):
+    printed = cli(*COMMANDS[name].split(), "--json").json()
+    assert set(frozen("json-keys")[name]) - key_paths(printed) == set()
+
+
+def test_the_demo_trains_scores_and_draws_both_games(frozen, cli, tmp_path):
+    done = cli("demo", "--out", tmp_path / "demo", "--steps", 8192, "--json")
+    assert set(frozen("json-keys")["demo"]) - key_paths(done.json()) == set()
+    for env, heuristic in (("Ladder-v0", "greedy"), ("Maze-v0", "wall-follower")):
+        random, middle, _, optimal = done.json()[env]["scores"]
+        assert (middle["agent"], optimal["ratio"]) == (heuristic, 1)
+        assert random["ratio"] > middle["ratio"] > 1
+    for name in ("ladder.gif", "maze.gif", "ladder-curve.png", "maze-curve.png"):
+        with Image.open(tmp_path / "demo" / name) as picture:
+            assert getattr(picture, "n_frames", 1) > 6 or name.endswith(".png")
+    assert json.loads((tmp_path / "demo/maze-ppo/run.json").read_text())["config"]["steps"] == 8192
+
+
+def test_ids_keep_their_limits_options_and_agents(frozen, cli):
+    listed, old = cli("list", "--json").json(), frozen("list")
+    envs = {env["id"]: env for env in listed["envs"]}
+    for env in old["envs"]:
+        assert envs[env["id"]]["move_limit"] == env["move_limit"]
+        for part in ("options", "agents"):
+            assert set(env[part]) <= set(envs[env["id"]][part])
+    assert set(old["configs"]) <= set(listed["configs"])
+    assert set(old["suites"]) <= set(listed["suites"])
+
+
+def test_a_stored_spec_still_makes_its_env(frozen):
+    for name, spec in frozen("specs").items():
+        old = gymnasium.envs.registration.EnvSpec.from_json(json.dumps(spec))
+        for make in (gymnasium.make, gymnasium.make_vec):
+            then, now = make(old), make(f"Cylinder/{name}")
+            assert then.observation_space == now.observation_space
+            assert (then.reset(seed=1)[0] == now.reset(seed=1)[0]).all()
