@@ -7,11 +7,11 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from cylinder_agents import record
-from cylinder_agents.studying.films import write_film
-from cylinder_agents.studying.review import write_review
+from cylinder_agents.episodes.films import write_film
+from cylinder_agents.episodes.review import write_review
 from cylinder_envs import read_episodes
+from cylinder_envs.core.trail import Trail
 from cylinder_envs.registry import make_game
-from cylinder_envs.trail import Trail
 
 PICTURES = Path(__file__).resolve().parents[1] / "docs" / "pictures"
 

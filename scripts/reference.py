@@ -7,13 +7,13 @@ import sys
 from pathlib import Path
 
 import results
-from cylinder_agents import progress
 from cylinder_agents.benchmark.job import Job
 from cylinder_agents.benchmark.plan import load_suite
 from cylinder_agents.benchmark.sweep import run_sweep
 from cylinder_agents.cli.output import progress_bar
 from cylinder_agents.learning.run import BEST, DESCRIPTION, METRICS
-from cylinder_agents.pretrained import INDEX, WEIGHTS
+from cylinder_agents.players.pretrained import INDEX, WEIGHTS
+from cylinder_agents.support import progress
 from saved import Saved, save
 
 

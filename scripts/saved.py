@@ -7,9 +7,9 @@ from typing import Any
 
 from cylinder_agents.benchmark.job import Job
 from cylinder_agents.benchmark.sweep import Sweep
+from cylinder_agents.core.policy import SEARCH
 from cylinder_agents.learning.config import Config
 from cylinder_agents.learning.run import Metrics
-from cylinder_agents.policy import SEARCH
 
 FILE = Path(__file__).resolve().parents[1] / "docs" / "results.jsonl"
 NOT_SHIPPED = ("stock-ppo", "ladder-q-table")  # the table takes 27 MB, and two minutes to make

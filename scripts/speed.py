@@ -21,7 +21,7 @@ import numpy as np
 
 import peers
 from cylinder_agents.cli.output import print_table
-from cylinder_agents.task import Task
+from cylinder_agents.core.task import Task
 from cylinder_envs.registry import env_specs
 
 ROUNDS = 15
@@ -120,7 +120,7 @@ def training() -> None:
     from stable_baselines3.common.vec_env import DummyVecEnv
 
     from cylinder_agents.learning.config import Config
-    from cylinder_agents.learning.sb3 import SB3Learner
+    from cylinder_agents.learning.sb3.learner import SB3Learner
 
     torch.set_num_threads(1)
     rows = []

@@ -9,9 +9,9 @@ import typer
 
 from cylinder_agents.benchmark.suite import Suite
 from cylinder_agents.cli import app
+from cylinder_agents.core.task import Task
 from cylinder_agents.learning.config import Config
 from cylinder_agents.learning.training import check
-from cylinder_agents.task import Task
 from cylinder_envs.registry import options_of
 
 ROOT = Path(__file__).parents[1]

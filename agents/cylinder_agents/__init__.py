@@ -5,12 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cylinder_agents.api import evaluate, make_vec_env, record, train
-    from cylinder_agents.roster import load_agent
+    from cylinder_agents.players.loading import load_agent
     from cylinder_agents.solvers.solution import GroundTruth, solve
 
 __all__ = ["GroundTruth", "evaluate", "load_agent", "make_vec_env", "record", "solve", "train"]
 
-_HOMES = {"load_agent": "roster", "GroundTruth": "solvers.solution", "solve": "solvers.solution"}
+_HOMES = {
+    "load_agent": "players.loading",
+    "GroundTruth": "solvers.solution",
+    "solve": "solvers.solution",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -3,18 +3,17 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cylinder_agents.extras import require_extra
-from cylinder_agents.policy import Policy
-from cylinder_agents.recording import Tally, record_episodes
-from cylinder_agents.roster import load_agent
-from cylinder_agents.task import Task, with_start
-from cylinder_envs.errors import whole_number
-from cylinder_envs.userfiles import PathLike
+from cylinder_agents.core.policy import Policy
+from cylinder_agents.core.task import Task, with_start
+from cylinder_agents.episodes.record import Tally, record_episodes
+from cylinder_agents.players.loading import load_agent
+from cylinder_agents.support.extras import require_extra
+from cylinder_envs.support.errors import whole_number
+from cylinder_envs.support.files import PathLike
 
 if TYPE_CHECKING:
-    from stable_baselines3.common.vec_env import VecEnv
-
-    from cylinder_agents.benchmark.evaluation import Evaluation
+    from cylinder_agents.evaluation.evaluate import Evaluation
+    from cylinder_agents.learning.sb3.vec_env import CylinderVecEnv
 
 
 def evaluate(
@@ -28,7 +27,7 @@ def evaluate(
     **options: Any,
 ) -> "Evaluation":
     """Score an agent against perfect play: exactly if possible, or else over `episodes`."""
-    from cylinder_agents.benchmark.evaluation import evaluate_agent
+    from cylinder_agents.evaluation.evaluate import evaluate_agent
 
     player = load_agent(env, agent, trust=trust, **options)
     return evaluate_agent(player, deterministic, episodes, seed)
@@ -83,10 +82,10 @@ def make_vec_env(
     seed: int | None = None,
     render_mode: str | None = None,
     **options: Any,
-) -> "VecEnv":
+) -> "CylinderVecEnv":
     """A batch of envs on the compiled path, for any SB3 algorithm."""
     require_extra("train", "An SB3 VecEnv")
-    from cylinder_agents.learning.vec_env import CylinderVecEnv
+    from cylinder_agents.learning.sb3.vec_env import CylinderVecEnv
 
     envs = CylinderVecEnv(Task.of(env, options), n_envs, render_mode)
     if seed is not None:

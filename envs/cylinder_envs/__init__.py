@@ -1,15 +1,16 @@
 """Gymnasium environments where the right answer is known. Importing this registers the ids."""
 
 from cylinder_envs import ladder
-from cylinder_envs.episode import read_episodes
-from cylinder_envs.errors import CylinderError
-from cylinder_envs.game import WON, Game, Numbering, Observer, Rules
+from cylinder_envs.core.game import Game
+from cylinder_envs.core.rules import WON, Numbering, Observer, Rules
+from cylinder_envs.episodes.file import read_episodes
+from cylinder_envs.episodes.wrapper import RecordEpisodes
 from cylinder_envs.ladder.game import ClassicLadder, Ladder
 from cylinder_envs.maze.endless import RandomMaze
 from cylinder_envs.maze.game import ClassicMaze, Maze
 from cylinder_envs.maze.treasure import TreasureMaze
-from cylinder_envs.recorder import RecordEpisodes
 from cylinder_envs.registry import register
+from cylinder_envs.support.errors import CylinderError
 
 __all__ = [
     "WON",

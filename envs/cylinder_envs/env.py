@@ -8,13 +8,15 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from cylinder_envs import chance
-from cylinder_envs.errors import one_of, whole_number
-from cylinder_envs.fields import State
-from cylinder_envs.game import NO_ACTION, WON, Game
+from cylinder_envs.core import rng
+from cylinder_envs.core.game import Game
+from cylinder_envs.core.parts import parts_of
+from cylinder_envs.core.rules import NO_ACTION, WON
+from cylinder_envs.core.state import State
+from cylinder_envs.core.trail import Trail
 from cylinder_envs.registry import build_game
 from cylinder_envs.render.modes import RENDER_METADATA, Renderer
-from cylinder_envs.trail import Trail
+from cylinder_envs.support.errors import one_of, whole_number
 
 
 @cache
@@ -30,11 +32,12 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
 
     def __init__(self, game: str, render_mode: str | None = None, **options: Any) -> None:
         self.game: Game[State] = build_game(game, options)
-        self.action_space = spaces.Discrete(len(self.game.keys))
-        self.observation_space = space = self.game.observer.space
+        self._world, observation, reward = parts_of(self.game)
+        self._observer, self._payoffs = observation.observer, reward.payoffs
+        self.action_space = spaces.Discrete(self._world.action_count)
+        self.observation_space = space = observation.space
         self.render_mode = render_mode
-        self._renderer = Renderer(self.game, render_mode)
-        self._payoffs = self.game.payoffs
+        self._renderer = Renderer(self.game.view, render_mode)
         self._is_index = isinstance(space, spaces.Discrete)
         self._blank_row = np.zeros(space.shape or 1, space.dtype)
         self._stream = 0
@@ -61,27 +64,25 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
             one_of("reset option", name, ["start"])
         if seed is not None:
             seed = whole_number("seed", seed, 0)
-        stream, luck = chance.draw(
-            self._current_stream() if seed is None else chance.scramble(seed)
-        )
+        stream, drawn = rng.draw(self._current_stream() if seed is None else rng.scramble(seed))
         start = options.get("start") if options else None
-        state = self.game.start_for(start, luck)
+        state = self.game.start_for(start, drawn)
 
         super().reset(seed=seed)
         self._stream, self._stream_source = stream, self.np_random
         return self._show(state, self._begin(state), won=False)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        game = self.game
-        if type(action) is not int or not 0 <= action < len(game.keys):
-            action = whole_number("action", action, 0, len(game.keys) - 1)
+        world, observer = self._world, self._observer
+        if type(action) is not int or not 0 <= action < world.action_count:
+            action = whole_number("action", action, 0, world.action_count - 1)
         if not self._in_play:
             raise gymnasium.error.ResetNeeded("No episode is in play: call reset() first.")
 
-        state, event = game.rules.move(game.setup, self._state, action)
-        screen = game.rules.screen(game.setup, state)
-        if game.observer.note:
-            event = game.observer.note(game.setup, screen, self._notes, action, event)
+        state, event = world.rules.move(world.setup, self._state, action)
+        screen = world.rules.screen(world.setup, state)
+        if observer.note:
+            event = observer.note(observer.setup, screen, self._notes, action, event)
         if self._trail:
             self._trail.play(action)
         won = event == WON
@@ -91,7 +92,7 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Which actions the screen shows to do something, as MaskablePPO asks for it."""
-        rules, setup = self.game.rules, self.game.setup
+        rules, setup = self._world.rules, self._world.setup
         return np.array(rules.useful(setup, rules.screen(setup, self.state)))
 
     def render(self) -> Any:
@@ -103,27 +104,27 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
         """The stream in use, or a new one if `np_random` is unseeded or has been replaced."""
         if self._stream_source is self.np_random:
             return self._stream
-        return int(self.np_random.integers(chance.SPAN))
+        return int(self.np_random.integers(rng.SPAN))
 
     def _begin(self, state: State) -> Any:
         """Put the player in `state` with no past, and return his screen."""
-        game = self.game
+        world, observer = self._world, self._observer
         self._state, self._in_play = state, True
-        self._notes = bytearray(game.observer.notes_size)
-        self._trail = Trail(game, state) if self.render_mode else None
-        screen = game.rules.screen(game.setup, state)
-        if game.observer.note:
-            game.observer.note(game.setup, screen, self._notes, NO_ACTION, NO_ACTION)
+        self._notes = bytearray(observer.notes_size)
+        self._trail = Trail(self.game, state) if self.render_mode else None
+        screen = world.rules.screen(world.setup, state)
+        if observer.note:
+            observer.note(observer.setup, screen, self._notes, NO_ACTION, NO_ACTION)
         return screen
 
     def _show(self, state: State, screen: Any, won: bool) -> tuple[Any, dict[str, Any]]:
-        game = self.game
+        world, observer = self._world, self._observer
         row = self._blank_row.copy()
-        if game.observer.write:
-            game.observer.write(game.setup, screen, self._notes, row)
-        if game.observer.reveal:
-            game.observer.reveal(game.setup, state, row)
+        if observer.write:
+            observer.write(observer.setup, screen, self._notes, row)
+        if observer.reveal:
+            observer.reveal(observer.setup, state, row)
         if self.render_mode == "human":
             self.render()
-        mask = _mask_array(game.rules.useful(game.setup, screen)).copy()
+        mask = _mask_array(world.rules.useful(world.setup, screen)).copy()
         return row[0] if self._is_index else row, {"action_mask": mask, "is_success": won}

@@ -7,8 +7,9 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from cylinder_envs.errors import CylinderError, one_of, quoted, unknown, whole_number
-from cylinder_envs.game import WON, Game
+from cylinder_envs.core.game import Game
+from cylinder_envs.core.rules import WON
+from cylinder_envs.support.errors import CylinderError, one_of, quoted, unknown, whole_number
 
 NAMESPACE = "Cylinder"
 
@@ -51,7 +52,11 @@ def move_limit(env_id: str) -> int:
 
 def game_module(env_id: str) -> str:
     """The module that another process must import to know this id."""
-    return game_class(env_spec(env_id).kwargs["game"]).__module__
+    return game_class_of(env_id).__module__
+
+
+def game_class_of(env_id: str) -> type[Game]:
+    return game_class(env_spec(env_id).kwargs["game"])
 
 
 def game_class(reference: str) -> type[Game[Any]]:
@@ -73,6 +78,12 @@ def option_names(reference: str) -> list[str]:
 
 def options_of(env_id: str) -> list[str]:
     return option_names(env_spec(env_id).kwargs["game"])
+
+
+def observation_options(env_id: str) -> list[str]:
+    """The options that decide what a policy is shown."""
+    shown = ("observation", *game_class_of(env_id).aids, "reveal")
+    return [name for name in options_of(env_id) if name in shown]
 
 
 def build_game(reference: str, options: Mapping[str, Any]) -> Game[Any]:

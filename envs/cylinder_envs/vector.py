@@ -11,15 +11,6 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from cylinder_envs import chance
-from cylinder_envs.batch_arguments import (
-    one_each,
-    read_actions,
-    read_autoreset_mode,
-    read_move_limit,
-    read_reset_mask,
-    read_seeds,
-)
 from cylinder_envs.compiled.kernels import (
     ALL_VALID,
     ENDED,
@@ -29,15 +20,25 @@ from cylinder_envs.compiled.kernels import (
     Array,
     Batch,
     batch_kernels,
-    blank_state,
 )
 from cylinder_envs.compiled.stepper import default_threads, stepper
-from cylinder_envs.errors import one_of, whole_number
-from cylinder_envs.fields import flatten, unflatten
-from cylinder_envs.memory import require_room
+from cylinder_envs.core import rng
+from cylinder_envs.core.game import Game
+from cylinder_envs.core.parts import parts_of
+from cylinder_envs.core.state import flatten, unflatten
+from cylinder_envs.core.trail import Trail
 from cylinder_envs.registry import build_game
 from cylinder_envs.render.modes import RENDER_METADATA, Renderer
-from cylinder_envs.trail import Trail
+from cylinder_envs.support.batch_arguments import (
+    one_each,
+    read_actions,
+    read_autoreset_mode,
+    read_move_limit,
+    read_reset_mask,
+    read_seeds,
+)
+from cylinder_envs.support.errors import one_of, whole_number
+from cylinder_envs.support.memory import require_room
 
 MAX_ENVS = 1 << 20
 _OBSERVATION_COPIES = 5  # the space's bounds, and the observations before and after a step
@@ -51,7 +52,7 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
 
     def __init__(
         self,
-        game: str,
+        game: str | Game,
         num_envs: int = 1,
         max_episode_steps: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
@@ -59,18 +60,20 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         threads: int | None = None,
         **options: Any,
     ) -> None:
-        self.game = build_game(game, options)
+        self.game = game if isinstance(game, Game) else build_game(game, options)
+        world, observation, reward = parts_of(self.game)
+        self._world, self._observation = world, observation
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
         threads = default_threads(self.num_envs) if threads is None else threads
         self._threads = whole_number("threads", threads, 1)
         self.autoreset_mode = read_autoreset_mode(autoreset_mode)
         self.metadata = {**RENDER_METADATA, "autoreset_mode": self.autoreset_mode}
         self.render_mode = render_mode
-        self._renderer = Renderer(self.game, render_mode)
+        self._renderer = Renderer(self.game.view, render_mode)
         self._trails: dict[int, Trail[Any]] = {}
 
         self.single_action_space = spaces.Discrete(len(self.game.keys))
-        self.single_observation_space = space = self.game.observer.space
+        self.single_observation_space = space = observation.space
         row_bytes = math.prod(space.shape or ()) * np.dtype(space.dtype).itemsize
         observations = _OBSERVATION_COPIES * self.num_envs * row_bytes
         require_room(f"A batch of {self.num_envs:,} envs", {"its observations": observations})
@@ -82,17 +85,18 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         self._masks_shape = (self.num_envs, len(self.game.keys))
         self._everyone = np.ones(self.num_envs, dtype=np.bool_)
 
-        self._like = blank_state(self.game)
+        self._like = world.blank_state()
         slots = np.zeros((self.num_envs, STATE + len(flatten(self._like))), dtype=np.int64)
-        slots[:, STREAM] = np.random.default_rng().integers(chance.SPAN, size=self.num_envs)
+        slots[:, STREAM] = np.random.default_rng().integers(rng.SPAN, size=self.num_envs)
         self._batch = Batch(
-            setup=self.game.setup,
-            first_start=self.game.starts.start,
-            start_count=len(self.game.starts),
+            setup=world.setup,
+            observer_setup=observation.observer.setup,
+            first_start=world.starts.start,
+            start_count=len(world.starts),
             move_limit=read_move_limit(max_episode_steps),
-            payoffs=np.array(self.game.payoffs, dtype=np.float64),
+            payoffs=np.array(reward.payoffs, dtype=np.float64),
             slots=slots,
-            notes=np.zeros((self.num_envs, self.game.observer.notes_size), dtype=np.uint8),
+            notes=np.zeros((self.num_envs, observation.observer.notes_size), dtype=np.uint8),
         )
         self._restarts_at_once = self.autoreset_mode is AutoresetMode.SAME_STEP
         self._has_reset = self._may_step = False
@@ -126,10 +130,10 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         slots = self._batch.slots.copy()
         for env, env_seed in enumerate(read_seeds(seed, count)):
             if env_seed is not None and mask[env]:
-                slots[env, STREAM] = chance.scramble(env_seed)
+                slots[env, STREAM] = rng.scramble(env_seed)
         for env in envs[chosen].tolist():
-            slots[env, STREAM], luck = chance.draw(int(slots[env, STREAM]))
-            slots[env, STATE:] = flatten(self.game.read_start(starts[env], luck))
+            slots[env, STREAM], drawn = rng.draw(int(slots[env, STREAM]))
+            slots[env, STATE:] = flatten(self.game.read_start(starts[env], drawn))
         self._batch.slots[:] = slots
         self._kernels.restart(self._batch, envs[chosen], False)
         self._kernels.restart(self._batch, envs[~chosen], True)
@@ -189,7 +193,7 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         self._load_kernels()
 
     def _load_kernels(self) -> None:
-        self._kernels = batch_kernels(self.game)
+        self._kernels = batch_kernels(self._world, self._observation)
         self._step = self._first_step
 
     def _first_step(self, *arguments: Any) -> Any:

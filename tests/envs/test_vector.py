@@ -151,7 +151,7 @@ def test_a_bad_start_leaves_every_env_as_it_was():
 
 
 def test_a_batch_too_large_for_memory_is_refused(monkeypatch):
-    monkeypatch.setattr("cylinder_envs.memory.machine_memory", lambda: 16 << 30)
+    monkeypatch.setattr("cylinder_envs.support.memory.machine_memory", lambda: 16 << 30)
     with pytest.raises(CylinderError, match=r"1,000,000 envs needs about 38 GiB.*has 16 GiB"):
         gymnasium.make_vec("Cylinder/Maze-v0", 1_000_000, history=64)
 

@@ -1,1 +1,1 @@
-"""Scoring agents against perfect play."""
+"""Suites of envs, agents and seeds: their jobs, sweeps and reports."""

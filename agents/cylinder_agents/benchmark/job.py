@@ -12,10 +12,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from cylinder_agents.builtin import BUILTINS
 from cylinder_agents.learning.run import BEST, DESCRIPTION, METRICS
-from cylinder_agents.roster import split_search
-from cylinder_agents.usercode import names_a_module, source_digest
+from cylinder_agents.players.builtin import BUILTINS
+from cylinder_agents.players.loading import split_search
+from cylinder_agents.players.usercode import names_a_module, source_digest
 from cylinder_envs.registry import game_module
 
 FORMAT = 1

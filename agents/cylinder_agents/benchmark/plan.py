@@ -6,18 +6,23 @@ from typing import Any, NamedTuple
 
 from cylinder_agents.benchmark.job import Job, pack_agent, pack_game
 from cylinder_agents.benchmark.suite import FORMAT, AgentEntry, EnvEntry, Suite
-from cylinder_agents.builtin import BUILTINS
-from cylinder_agents.documents import locate, read_toml, with_paths_from
-from cylinder_agents.extras import MissingExtraError, require_extra
+from cylinder_agents.core.task import Task
 from cylinder_agents.learning.config import Config, load_config
 from cylinder_agents.learning.run import Run
-from cylinder_agents.pretrained import PRETRAINED, is_pretrained, pretrained_names, pretrained_run
-from cylinder_agents.roster import load_agent, split_search
-from cylinder_agents.task import Task, self_contained
-from cylinder_agents.usercode import names_a_module
-from cylinder_envs.errors import CylinderError, check_format, one_of
-from cylinder_envs.registry import short_id
-from cylinder_envs.userfiles import PathLike, expanded
+from cylinder_agents.players.builtin import BUILTINS
+from cylinder_agents.players.loading import load_agent, split_search
+from cylinder_agents.players.pretrained import (
+    PRETRAINED,
+    is_pretrained,
+    pretrained_names,
+    pretrained_run,
+)
+from cylinder_agents.players.usercode import names_a_module
+from cylinder_agents.support.extras import MissingExtraError, require_extra
+from cylinder_agents.support.settings import locate, read_toml, with_paths_from
+from cylinder_envs.registry import game_class_of, short_id
+from cylinder_envs.support.errors import CylinderError, check_format, one_of
+from cylinder_envs.support.files import PathLike, expanded
 
 
 class Plan(NamedTuple):
@@ -56,35 +61,39 @@ def _jobs(suite: Suite, entry: AgentEntry, folder: Path, trust: bool) -> Iterato
     config = load_config(locate(entry.config, beside=folder)) if entry.config else None
     for env in _envs_of(suite, entry, config, folder):
         agent = _located(entry.agent, env.env, folder)
-        options = with_paths_from(folder, env.options | entry.options)
-        scored = options | with_paths_from(folder, env.evaluation_options)
+        own, shared, for_scoring = (
+            with_paths_from(folder, env.env, options)
+            for options in (entry.options, env.options, env.evaluation_options)
+        )
+        scored = shared | own | for_scoring
+        task = Task.of(env.env, scored)
+        listed = Task.of(env.env, shared | for_scoring) if own else task
         common: dict[str, Any] = {
             "env_name": env.label,
             "agent_name": entry.label,
             "env": short_id(env.env),
             "episodes": entry.episodes or suite.episodes,
-            "options": self_contained(env.env, scored),
+            "options": task.self_contained(scored),
             **pack_game(env.env),
         }
         if config:
-            trained = _for_training(config.changed(steps=entry.steps), env.env, options)
+            trained = _for_training(config.changed(steps=entry.steps), env.env, shared | own)
             task = Task.of(env.env, trained.options | scored)
             jobs = [Job(**common, config=trained.changed(seed=s).model_dump()) for s in suite.seeds]
         else:
-            task = Task.of(env.env, scored)
             # A user's module is first imported in its job, where a fault costs only that job.
             if agent not in BUILTINS and not names_a_module(agent):
                 task = load_agent(env.env, agent, trust=trust, **scored).task
             jobs = [Job(**common, **pack_agent(agent))]
-        listed = Task.of(env.env, with_paths_from(folder, env.options | env.evaluation_options))
         _require_same_game(entry.label, task, env.label, listed)
         yield from jobs
 
 
 def _require_same_game(agent: str, task: Task, env: str, listed: Task) -> None:
     """The rows under one env's name must be comparable."""
-    for name in sorted(task.world.keys() | listed.world.keys()):
-        if task.world.get(name) != listed.world.get(name):
+    own, shared = task.world.options, listed.world.options
+    for name in sorted({*own, *shared}):
+        if own.get(name) != shared.get(name):
             raise CylinderError(
                 f"The agent {agent!r} brings its own {name}, so it would not play the same game as "
                 f"the others on {env!r}. Give that env the option, or list another for this agent."
@@ -110,7 +119,7 @@ def _envs_of(
 
     def plays(env: str) -> bool:
         if entry.agent in BUILTINS:
-            return BUILTINS[entry.agent].plays(type(Task.of(env).game))
+            return BUILTINS[entry.agent].plays(game_class_of(env))
         if entry.agent == PRETRAINED:
             return bool(pretrained_names(env))
         run, _ = split_search(_located(entry.agent, env, folder))

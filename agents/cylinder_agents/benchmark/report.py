@@ -16,8 +16,8 @@ from cylinder_agents.benchmark.job import Job
 from cylinder_agents.benchmark.summary import HEADINGS, Row, cells, evaluations, names_of, summarise
 from cylinder_agents.benchmark.sweep import Sweep
 from cylinder_agents.learning.run import Metrics
-from cylinder_agents.pages import fill
-from cylinder_envs.userfiles import write_text
+from cylinder_agents.support.pages import fill
+from cylinder_envs.support.files import write_text
 
 FORMAT = 1
 PAGE = "report.html"

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from cylinder_agents.benchmark.evaluation import MAX_EPISODES
-from cylinder_agents.documents import Settings
+from cylinder_agents.evaluation.evaluate import MAX_EPISODES
 from cylinder_agents.learning.config import Count, Seed
-from cylinder_envs.errors import CylinderError
+from cylinder_agents.support.settings import Settings
 from cylinder_envs.registry import short_id
+from cylinder_envs.support.errors import CylinderError
 
 FORMAT = 1
 MAX_JOBS = 10_000

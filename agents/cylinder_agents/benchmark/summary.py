@@ -6,8 +6,8 @@ from statistics import fmean
 from typing import Any
 
 from cylinder_agents.benchmark.job import Job
-from cylinder_agents.benchmark.statistics import Interval, mean_interval
 from cylinder_agents.benchmark.sweep import Sweep
+from cylinder_agents.evaluation.statistics import Interval, mean_interval
 
 
 @dataclass(frozen=True)

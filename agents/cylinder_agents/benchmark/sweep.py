@@ -9,12 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cylinder_agents import progress
 from cylinder_agents.benchmark.job import FORMAT, RESULT, Job, Outcome, run_job
-from cylinder_agents.extras import require_extra
+from cylinder_agents.support import progress
+from cylinder_agents.support.extras import require_extra
 from cylinder_envs.compiled.threads import usable_cores
-from cylinder_envs.errors import CylinderError, check_format, whole_number
-from cylinder_envs.userfiles import reporting, write_bytes
+from cylinder_envs.support.errors import CylinderError, check_format, whole_number
+from cylinder_envs.support.files import reporting, write_bytes
 
 _CONNECT_SECONDS = 10
 

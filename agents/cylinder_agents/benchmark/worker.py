@@ -7,18 +7,17 @@ import threading
 from dataclasses import asdict
 from pathlib import Path
 
-from cylinder_agents.benchmark.evaluation import evaluate_agent, heeds_deterministic
 from cylinder_agents.benchmark.job import FORMAT, INPUTS, RESULT, SPEC, Job
-from cylinder_agents.builtin import BUILTINS
+from cylinder_agents.core.policy import Agent
+from cylinder_agents.evaluation.evaluate import evaluate_agent, heeds_deterministic
+from cylinder_agents.learning.algorithms import ALGORITHMS
 from cylinder_agents.learning.config import Config
 from cylinder_agents.learning.run import Run
-from cylinder_agents.policy import Agent
-from cylinder_agents.roster import load_agent
-from cylinder_agents.usercode import fault, import_game
-from cylinder_envs.errors import CylinderError
-from cylinder_envs.userfiles import write_text
-
-_NEVER_SAMPLE = ("DQN", "QLearning", "ValueLearning")
+from cylinder_agents.players.builtin import BUILTINS
+from cylinder_agents.players.loading import load_agent
+from cylinder_agents.players.usercode import fault, import_game
+from cylinder_envs.support.errors import CylinderError
+from cylinder_envs.support.files import write_text
 
 
 def work(folder: Path, out: Path) -> None:
@@ -50,7 +49,7 @@ def work(folder: Path, out: Path) -> None:
 def _can_sample(agent: Agent, run: Run | None) -> bool:
     """A run goes by its algorithm, so that all of a config's seeds get the same rows."""
     if run:
-        return run.config.algorithm not in _NEVER_SAMPLE
+        return ALGORITHMS[run.config.algorithm].samples
     return hasattr(agent.policy, "action_probabilities") or heeds_deterministic(agent)
 
 

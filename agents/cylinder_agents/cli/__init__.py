@@ -10,9 +10,9 @@ from typing import Annotated
 
 import typer
 
-from cylinder_agents import progress
 from cylinder_agents.cli import episodes, games, learning, playing, scoring
 from cylinder_agents.cli.output import complain, progress_bar
+from cylinder_agents.support import progress
 
 app = typer.Typer(
     help="Reinforcement-learning environments where the right answer is known.",
@@ -31,7 +31,7 @@ def _import_games(
     ] = None,
 ) -> None:
     for module in game or ():
-        from cylinder_agents.usercode import import_game
+        from cylinder_agents.players.usercode import import_game
 
         import_game(module)
 
@@ -64,7 +64,7 @@ def main(arguments: list[str] | None = None) -> None:
         complain("This needs more memory than the machine has free.")
         sys.exit(1)
     except ValueError as error:
-        from cylinder_envs.errors import CylinderError
+        from cylinder_envs.support.errors import CylinderError
 
         if not isinstance(error, CylinderError):
             raise

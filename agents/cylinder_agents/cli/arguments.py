@@ -27,15 +27,13 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace the file if it e
 Steps = Annotated[int | None, Option("--steps", help="Train for this many steps instead.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
-_LONGEST_NUMBER = 24  # a longer run of digits is a maze
-
 
 def env_options(env: str, settings: list[str] | None) -> dict[str, Any]:
     """The `--set` pairs, with names that this env takes."""
-    from cylinder_envs.errors import CylinderError, one_of, quoted
-    from cylinder_envs.registry import options_of
+    from cylinder_envs.registry import game_class_of, options_of
+    from cylinder_envs.support.errors import CylinderError, one_of, quoted
 
-    valid = options_of(env)
+    valid, texts = options_of(env), game_class_of(env).file_options
     options = {}
     for setting in settings or ():
         name, equals, text = setting.partition("=")
@@ -43,7 +41,10 @@ def env_options(env: str, settings: list[str] | None) -> dict[str, Any]:
             raise CylinderError(
                 f"--set takes key=value, such as reward=sparse, not {quoted(setting)}."
             )
-        options[one_of("option", name.strip(), valid)] = _value(text.strip())
+        name, text = one_of("option", name.strip(), valid), text.strip()
+        value = _value(text)
+        # A file's name, or its content, may look like a number.
+        options[name] = text if name in texts and not isinstance(value, str) else value
     return options
 
 
@@ -59,8 +60,6 @@ def _value(text: str) -> Any:
     """A JSON value if the text is one, and otherwise the text itself."""
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
-    if len(text) > _LONGEST_NUMBER and text[0].isdigit():
-        return text
     try:
         return json.loads(text)
     except (ValueError, RecursionError):

@@ -74,9 +74,9 @@ def render(
     versus: Annotated[Path | None, Option(help="Another recording, to show beside it.")] = None,
 ) -> None:
     """Draw, replay or review a recording."""
-    from cylinder_agents.studying.films import SUFFIXES, episodes_from, write_film
-    from cylinder_envs.errors import CylinderError, one_of
+    from cylinder_agents.episodes.films import SUFFIXES, episodes_from, write_film
     from cylinder_envs.render.modes import show_text
+    from cylinder_envs.support.errors import CylinderError, one_of
 
     kind = one_of("output type", out.suffix.lower(), [*SUFFIXES, ".html"]) if out else None
     if versus and kind != ".html":
@@ -85,7 +85,7 @@ def render(
         for so_far in next(episodes_from(file, episode)).trail.unfold():
             show_text(so_far.game.view().text(so_far), pause=_REPLAY_SECONDS)
     elif kind == ".html":
-        from cylinder_agents.studying.review import write_review
+        from cylinder_agents.episodes.review import write_review
 
         review = write_review(file, out, episode, versus)
         after = episode + review.episodes
@@ -107,10 +107,10 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Turn a recording into a dataset, with the exact value of every action."""
-    from cylinder_agents.studying.export import Dataset, write_minari, write_npz
-    from cylinder_agents.studying.films import episodes_from
-    from cylinder_envs.errors import CylinderError, one_of
-    from cylinder_envs.userfiles import refuse_to_overwrite
+    from cylinder_agents.episodes.export import Dataset, write_minari, write_npz
+    from cylinder_agents.episodes.films import episodes_from
+    from cylinder_envs.support.errors import CylinderError, one_of
+    from cylinder_envs.support.files import refuse_to_overwrite
 
     if out and minari:
         raise CylinderError("Give --out or --minari, not both: Minari has a folder of its own.")

@@ -10,13 +10,14 @@ from cylinder_agents.cli.arguments import AsJson, Env, Sets, Start, env_options,
 from cylinder_agents.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
-    from cylinder_agents.maze_report import MazeReport
+    from cylinder_agents.cli.maze_report import MazeReport
     from cylinder_agents.solvers.solution import Solution
 
 
 def list_all(as_json: AsJson = False) -> None:
     """List the envs, their agents and options, and the shipped configs."""
-    from cylinder_agents.catalogue import describe_envs, shipped
+    from cylinder_agents.cli.listing import describe_envs
+    from cylinder_agents.support.shipped import shipped
 
     envs = describe_envs()
     if as_json:
@@ -52,11 +53,11 @@ def maze(
     as_json: AsJson = False,
 ) -> None:
     """Draw a maze, and report its exits, oddities and exact ceilings."""
-    from cylinder_agents.maze_report import report_on
-    from cylinder_envs.errors import CylinderError, one_of
+    from cylinder_agents.cli.maze_report import report_on
     from cylinder_envs.maze import drawing, picture, survey
     from cylinder_envs.maze.files import load_layout
-    from cylinder_envs.userfiles import replacing, write_text
+    from cylinder_envs.support.errors import CylinderError, one_of
+    from cylinder_envs.support.files import replacing, write_text
 
     options = env_options("Maze-v0", settings)
     for name in options:

@@ -15,10 +15,10 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Train an agent on each game, score it against the solver, and film it."""
-    from cylinder_agents.extras import require_extra
+    from cylinder_agents.support.extras import require_extra
 
     require_extra("train", "The demo")
-    from cylinder_agents.demo import run_demo
+    from cylinder_agents.cli.demo import run_demo
 
     if not as_json:
         say("Training on the ladder and the maze side by side: a few minutes on two cores.")
@@ -82,8 +82,8 @@ def tune(
     as_json: AsJson = False,
 ) -> None:
     """Search a config's declared ranges with Optuna. Run it again to go on."""
-    from cylinder_agents.extras import require_extra
     from cylinder_agents.learning.config import load_config
+    from cylinder_agents.support.extras import require_extra
 
     settings = load_config(config).changed(steps=steps)
     for extra in ("train", "tune"):

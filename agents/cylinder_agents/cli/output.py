@@ -10,7 +10,7 @@ from dataclasses import asdict, is_dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from cylinder_agents.progress import Advance
+from cylinder_agents.support.progress import Advance
 
 if TYPE_CHECKING:
     from rich.progress import Progress

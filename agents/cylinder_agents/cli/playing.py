@@ -13,7 +13,7 @@ from cylinder_agents.cli.keyboard import key_presses
 from cylinder_agents.cli.output import say
 
 if TYPE_CHECKING:
-    from cylinder_agents.studying.sitting import Sitting
+    from cylinder_agents.episodes.human_play import HumanGame
 
 
 def play(
@@ -26,65 +26,65 @@ def play(
     settings: Sets = None,
 ) -> None:
     """Play in the terminal with the original keys. U undoes, H hints and Q quits."""
-    from cylinder_agents.studying.sitting import Sitting
-    from cylinder_agents.task import Task, with_start
-    from cylinder_envs import chance
-    from cylinder_envs.episode import EpisodeWriter
-    from cylinder_envs.errors import whole_number
+    from cylinder_agents.core.task import Task
+    from cylinder_agents.episodes.human_play import HumanGame
+    from cylinder_envs.core import rng
+    from cylinder_envs.episodes.file import EpisodeWriter
+    from cylinder_envs.support.errors import whole_number
 
     options = env_options(env, settings)
     chosen = start_from(start, options)
-    task = Task.of(env, with_start(env, options, chosen))
-    seed = secrets.randbelow(chance.SPAN) if seed is None else whole_number("seed", seed, 0)
-    sitting = Sitting(task, task.game.start_for(chosen, next(chance.lucks(seed))))
+    task = Task.of(env, options, chosen)
+    seed = secrets.randbelow(rng.SPAN) if seed is None else whole_number("seed", seed, 0)
+    human = HumanGame(task, task.game.start_for(chosen, next(rng.random_numbers(seed))))
     writer = EpisodeWriter(record, overwrite) if record else None
     try:
         with key_presses() as keys:
-            _take_turns(sitting, keys)
+            _take_turns(human, keys)
     finally:
-        if writer and sitting.trail.actions:
-            writer.write(sitting.episode(name))
-    _close(sitting)
+        if writer and human.trail.actions:
+            writer.write(human.episode(name))
+    _close(human)
 
 
-def _take_turns(sitting: "Sitting", keys: Iterable[str]) -> None:
+def _take_turns(human: "HumanGame", keys: Iterable[str]) -> None:
     from cylinder_envs.render.modes import show_text
 
-    game = sitting.task.game
+    game = human.task.game
     actions = {key: action for action, key in enumerate(game.keys)}
     actions |= {arrow: action for action, arrow in game.arrows.items()}
     controls = f"Keys {' '.join(game.keys)}{' or the arrows' if game.arrows else ''}"
 
     def show(remark: str = "") -> None:
-        screen = game.view().screen(sitting.trail)
+        screen = game.view().screen(human.trail)
         show_text(f"{screen}\n\n{controls}; U undo, H hint, Q quit. {remark}".rstrip())
 
     show()
     for key in keys:
         if key in actions:
-            sitting.trail.play(actions[key])
+            human.trail.play(actions[key])
         elif key == "u":
-            sitting.undo()
-        if key == "q" or sitting.trail.won:
+            human.undo()
+        if key == "q" or human.trail.won:
             return
         if key == "h":
-            hint = sitting.hint()
+            hint = human.hint()
             show("No win is left: undo." if hint is None else f"Hint: {game.key_name(hint)}.")
         elif key in actions or key == "u":
             show()
 
 
-def _close(sitting: "Sitting") -> None:
+def _close(human: "HumanGame") -> None:
     from cylinder_envs.render.modes import show_text
 
-    trail, game = sitting.trail, sitting.task.game
+    trail, game = human.trail, human.task.game
     show_text(game.view().text(trail))
     count = len(trail.actions)
     ending = f"{'won in' if trail.won else 'stopped after'} {count} move{'s' * (count != 1)}"
-    helped = f" (hints: {sitting.hints}, undos: {sitting.undos})" if sitting.had_help else ""
+    helped = f" (hints: {human.hints}, undos: {human.undos})" if human.had_help else ""
     say(f"You {ending}{helped}.")
-    if best := sitting.best_from_start():
-        who = "Seeing everything" if sitting.adviser == "omniscient" else "Perfect play"
+    if best := human.best_from_start():
+        who = "Seeing everything" if human.adviser == "omniscient" else "Perfect play"
         start = start_text(game.write_start(trail.states[0]))
         keys = " ".join(game.keys[action] for action in best)
         say(f"{who} takes {len(best)} from {start}: {keys}")

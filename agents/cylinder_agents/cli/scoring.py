@@ -27,7 +27,7 @@ from cylinder_agents.cli.output import (
 )
 
 if TYPE_CHECKING:
-    from cylinder_agents.benchmark.evaluation import DistanceRow, Evaluation
+    from cylinder_agents.evaluation.evaluate import DistanceRow, Evaluation
 
 _MOST_BANDS = 10
 

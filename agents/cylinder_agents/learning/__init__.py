@@ -1,1 +1,1 @@
-"""Training with Stable-Baselines3. Only here is torch imported, and only on use."""
+"""Configs, run folders and learners. Only here is torch imported, and only on use."""

@@ -6,19 +6,19 @@ from importlib.util import find_spec
 import numpy as np
 from stable_baselines3.common.logger import Logger
 
+from cylinder_agents.core.rollout import play
 from cylinder_agents.learning.learner import Learner
 from cylinder_agents.learning.run import BEST, LATEST, Metrics, Run
 from cylinder_agents.learning.weights import without_optimiser
-from cylinder_agents.progress import Advance
-from cylinder_agents.rollout import play
 from cylinder_agents.solvers.judge import judge_for
+from cylinder_agents.support.progress import Advance
 
 _VALIDATION_STARTS = 1000
 # Not `evaluate`'s default, so that the best weights are not chosen on its starts.
 _VALIDATION_SEED = 1988
 
 
-class Checkpoints:
+class RunCheckpoints:
     def __init__(self, run: Run, history: list[Metrics], advance: Advance) -> None:
         self._run, self._history, self._advance = run, history, advance
         self._task = task = run.config.task
@@ -35,12 +35,11 @@ class Checkpoints:
         self._steps_shown = 0
         self.logger = Logger(None, [])
         if find_spec("tensorboard"):
-            from cylinder_agents.learning.board import Board
+            from cylinder_agents.learning.tensorboard_log import TensorBoardLog
 
-            self.logger.output_formats.append(Board(run.folder / "tensorboard"))
+            self.logger.output_formats.append(TensorBoardLog(run.folder / "tensorboard"))
 
     def offer(self, learner: Learner) -> None:
-        """Take a checkpoint if one is due. The weights must have learned from every step so far."""
         self._advance(learner.steps - self._steps_shown)
         self._steps_shown = learner.steps
         config = self._run.config

@@ -1,23 +1,19 @@
 """A training config: one TOML file for each experiment."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from cylinder_agents.documents import Settings, locate, read_toml, with_paths_from
-from cylinder_agents.task import Task, self_contained
-from cylinder_envs.errors import CylinderError, check_format, one_of
+from cylinder_agents.core.task import Task
+from cylinder_agents.learning.algorithms import ALGORITHMS
+from cylinder_agents.support.settings import Settings, locate, read_toml, with_paths_from
 from cylinder_envs.registry import short_id
-from cylinder_envs.userfiles import PathLike
+from cylinder_envs.support.errors import CylinderError, check_format, one_of
+from cylinder_envs.support.files import PathLike
 
 FORMAT = 1
-# Each one's Learner goes by name, since reading a config must not load torch.
-ALGORITHMS = {
-    **dict.fromkeys(["PPO", "A2C", "DQN", "MaskablePPO", "RecurrentPPO"], "sb3:SB3Learner"),
-    "QLearning": "q_table:QLearner",
-    "ValueLearning": "value:ValueLearner",
-}
 
 Count = Annotated[int, Field(ge=1)]
 Seed = Annotated[int, Field(ge=0)]
@@ -80,52 +76,54 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _options_are_fit_for_training(self) -> Self:
-        scored, trained = self.task.game, self.training_task.game
-        if scored.is_held_out or trained.is_held_out:
+        scored, trained = self.task, self.training_task
+        if scored.game.is_held_out or trained.game.is_held_out:
             raise CylinderError(
                 "Training and choosing its best weights may not use the test levels. Score on them "
                 "afterwards, with `evaluate --set` or a suite's evaluation_options."
             )
-        if scored.observer.space != trained.observer.space:
+        if scored.observation.space != trained.observation.space:
             raise CylinderError(
                 "training_options change the observation, so the agent could not be evaluated. "
                 "Move such options to [options]."
             )
         return self
 
-    @property
+    @cached_property
     def task(self) -> Task:
         """What the agent is scored on."""
         return Task.of(self.env, self.options)
 
-    @property
+    @cached_property
     def training_task(self) -> Task:
-        task = Task.of(self.env, self.options | self.training_options)
+        task = self.task
+        if self.training_options:
+            task = Task.of(self.env, self.options | self.training_options)
         return replace(task, move_limit=self.training_move_limit or task.move_limit)
 
     def changed(self, **changes: Any) -> Self:
         """A checked copy. None leaves a value as it is."""
         given = {name: value for name, value in changes.items() if value is not None}
-        return self.read(self.model_dump() | given)
+        return self.read(self.model_dump() | given) if given else self
 
     def self_contained(self) -> Self:
         """The same config, with the content of any file that its options name."""
-        in_training = self_contained(self.env, self.options | self.training_options)
-        return self.changed(
-            options=self_contained(self.env, self.options),
-            training_options={name: in_training[name] for name in self.training_options},
-        )
+        settled = {
+            "options": self.task.self_contained(self.options),
+            "training_options": self.training_task.self_contained(self.training_options),
+        }
+        return self.model_copy(update=settled)
 
 
 def load_config(config: PathLike) -> Config:
     """The config in a file, or the shipped one of that name."""
     path = locate(config)
     values = read_toml(path)
-    for table in ("options", "training_options"):
-        if isinstance(options := values.get(table), dict):
-            values[table] = with_paths_from(path.parent, options)
     try:
         check_format("config", values.get("format", FORMAT), FORMAT)
+        for table in ("options", "training_options"):
+            if isinstance(values.get(table), dict) and "env" in values:
+                values[table] = with_paths_from(path.parent, values["env"], values[table])
         return Config.read(values).self_contained()
     except CylinderError as error:
         raise CylinderError(f"{config}: {error}") from None

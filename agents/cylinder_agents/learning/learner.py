@@ -1,22 +1,29 @@
 """What training asks of every algorithm, SB3's or our own."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 
-from cylinder_agents.learning.config import ALGORITHMS, Config
-from cylinder_agents.policy import Agent
-from cylinder_agents.task import Array, Task
-from cylinder_envs.errors import CylinderError
+from cylinder_agents.core.policy import Agent
+from cylinder_agents.core.task import Task
+from cylinder_agents.learning.algorithms import ALGORITHMS
+from cylinder_agents.learning.config import Config
+from cylinder_agents.learning.run import Arrays
+from cylinder_envs.support.errors import CylinderError
 
-if TYPE_CHECKING:
-    from cylinder_agents.learning.checkpoints import Checkpoints
 
-Arrays: TypeAlias = Mapping[str, Array]
-"""Weights by name, as a safetensors file holds them."""
+class Checkpoints(Protocol):
+    """Where a learner reports as it goes."""
+
+    logger: Any
+    """SB3's Logger."""
+
+    def offer(self, learner: "Learner") -> None:
+        """Take a checkpoint if one is due. The weights must have learned from every step so far."""
+
+    def take(self, learner: "Learner") -> None: ...
 
 
 class Learner(ABC):
@@ -38,7 +45,7 @@ class Learner(ABC):
         """The player that these weights make. Nothing is unpickled, and no generator reseeded."""
 
     @abstractmethod
-    def learn(self, checkpoints: "Checkpoints") -> None:
+    def learn(self, checkpoints: Checkpoints) -> None:
         """Go on to the config's budget, and offer a checkpoint between every two updates."""
 
     @abstractmethod
@@ -53,5 +60,5 @@ class Learner(ABC):
 
 
 def learner_class(config: Config) -> type[Learner]:
-    learner: type[Learner] = resolve_name(f"{__package__}.{ALGORITHMS[config.algorithm]}")
+    learner: type[Learner] = resolve_name(f"{__package__}.{ALGORITHMS[config.algorithm].learner}")
     return learner

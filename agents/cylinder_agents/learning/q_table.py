@@ -8,14 +8,14 @@ then tries whatever it has not yet ruled out, and needs no other exploration.
 import numpy as np
 from gymnasium import spaces
 
-from cylinder_agents.learning.checkpoints import Checkpoints
+from cylinder_agents.core.policy import Agent
+from cylinder_agents.core.task import Array, Task
 from cylinder_agents.learning.config import Config
-from cylinder_agents.learning.learner import Arrays, Learner
-from cylinder_agents.policy import Agent
-from cylinder_agents.task import Array, Task
+from cylinder_agents.learning.learner import Checkpoints, Learner
+from cylinder_agents.learning.run import Arrays
 from cylinder_envs.compiled.jit import compile_kernel
-from cylinder_envs.errors import CylinderError
-from cylinder_envs.memory import require_room
+from cylinder_envs.support.errors import CylinderError
+from cylinder_envs.support.memory import require_room
 
 _MOST_MOVES = 255
 _COPIES = 3  # the table, and two more while it is saved
@@ -29,12 +29,12 @@ class QLearner(Learner):
 
     @staticmethod
     def check(config: Config) -> None:
-        game = config.training_task.game
+        task = config.training_task
         if config.hyperparameters:
             raise CylinderError("QLearning takes no hyperparameters.")
-        if (game.options["observation"], game.options["reward"]) != ("index", "moves"):
+        if (task.observation.kind, task.reward.name) != ("index", "moves"):
             raise CylinderError('QLearning needs observation = "index" and reward = "moves".')
-        if game.hides_state and not game.options["reveal"]:
+        if task.world.hides_state and not task.observation.reveal:
             raise CylinderError(
                 f"QLearning must tell all states apart, and {config.env} hides part of its state. "
                 "Add the option reveal = true."
@@ -93,7 +93,7 @@ class TablePlayer:
 
 
 def _shape(task: Task) -> tuple[int, int]:
-    return spaces.flatdim(task.game.observer.space), len(task.game.keys)
+    return spaces.flatdim(task.observation.space), task.world.action_count
 
 
 def _table_in(arrays: Arrays, task: Task) -> Array:

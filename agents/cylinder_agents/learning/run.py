@@ -8,12 +8,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, fields
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
+from cylinder_agents.core.task import Array
 from cylinder_agents.learning.config import Config
-from cylinder_agents.task import Array
-from cylinder_envs.errors import CylinderError, check_format
-from cylinder_envs.userfiles import PathLike, decode, read_bytes, reporting, write_bytes, write_text
+from cylinder_envs.support.errors import CylinderError, check_format
+from cylinder_envs.support.files import (
+    PathLike,
+    decode,
+    read_bytes,
+    reporting,
+    write_bytes,
+    write_text,
+)
 
 FORMAT = 1
 BEST, LATEST = "best.safetensors", "latest.safetensors"
@@ -29,6 +36,9 @@ _PACKAGES = (
     "stable-baselines3",
     "torch",
 )
+
+Arrays: TypeAlias = Mapping[str, Array]
+"""Weights by name, as a safetensors file holds them."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +113,7 @@ class Run:
     def has(self, weights: str) -> bool:
         return (self.folder / weights).is_file()
 
-    def save(self, weights: str, arrays: Mapping[str, Array], metrics: Metrics) -> None:
+    def save(self, weights: str, arrays: Arrays, metrics: Metrics) -> None:
         from safetensors.numpy import save
 
         notes = {"metrics": json.dumps(vars(metrics))}

@@ -5,13 +5,13 @@ from contextlib import contextmanager
 
 import torch
 
-from cylinder_agents import progress
-from cylinder_agents.learning.checkpoints import Checkpoints
+from cylinder_agents.learning.checkpoints import RunCheckpoints
 from cylinder_agents.learning.config import Config
 from cylinder_agents.learning.learner import learner_class
 from cylinder_agents.learning.run import LATEST, Run
-from cylinder_envs.errors import CylinderError
-from cylinder_envs.userfiles import PathLike
+from cylinder_agents.support import progress
+from cylinder_envs.support.errors import CylinderError
+from cylinder_envs.support.files import PathLike
 
 
 def train_run(config: Config, out: PathLike, resume: bool = False) -> Run:
@@ -28,7 +28,7 @@ def train_run(config: Config, out: PathLike, resume: bool = False) -> Run:
         run = run or Run.create(out, config)
         history = [row for row in run.metrics() if latest and row.steps <= done]
         with progress.bar(f"Training {config.name}", config.steps) as advance:
-            learner.learn(Checkpoints(run, history, advance))
+            learner.learn(RunCheckpoints(run, history, advance))
     return run
 
 

@@ -18,11 +18,11 @@ from optuna.distributions import (
 from optuna.storages import journal
 from optuna.trial import TrialState
 
-from cylinder_agents import progress
 from cylinder_agents.learning.config import Config, Range
 from cylinder_agents.learning.training import check, train_run
-from cylinder_envs.errors import CylinderError, whole_number
-from cylinder_envs.userfiles import reporting, write_text
+from cylinder_agents.support import progress
+from cylinder_envs.support.errors import CylinderError, whole_number
+from cylinder_envs.support.files import reporting, write_text
 
 _RANDOM_TRIALS = 10
 

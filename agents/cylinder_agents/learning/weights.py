@@ -2,8 +2,8 @@
 
 import torch
 
-from cylinder_agents.learning.learner import Arrays
-from cylinder_envs.errors import CylinderError
+from cylinder_agents.learning.run import Arrays
+from cylinder_envs.support.errors import CylinderError
 
 _POLICY, _OPTIMISER = "policy.", "optimiser."
 

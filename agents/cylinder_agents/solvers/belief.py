@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from cylinder_agents.core.task import Array
 from cylinder_agents.solvers.space import WIN, ExploredSpace, UnsolvableError, every_start
-from cylinder_agents.task import Array
-from cylinder_envs.game import Game
+from cylinder_envs.core.game import Game
 
 MAX_WEIGHED_STATES = 2_000_000
 """The most states, added up over all beliefs, that planning will look at."""

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
-from cylinder_agents.task import Array
-from cylinder_envs.errors import CylinderError
-from cylinder_envs.userfiles import replacing
+from cylinder_agents.core.task import Array
+from cylinder_envs.support.errors import CylinderError
+from cylinder_envs.support.files import replacing
 
 
 def folder() -> Path:

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cylinder_agents import progress
+from cylinder_agents.core.task import Array
 from cylinder_agents.solvers.judge import TOLERANCE
 from cylinder_agents.solvers.space import WIN
-from cylinder_agents.task import Array
+from cylinder_agents.support import progress
 from cylinder_envs.compiled.jit import compile_kernel
 from cylinder_envs.compiled.threads import in_blocks
 

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cylinder_agents.rollout import NOT_PLAYED
+from cylinder_agents.core.rollout import NOT_PLAYED
+from cylinder_agents.core.task import Array, Task
 from cylinder_agents.solvers.belief import BeliefPlan
 from cylinder_agents.solvers.search import state_space
 from cylinder_agents.solvers.space import WIN, StateSpace, UnsolvableError
-from cylinder_agents.task import Array, Task
-from cylinder_envs.game import Game
+from cylinder_envs.core.game import Game
 
 OPTIMAL, OMNISCIENT = "optimal", "omniscient"
 TOLERANCE = 1e-9

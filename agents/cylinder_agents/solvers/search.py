@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cylinder_agents.solvers.space import WIN, ExploredSpace, StateSpace
-from cylinder_envs.game import Game
+from cylinder_envs.core.game import Game
 
 
 def state_space(game: Game[Any], roots: Iterable[Any]) -> StateSpace:

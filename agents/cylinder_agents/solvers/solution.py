@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from cylinder_agents.core.task import Array, Task
 from cylinder_agents.solvers.belief import BeliefPlan
 from cylinder_agents.solvers.judge import OMNISCIENT, OPTIMAL, Judge, fair_plan
 from cylinder_agents.solvers.search import shortest_win, state_space
 from cylinder_agents.solvers.space import ExploredSpace, StateSpace, UnsolvableError, every_start
-from cylinder_agents.task import Array, Task, with_start
-from cylinder_envs.errors import CylinderError, quoted
+from cylinder_envs.support.errors import CylinderError, quoted
 
 MAX_EXPLORED_STARTS = 100_000
 
@@ -38,7 +38,7 @@ class Solution:
 
 def solve(env: str, start: Any = None, **options: Any) -> Solution:
     """A shortest win from `start`, or the best mean over all of the env's starts."""
-    task = Task.of(env, with_start(env, options, start))
+    task = Task.of(env, options, start)
     if start is not None:
         return _from_start(task, task.game.read_start(start))
     if len(task.game.starts) == 1:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from cylinder_agents.task import Array
-from cylinder_envs.errors import CylinderError
-from cylinder_envs.fields import flatten
-from cylinder_envs.game import WON, Game
+from cylinder_agents.core.task import Array
+from cylinder_envs.core.game import Game
+from cylinder_envs.core.rules import WON
+from cylinder_envs.core.state import flatten
+from cylinder_envs.support.errors import CylinderError
 
 WIN = -1
 """In place of a successor's number: the move wins."""

@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from cylinder_agents import progress
+from cylinder_agents.core.task import Array
 from cylinder_agents.solvers import cache
 from cylinder_agents.solvers.space import WIN, StateSpace, UnsolvableError
-from cylinder_agents.task import Array
+from cylinder_agents.support import progress
 from cylinder_envs.compiled.intrinsics import load_state
 from cylinder_envs.compiled.jit import compile_kernel, digest_of
-from cylinder_envs.compiled.kernels import blank_state
 from cylinder_envs.compiled.threads import in_blocks
-from cylinder_envs.errors import CylinderError, quoted
-from cylinder_envs.fields import flatten
-from cylinder_envs.game import WON, Game
+from cylinder_envs.core.game import Game
+from cylinder_envs.core.parts import parts_of
+from cylinder_envs.core.rules import WON
+from cylinder_envs.core.state import flatten
+from cylinder_envs.support.errors import CylinderError, quoted
 
 MAX_TABLE_STATES = 12_000_000
 """Up to here a whole transition table is held in memory. Past it, moves are played again."""
@@ -31,7 +32,7 @@ class NumberedSpace(StateSpace):
         self.size, number_of = game.numbering
         start_at, move = game.rules.start_at, game.rules.move
         self._setup, self._action_count = game.setup, len(game.keys)
-        like, action_count = blank_state(game), self._action_count
+        like, action_count = parts_of(game).world.blank_state(), self._action_count
 
         def number_rows(setup: Any, size: int, rows: Array, numbers: Array) -> bool:
             for row in range(len(rows)):

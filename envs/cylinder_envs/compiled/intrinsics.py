@@ -6,7 +6,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, type_callable
 
-from cylinder_envs import primitives
+from cylinder_envs.core import primitives
 
 
 # A tuple of 64-bit integers has the same layout in memory as its flattened fields, so no game needs

@@ -18,8 +18,8 @@ import numpy as np
 from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
-from cylinder_envs import primitives
 from cylinder_envs.compiled import intrinsics
+from cylinder_envs.core import primitives
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 

@@ -1,16 +1,15 @@
 """The loops that play a batch of any game."""
 
 from collections.abc import Callable
-from itertools import repeat
 from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
 
-from cylinder_envs import chance
 from cylinder_envs.compiled.intrinsics import load_state, store_state
 from cylinder_envs.compiled.jit import compile_kernel
-from cylinder_envs.fields import unflatten
-from cylinder_envs.game import NO_ACTION, WON, Game
+from cylinder_envs.core import rng
+from cylinder_envs.core.parts import Observation, World
+from cylinder_envs.core.rules import NO_ACTION, WON
 
 Array: TypeAlias = NDArray[Any]
 
@@ -26,6 +25,7 @@ class Batch(NamedTuple):
     """Everything that lasts from one step to the next."""
 
     setup: Any
+    observer_setup: Any
     first_start: int
     start_count: int
     move_limit: int
@@ -42,11 +42,6 @@ class Kernels(NamedTuple):
     step: Callable[[Batch, Array, Array, Array, Array, Array, Array], int]
 
 
-def blank_state(game: Game[Any]) -> Any:
-    """A state of the right type whose values are no part of a kernel's identity."""
-    return unflatten(repeat(0), game.deal(0))
-
-
 def _write_nothing(setup: Any, screen: Any, notes: Any, row: Any) -> None:
     pass
 
@@ -59,16 +54,16 @@ def _note_nothing(setup: Any, screen: Any, notes: Any, action: int, event: int) 
     return event
 
 
-def batch_kernels(game: Game[Any]) -> Kernels:
-    start_at, move, screen_of, useful = game.rules
-    write = game.observer.write or _write_nothing
-    reveal = game.observer.reveal or _reveal_nothing
-    note = game.observer.note or _note_nothing
-    like = blank_state(game)
-    action_count = len(game.keys)
+def batch_kernels(world: World, observation: Observation) -> Kernels:
+    start_at, move, screen_of, useful = world.rules
+    write = observation.observer.write or _write_nothing
+    reveal = observation.observer.reveal or _reveal_nothing
+    note = observation.observer.note or _note_nothing
+    like = world.blank_state()  # its values are no part of a kernel's identity
+    action_count = world.action_count
 
     def deal(batch: Batch, env: int) -> Any:
-        batch.slots[env, STREAM], luck = chance.draw(batch.slots[env, STREAM])
+        batch.slots[env, STREAM], luck = rng.draw(batch.slots[env, STREAM])
         state = start_at(batch.setup, batch.first_start + luck % batch.start_count)
         store_state(batch.slots[env], STATE, like, state)
 
@@ -80,13 +75,13 @@ def batch_kernels(game: Game[Any]) -> Kernels:
         for byte in range(batch.notes.shape[1]):
             batch.notes[env, byte] = 0
         screen = screen_of(batch.setup, state_of(batch, env))
-        note(batch.setup, screen, batch.notes[env], NO_ACTION, NO_ACTION)
+        note(batch.observer_setup, screen, batch.notes[env], NO_ACTION, NO_ACTION)
 
     def observe(batch: Batch, env: int, rows: Array, masks: Array) -> None:
         state = state_of(batch, env)
         screen = screen_of(batch.setup, state)
-        write(batch.setup, screen, batch.notes[env], rows[env])
-        reveal(batch.setup, state, rows[env])
+        write(batch.observer_setup, screen, batch.notes[env], rows[env])
+        reveal(batch.observer_setup, state, rows[env])
         mask = useful(batch.setup, screen)
         for action in range(action_count):
             masks[env, action] = mask[action]
@@ -147,7 +142,7 @@ def batch_kernels(game: Game[Any]) -> Kernels:
                 store_state(slots[env], STATE, like, state)
                 screen = screen_of(batch.setup, state)
                 # Adding 0 turns an IntEnum into the int that Numba wants here.
-                event = note(batch.setup, screen, batch.notes[env], action, outcome + 0)
+                event = note(batch.observer_setup, screen, batch.notes[env], action, outcome + 0)
                 moves = slots[env, MOVES] + 1
                 won, timed_out = event == WON, moves >= batch.move_limit
                 slots[env, MOVES] = ENDED if won or timed_out else moves

@@ -2,8 +2,8 @@
 
 from decimal import ROUND_HALF_UP, Context, Decimal
 
-from cylinder_envs.errors import whole_number
 from cylinder_envs.ladder.rules import TIERS, State, sowing_order
+from cylinder_envs.support.errors import whole_number
 
 _EIGHT_DIGITS = Context(prec=8, rounding=ROUND_HALF_UP)
 _LARGEST_DIGIT = 9

@@ -2,8 +2,8 @@
 
 from typing import Any, ClassVar
 
-from cylinder_envs.errors import CylinderError, flag, quoted, whole_number
-from cylinder_envs.game import Game, Numbering, Rules, View
+from cylinder_envs.core.game import Game
+from cylinder_envs.core.rules import Numbering, Rules
 from cylinder_envs.ladder import numbering, observations
 from cylinder_envs.ladder.calculator import display
 from cylinder_envs.ladder.rules import (
@@ -17,16 +17,19 @@ from cylinder_envs.ladder.rules import (
     useful,
 )
 from cylinder_envs.ladder.starts import PUBLISHED_START, read_start
+from cylinder_envs.render.view import View
+from cylinder_envs.support.errors import CylinderError, flag, quoted, whole_number
 
 DEFAULT_SPEED_SUM = 8
 
 
-class Ladder(Game[State]):
+class Ladder(Game[State, Setup, State]):
     """The calculator's puzzle from any start on tier 1."""
 
     keys = ("0", "1", "2", "3", "4")
     events = Event
     aids = ("forecast",)
+    start_options = ("start", "any_tier")
     # A fall takes back just what its tiers paid, so no loop gains and no climb is a risk.
     shaped_rewards: ClassVar = {
         Event.WON: 1.0,
@@ -36,7 +39,6 @@ class Ladder(Game[State]):
         Event.FELL_THREE: -0.3,
     }
     rules = Rules(numbering.state_at, move, screen, useful)
-    setup: Setup
 
     def __init__(
         self,

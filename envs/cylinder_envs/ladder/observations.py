@@ -3,10 +3,10 @@
 import numpy as np
 from gymnasium import spaces
 
-from cylinder_envs.game import Notes, Observer, Row
+from cylinder_envs.core.primitives import pick
+from cylinder_envs.core.rules import Notes, Observer, Row
 from cylinder_envs.ladder import numbering
 from cylinder_envs.ladder.rules import HATCH, RING, ROOF, TIERS, Setup, State, wrapped
-from cylinder_envs.primitives import pick
 
 _GAP = bytes(range(RING)) * 2  # modulo RING, by look-up
 _PAIRS = 10  # among four boxes and the hatch
@@ -14,7 +14,7 @@ _TIER_FEATURES = _PAIRS * RING
 _SPEED_FEATURES = _TIER_FEATURES + ROOF
 
 
-def observer(kind: str, setup: Setup, forecast: bool) -> Observer:
+def observer(kind: str, setup: Setup, forecast: bool) -> Observer[State, Setup, State]:
     if kind == "features":
         size = _SPEED_FEATURES + TIERS * (setup.speed_sum + 1)
         write = write_forecast if forecast else write_features

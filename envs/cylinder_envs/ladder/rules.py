@@ -9,8 +9,8 @@ from enum import IntEnum
 from itertools import product, starmap
 from typing import NamedTuple
 
-from cylinder_envs import game
-from cylinder_envs.primitives import pick
+from cylinder_envs.core.primitives import pick
+from cylinder_envs.core.rules import WON
 
 TIERS = 4
 ROOF = 5
@@ -35,7 +35,7 @@ class State(NamedTuple):
 
 
 class Event(IntEnum):
-    WON = game.WON
+    WON = WON
     STAYED = 1
     CLIMBED = 2
     REFUSED = 3

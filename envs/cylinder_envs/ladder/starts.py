@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cylinder_envs.errors import CylinderError, one_of, quoted, whole_number
 from cylinder_envs.ladder.rules import MAX_SPEED_SUM, RING, TIERS, PerTier, State
+from cylinder_envs.support.errors import CylinderError, one_of, quoted, whole_number
 
 PUBLISHED_START = "2222.2222"
 

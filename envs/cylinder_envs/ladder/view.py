@@ -7,7 +7,7 @@ from cylinder_envs.ladder.calculator import display, overflow_stops, sown_tiers
 from cylinder_envs.ladder.picture import Scene, paint
 from cylinder_envs.ladder.rules import HATCH, RING, ROOF, TIERS, Event, State
 from cylinder_envs.render.canvas import Canvas
-from cylinder_envs.trail import Trail
+from cylinder_envs.render.view import Trajectory
 
 _OPENING = "Line up with the box above to climb, and leave by the hatch."
 _OUTCOMES = {
@@ -22,10 +22,10 @@ _TWEEN_MS = 60
 
 
 class LadderView:
-    def screen(self, trail: Trail[State]) -> str:
+    def screen(self, trail: Trajectory[State]) -> str:
         return self.text(trail)
 
-    def text(self, trail: Trail[State]) -> str:
+    def text(self, trail: Trajectory[State]) -> str:
         state = trail.state
         roof = ["___"] * RING
         roof[HATCH - 1] = "\\@/" if state.tier == ROOF else "\\ /"
@@ -42,21 +42,21 @@ class LadderView:
             lines.append(f"Key {trail.actions[-1]}. {_caption(trail)}{halts}")
         return "\n".join(lines)
 
-    def picture(self, trail: Trail[State], possible: Sequence[State] = ()) -> Canvas:
+    def picture(self, trail: Trajectory[State], possible: Sequence[State] = ()) -> Canvas:
         return paint(_settled(trail))
 
-    def animate(self, trail: Trail[State]) -> Iterator[tuple[Canvas, int]]:
+    def animate(self, trail: Trajectory[State]) -> Iterator[tuple[Canvas, int]]:
         scenes = _move(trail) if trail.actions else iter([(_settled(trail), 2500)])
         return ((paint(scene), duration) for scene, duration in scenes)
 
 
-def _caption(trail: Trail[State]) -> str:
+def _caption(trail: Trajectory[State]) -> str:
     if not trail.events:
         return _OPENING
     return _OUTCOMES.get(Event(trail.events[-1]), _FALL).format(tier=trail.state.tier)
 
 
-def _settled(trail: Trail[State]) -> Scene:
+def _settled(trail: Trajectory[State]) -> Scene:
     state = trail.state
     changed_tier = trail.actions and trail.states[-2].tier != state.tier
     return Scene(
@@ -73,7 +73,7 @@ def _settled(trail: Trail[State]) -> Scene:
     )
 
 
-def _move(trail: Trail[State]) -> Iterator[tuple[Scene, int]]:
+def _move(trail: Trajectory[State]) -> Iterator[tuple[Scene, int]]:
     """The last move in its three parts: sowing, running and meeting."""
     before, after = trail.states[-2:]
     key, end = trail.actions[-1], _settled(trail)

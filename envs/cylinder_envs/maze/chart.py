@@ -5,9 +5,9 @@ maze's edge is. Any *line* between two columns that he has not crossed may be th
 one passage round the cylinder would change his row.
 """
 
-from cylinder_envs.game import Notes
+from cylinder_envs.core.primitives import scratch
+from cylinder_envs.core.rules import Notes
 from cylinder_envs.maze.rules import CELLS, DOWN, LEFT, RIGHT, SIDE, UP, WALLS, opposite
-from cylinder_envs.primitives import scratch
 
 # The chart's bytes, counted from `chart` in the notes.
 # A place holds 0, or a mark for the key that led in.

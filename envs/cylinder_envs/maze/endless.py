@@ -5,15 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from cylinder_envs.errors import CylinderError, quoted, whole_number
-from cylinder_envs.game import Observer, Row, Rules
+from cylinder_envs.core.primitives import pick
+from cylinder_envs.core.rules import Observer, Row, Rules
 from cylinder_envs.maze import observations
 from cylinder_envs.maze.game import MazeFamily
 from cylinder_envs.maze.layout import Layout
 from cylinder_envs.maze.levels import MAX_LEVELS, MAX_LOOPS, TEST_LEVELS, Rows, layout_of, walls_at
+from cylinder_envs.maze.notes import Aids
 from cylinder_envs.maze.rules import CELLS, SIDE, WALLS, Event, Screen, Setup, outcome, useful, walk
 from cylinder_envs.maze.starts import read_cell, read_fields
-from cylinder_envs.primitives import pick
+from cylinder_envs.support.errors import CylinderError, quoted, whole_number
 
 DEFAULT_LEVELS = 1 << 32
 
@@ -40,8 +41,8 @@ def screen(setup: Setup, state: LevelState) -> Screen:
     return Screen(walls, state.cell // SIDE, 0)
 
 
-def reveal_features(setup: Setup, state: LevelState, row: Row) -> None:
-    column = observations.feature_count(setup)
+def reveal_features(aids: Aids, state: LevelState, row: Row) -> None:
+    column = observations.feature_count(aids)
     row[column + state.cell % SIDE] = 1
     for cell in range(CELLS):
         walls = walls_at(state.rows, cell)
@@ -49,7 +50,7 @@ def reveal_features(setup: Setup, state: LevelState, row: Row) -> None:
             row[column + SIDE + cell * len(WALLS) + action] = (walls & WALLS[action]) != 0
 
 
-def reveal_raw(setup: Setup, state: LevelState, row: Row) -> None:
+def reveal_raw(aids: Aids, state: LevelState, row: Row) -> None:
     row[0], row[1] = state.cell, state.level
     for number in range(SIDE):
         row[2 + number] = state.rows[number]
@@ -60,6 +61,8 @@ class RandomMaze(MazeFamily[LevelState]):
 
     rules = Rules(start_at, move, screen, useful)
     is_one_world = False
+    start_options = (*MazeFamily.start_options, "levels")
+    start_advice = "The option levels chooses fewer, as in levels=test."
 
     def __init__(self, *, levels: Any = DEFAULT_LEVELS, loops: int = 0, **options: Any) -> None:
         super().__init__(**options)
@@ -85,11 +88,11 @@ class RandomMaze(MazeFamily[LevelState]):
     def cells_around(self, state: LevelState) -> bytes:
         return Layout.of(bytes(walls_at(state.rows, cell) for cell in range(CELLS))).cells
 
-    def _observer(self, kind: str) -> Observer:
+    def _observer(self, kind: str) -> Observer[LevelState, Aids, Screen]:
         if not self.options["reveal"]:
-            return observations.observer(kind, self.setup, reveal=False)
+            return observations.observer(kind, self._aids, reveal=False)
         if kind == "features":
-            size = observations.feature_count(self.setup) + SIDE + CELLS * len(WALLS)
+            size = observations.feature_count(self._aids) + SIDE + CELLS * len(WALLS)
             space = spaces.Box(0, 1, (size,), np.float32)
             plain = Observer(space, observations.write_features, reveal_features)
         elif kind == "raw":
@@ -101,7 +104,7 @@ class RandomMaze(MazeFamily[LevelState]):
                 "There are too many layouts to index. Use reveal with observation='features' or "
                 "'raw'."
             )
-        return observations.with_notes(kind, self.setup, plain)
+        return observations.with_notes(kind, self._aids, plain)
 
 
 def _read_levels(levels: Any) -> range:

@@ -2,18 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any, ClassVar, TypeVar
 
-from cylinder_envs.errors import CylinderError, flag, whole_number
-from cylinder_envs.game import Game, Rules, View
+from cylinder_envs.core.game import Game
+from cylinder_envs.core.rules import Rules
 from cylinder_envs.maze import observations, survey
 from cylinder_envs.maze.files import load_layout
 from cylinder_envs.maze.layout import SHIPPED
+from cylinder_envs.maze.notes import Aids
 from cylinder_envs.maze.rules import (
     CELLS,
     DIRECTIONS,
+    KEYS,
     LAST_CELL,
     Event,
+    Screen,
     Setup,
     State,
     move,
@@ -22,23 +26,27 @@ from cylinder_envs.maze.rules import (
     useful,
 )
 from cylinder_envs.maze.starts import LOWER_HALF, read_cell, read_fields, read_start_cells
+from cylinder_envs.render.view import View
+from cylinder_envs.support.errors import CylinderError, flag, whole_number
 
 MAX_HISTORY = 64
 
 AnyState = TypeVar("AnyState", bound=tuple[Any, ...])
 
 
-class MazeFamily(Game[AnyState], ABC):
+class MazeFamily(Game[AnyState, Setup, Screen], ABC):
     """The keys, the screen and the options that every variant has."""
 
-    keys = ("5", "6", "7", "8")
+    keys = KEYS
     arrows: ClassVar = dict(enumerate(DIRECTIONS))
     events = Event
     aids = ("history", "visits", "chart")
     shaped_rewards: ClassVar = {Event.WON: 1.0, Event.FOUND_TREASURE: 1.0, Event.DISCOVERED: 0.01}
     hides_state = True
+    start_options: ClassVar[tuple[str, ...]] = ("start_cells",)
+    start_advice = "The option start_cells chooses the starts."
     checks_walls = True
-    setup: Setup
+    has_treasure = False
 
     def __init__(
         self,
@@ -53,8 +61,11 @@ class MazeFamily(Game[AnyState], ABC):
     ) -> None:
         super().__init__(observation, reward)
         self.setup = Setup(
-            start_cells=read_start_cells(start_cells),
+            start_cells=read_start_cells(start_cells), checks_walls=self.checks_walls
+        )
+        self._aids = Aids(
             checks_walls=self.checks_walls,
+            has_treasure=self.has_treasure,
             history=whole_number("history", history, 0, MAX_HISTORY),
             shows_visits=flag("visits", visits),
             shows_chart=flag("chart", chart),
@@ -65,7 +76,7 @@ class MazeFamily(Game[AnyState], ABC):
                 f"history, visits and chart add to observation='features', not to {observation!r}."
             )
         self.options |= {
-            "history": self.setup.history,
+            "history": self._aids.history,
             "visits": visits,
             "chart": chart,
             "reveal": flag("reveal", reveal),
@@ -80,13 +91,14 @@ class MazeFamily(Game[AnyState], ABC):
     def view(self) -> View:
         from cylinder_envs.maze.view import MazeView
 
-        return MazeView(self.cells_around)
+        return MazeView(self.cells_around, partial(self.rules.screen, self.setup))
 
 
 class Maze(MazeFamily[State]):
     """The maze with the wall check that its author had to cut."""
 
     rules = Rules(start_at, move, screen, useful)
+    file_options = ("maze",)
 
     def __init__(self, *, maze: Any = SHIPPED, **options: Any) -> None:
         super().__init__(**options)
@@ -99,7 +111,7 @@ class Maze(MazeFamily[State]):
         self.setup = self._furnish(self.setup)
         self.starts = range(len(self.setup.start_cells))
         kind, reveal = self.options["observation"], self.options["reveal"]
-        self.observer = observations.observer(kind, self.setup, reveal)
+        self.observer = observations.observer(kind, self._aids, reveal)
 
     def read_start(self, start: Any, luck: int = 0) -> State:
         return State(self._read_cell(start, read_fields(start, ["cell"])))

@@ -3,7 +3,8 @@
 A layout is nine rows, each one integer with four bits a cell, so that it fits in a state.
 """
 
-from cylinder_envs import chance
+from cylinder_envs.core import rng
+from cylinder_envs.core.primitives import pick, scratch
 from cylinder_envs.maze.rules import (
     CELLS,
     DOWN,
@@ -16,7 +17,6 @@ from cylinder_envs.maze.rules import (
     WALLS,
     opposite,
 )
-from cylinder_envs.primitives import pick, scratch
 
 Rows = tuple[int, ...]
 
@@ -50,9 +50,9 @@ def layout_of(level: int, loops: int) -> Rows:
 
     Content alone decides the side, so no training level can equal a test level.
     """
-    stream = chance.scramble(level)
+    stream = rng.scramble(level)
     while True:
-        stream, seed = chance.draw(stream)
+        stream, seed = rng.draw(stream)
         rows = _generate(seed, loops)
         if is_test_layout(rows) == (level < 0):
             return rows
@@ -61,7 +61,7 @@ def layout_of(level: int, loops: int) -> Rows:
 def is_test_layout(rows: Rows) -> bool:
     digest = 0
     for row in rows:
-        digest = chance.scramble(digest ^ row)
+        digest = rng.scramble(digest ^ row)
     return digest % _TEST_SHARE == 0
 
 
@@ -71,13 +71,13 @@ def walls_at(rows: Rows, cell: int) -> int:
 
 def _generate(stream: int, loops: int) -> Rows:
     openings = scratch()
-    stream, luck = chance.draw(stream)
-    openings[luck % SIDE] = WALLS[UP]  # the exit
-    stream, luck = chance.draw(stream)
-    stream = _carve(openings, SIDE * (1 + luck % (SIDE - 1)), stream)
+    stream, drawn = rng.draw(stream)
+    openings[drawn % SIDE] = WALLS[UP]  # the exit
+    stream, drawn = rng.draw(stream)
+    stream = _carve(openings, SIDE * (1 + drawn % (SIDE - 1)), stream)
     while loops:
-        stream, luck = chance.draw(stream)
-        cell, action = divmod(luck % (CELLS * len(WALLS)), len(WALLS))
+        stream, drawn = rng.draw(stream)
+        cell, action = divmod(drawn % (CELLS * len(WALLS)), len(WALLS))
         if _INNER_WALLS[cell] & ~openings[cell] & WALLS[action]:
             _open(openings, cell, action)
             loops -= 1
@@ -92,8 +92,8 @@ def _carve(openings: bytearray, seam: int, stream: int) -> int:
     """Join all cells by a depth-first walk, with the way left from cell `seam` as one passage."""
     entered = scratch()  # for each cell, the walls behind which the walk has already been
     path = scratch()
-    stream, luck = chance.draw(stream)
-    cell, depth = luck % CELLS, 0
+    stream, drawn = rng.draw(stream)
+    cell, depth = drawn % CELLS, 0
     _enter(entered, cell)
     for _ in range(CELLS - 1):
         if cell == seam and not openings[seam] & WALLS[LEFT]:
@@ -104,8 +104,8 @@ def _carve(openings: bytearray, seam: int, stream: int) -> int:
             while not _unentered(entered, cell):
                 depth -= 1
                 cell = pick(path, depth)
-            stream, luck = chance.draw(stream)
-            action = pick(_CHOICES, _unentered(entered, cell) * _DIE + luck % _DIE)
+            stream, drawn = rng.draw(stream)
+            action = pick(_CHOICES, _unentered(entered, cell) * _DIE + drawn % _DIE)
         path[depth] = cell
         depth += 1
         cell = _open(openings, cell, action)

@@ -5,9 +5,11 @@ are counted, his position by dead reckoning and a count for each position follow
 chart if he keeps one.
 """
 
-from cylinder_envs.game import NO_ACTION, Notes
+from typing import NamedTuple
+
+from cylinder_envs.core.rules import NO_ACTION, Notes
 from cylinder_envs.maze.chart import CHART_BYTES, mark
-from cylinder_envs.maze.rules import DOWN, STEPS, UP, Event, Screen, Setup, is_blocked
+from cylinder_envs.maze.rules import DOWN, STEPS, UP, Event, Screen, is_blocked
 
 # A frame's bytes. Row and action are stored plus one, so that zeros are an empty frame.
 WALLS_BYTE, ROW_BYTE, HOLDING_BYTE, ACTION_BYTE = range(4)
@@ -17,17 +19,28 @@ _POSITIONS = 256  # more than there are cells, so reckoning modulo this never co
 _MOST_VISITS = 255
 
 
-def notes_size(setup: Setup) -> int:
-    return chart_byte(setup) + (CHART_BYTES if setup.shows_chart else 0)
+class Aids(NamedTuple):
+    """The observer's setup: what the player keeps and is shown. It holds no layout."""
+
+    checks_walls: bool
+    has_treasure: bool
+    history: int
+    counts_visits: bool
+    shows_visits: bool
+    shows_chart: bool
 
 
-def chart_byte(setup: Setup) -> int:
-    return _position_byte(setup) + (1 + _POSITIONS if setup.counts_visits else 0)
+def notes_size(aids: Aids) -> int:
+    return chart_byte(aids) + (CHART_BYTES if aids.shows_chart else 0)
 
 
-def note(setup: Setup, screen: Screen, notes: Notes, action: int, event: int) -> int:
-    is_new = setup.counts_visits and _count_visit(setup, screen, notes, action)
-    for place in range(setup.history * FRAME_BYTES - 1, -1, -1):
+def chart_byte(aids: Aids) -> int:
+    return _position_byte(aids) + (1 + _POSITIONS if aids.counts_visits else 0)
+
+
+def note(aids: Aids, screen: Screen, notes: Notes, action: int, event: int) -> int:
+    is_new = aids.counts_visits and _count_visit(aids, screen, notes, action)
+    for place in range(aids.history * FRAME_BYTES - 1, -1, -1):
         notes[place + FRAME_BYTES] = notes[place]
     notes[WALLS_BYTE] = screen.walls
     notes[ROW_BYTE] = screen.row + 1
@@ -36,26 +49,28 @@ def note(setup: Setup, screen: Screen, notes: Notes, action: int, event: int) ->
     return Event.DISCOVERED.value if is_new and event == Event.MOVED else event
 
 
-def visits_beyond(setup: Setup, notes: Notes, action: int) -> int:
+def visits_beyond(aids: Aids, notes: Notes, action: int) -> int:
     """How often the player has entered the cell next to him in this direction."""
-    here = _position_byte(setup)
+    here = _position_byte(aids)
     return notes[here + 1 + (notes[here] + STEPS[action]) % _POSITIONS]
 
 
-def _position_byte(setup: Setup) -> int:
-    return (setup.history + 1) * FRAME_BYTES
+def _position_byte(aids: Aids) -> int:
+    return (aids.history + 1) * FRAME_BYTES
 
 
-def _count_visit(setup: Setup, screen: Screen, notes: Notes, action: int) -> bool:
+def _count_visit(aids: Aids, screen: Screen, notes: Notes, action: int) -> bool:
     """Reckon the move from the last frame and the new screen. True if it led somewhere new."""
-    here = _position_byte(setup)
+    here = _position_byte(aids)
     same_row = screen.row + 1 == notes[ROW_BYTE]
     if action != NO_ACTION:
-        if is_blocked(setup, notes[WALLS_BYTE], action) or (same_row and action in (UP, DOWN)):
+        if is_blocked(aids.checks_walls, notes[WALLS_BYTE], action) or (
+            same_row and action in (UP, DOWN)
+        ):
             return False
         notes[here] = (notes[here] + STEPS[action]) % _POSITIONS
-    if setup.shows_chart:
-        mark(notes, chart_byte(setup), screen.row, action, not same_row)
+    if aids.shows_chart:
+        mark(notes, chart_byte(aids), screen.row, action, not same_row)
     if screen.holding != notes[HOLDING_BYTE]:  # the way out is a new search
         for position in range(_POSITIONS):
             notes[here + 1 + position] = 0

@@ -1,9 +1,11 @@
 """The maze's observations. Unless the user asks for `reveal`, they come from screens and notes."""
 
+from typing import Any
+
 import numpy as np
 from gymnasium import spaces
 
-from cylinder_envs.game import Notes, Observer, Row
+from cylinder_envs.core.rules import Notes, Observer, Row
 from cylinder_envs.maze.chart import leads_back, patch_beyond
 from cylinder_envs.maze.notes import (
     ACTION_BYTE,
@@ -11,6 +13,7 @@ from cylinder_envs.maze.notes import (
     HOLDING_BYTE,
     ROW_BYTE,
     WALLS_BYTE,
+    Aids,
     chart_byte,
     note,
     notes_size,
@@ -25,7 +28,6 @@ from cylinder_envs.maze.rules import (
     WALLED_IN,
     WALLS,
     Screen,
-    Setup,
     State,
     is_blocked,
 )
@@ -43,37 +45,40 @@ _SCREENS = (SCREEN_ROWS + 1) * _WALL_VALUES
 _PLACES = LAST_CELL + 2  # the cells, and outside
 
 
-def observer(kind: str, setup: Setup, reveal: bool) -> Observer:
+def observer(kind: str, aids: Aids, reveal: bool) -> Observer[Any, Aids, Screen]:
     if reveal:
-        return with_notes(kind, setup, _revealing(kind, setup))
-    has_treasure = bool(setup.treasure_cells)
+        return with_notes(kind, aids, _revealing(kind, aids))
+    has_treasure = aids.has_treasure
+    plain: Observer[Any, Aids, Screen]
     if kind == "features":
-        plain = Observer(spaces.Box(0, 1, (feature_count(setup),), np.float32), write_features)
+        plain = Observer(spaces.Box(0, 1, (feature_count(aids),), np.float32), write_features)
     elif kind == "raw":
         low, high = np.array([[0, -1, 0], [WALLED_IN, SCREEN_ROWS - 1, 1]])[:, : 2 + has_treasure]
         plain = Observer(spaces.Box(low, high, dtype=np.int8), write_raw)
     else:
         plain = Observer(spaces.Discrete(_SCREENS * (1 + has_treasure)), write_index)
-    return with_notes(kind, setup, plain)
+    return with_notes(kind, aids, plain)
 
 
-def with_notes(kind: str, setup: Setup, plain: Observer) -> Observer:
-    """`plain`, keeping notes if the observation or the reward needs them."""
-    if kind == "features" or setup.counts_visits:
-        return plain._replace(note=note, notes_size=notes_size(setup))
-    return plain
+def with_notes(
+    kind: str, aids: Aids, plain: Observer[Any, Aids, Screen]
+) -> Observer[Any, Aids, Screen]:
+    """`plain` with its setup, keeping notes if the observation or the reward needs them."""
+    if kind == "features" or aids.counts_visits:
+        return plain._replace(note=note, notes_size=notes_size(aids), setup=aids)
+    return plain._replace(setup=aids)
 
 
-def feature_count(setup: Setup) -> int:
-    return _first_chart_feature(setup) + len(WALLS) * _CHART_FEATURES * setup.shows_chart
+def feature_count(aids: Aids) -> int:
+    return _first_chart_feature(aids) + len(WALLS) * _CHART_FEATURES * aids.shows_chart
 
 
-def _first_chart_feature(setup: Setup) -> int:
-    return (setup.history + 1) * FRAME_FEATURES + len(WALLS) * _VISIT_COUNTS * setup.shows_visits
+def _first_chart_feature(aids: Aids) -> int:
+    return (aids.history + 1) * FRAME_FEATURES + len(WALLS) * _VISIT_COUNTS * aids.shows_visits
 
 
-def write_features(setup: Setup, screen: Screen, notes: Notes, row: Row) -> None:
-    for age in range(setup.history + 1):
+def write_features(aids: Aids, screen: Screen, notes: Notes, row: Row) -> None:
+    for age in range(aids.history + 1):
         frame, first = age * FRAME_BYTES, age * FRAME_FEATURES
         walls = notes[frame + WALLS_BYTE]
         for action in range(len(WALLS)):
@@ -84,42 +89,42 @@ def write_features(setup: Setup, screen: Screen, notes: Notes, row: Row) -> None
             row[first + _HOLDING] = 1
         if notes[frame + ACTION_BYTE]:
             row[first + _ACTION + notes[frame + ACTION_BYTE] - 1] = 1
-    if setup.shows_visits:
-        first = (setup.history + 1) * FRAME_FEATURES
+    if aids.shows_visits:
+        first = (aids.history + 1) * FRAME_FEATURES
         for action in range(len(WALLS)):
-            if not is_blocked(setup, screen.walls, action):
-                visits = min(visits_beyond(setup, notes, action), _VISIT_COUNTS - 1)
+            if not is_blocked(aids.checks_walls, screen.walls, action):
+                visits = min(visits_beyond(aids, notes, action), _VISIT_COUNTS - 1)
                 row[first + action * _VISIT_COUNTS + visits] = 1
-    if setup.shows_chart:
-        _write_chart(setup, screen, notes, row)
+    if aids.shows_chart:
+        _write_chart(aids, screen, notes, row)
 
 
-def _write_chart(setup: Setup, screen: Screen, notes: Notes, row: Row) -> None:
+def _write_chart(aids: Aids, screen: Screen, notes: Notes, row: Row) -> None:
     for action in range(len(WALLS)):
-        if not is_blocked(setup, screen.walls, action):
-            size, on_top = patch_beyond(notes, chart_byte(setup), screen.row, action)
-            first = _first_chart_feature(setup) + action * _CHART_FEATURES
+        if not is_blocked(aids.checks_walls, screen.walls, action):
+            size, on_top = patch_beyond(notes, chart_byte(aids), screen.row, action)
+            first = _first_chart_feature(aids) + action * _CHART_FEATURES
             row[first] = size > 0 and not on_top
             row[first + 1] = on_top > 0
             row[first + 2] = on_top / SIDE
             row[first + 3] = size / CELLS
-            row[first + 4] = leads_back(notes, chart_byte(setup), screen.row, action)
+            row[first + 4] = leads_back(notes, chart_byte(aids), screen.row, action)
 
 
-def write_raw(setup: Setup, screen: Screen, notes: Notes, row: Row) -> None:
+def write_raw(aids: Aids, screen: Screen, notes: Notes, row: Row) -> None:
     row[0], row[1] = screen.walls, screen.row
-    if len(setup.treasure_cells):
+    if aids.has_treasure:
         row[2] = screen.holding
 
 
-def write_index(setup: Setup, screen: Screen, notes: Notes, row: Row) -> None:
+def write_index(aids: Aids, screen: Screen, notes: Notes, row: Row) -> None:
     row[0] = screen.holding * _SCREENS + (screen.row + 1) * _WALL_VALUES + screen.walls
 
 
-def _revealing(kind: str, setup: Setup) -> Observer:
-    treasure_places = CELLS if setup.treasure_cells else 0
+def _revealing(kind: str, aids: Aids) -> Observer[State, Aids, Screen]:
+    treasure_places = CELLS if aids.has_treasure else 0
     if kind == "features":
-        size = feature_count(setup) + SIDE + treasure_places
+        size = feature_count(aids) + SIDE + treasure_places
         return Observer(spaces.Box(0, 1, (size,), np.float32), write_features, reveal_features)
     if kind == "raw":
         low, high = np.array([[-SIDE, HELD], [LAST_CELL, CELLS - 1]])
@@ -127,16 +132,16 @@ def _revealing(kind: str, setup: Setup) -> Observer:
     return Observer(spaces.Discrete(_PLACES * (treasure_places + 1)), reveal=reveal_index)
 
 
-def reveal_features(setup: Setup, state: State, row: Row) -> None:
-    column = feature_count(setup)
+def reveal_features(aids: Aids, state: State, row: Row) -> None:
+    column = feature_count(aids)
     row[column + state.cell % SIDE] = 1
     if state.treasure >= 0:
         row[column + SIDE + state.treasure] = 1
 
 
-def reveal_raw(setup: Setup, state: State, row: Row) -> None:
+def reveal_raw(aids: Aids, state: State, row: Row) -> None:
     row[0], row[1] = state
 
 
-def reveal_index(setup: Setup, state: State, row: Row) -> None:
+def reveal_index(aids: Aids, state: State, row: Row) -> None:
     row[0] = (max(state.treasure, -1) + 1) * _PLACES + max(state.cell, -1) + 1

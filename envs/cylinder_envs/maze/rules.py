@@ -3,8 +3,8 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from cylinder_envs import game
-from cylinder_envs.primitives import pick
+from cylinder_envs.core.primitives import pick
+from cylinder_envs.core.rules import WON
 
 SIDE = 9
 CELLS = SIDE * SIDE
@@ -13,7 +13,8 @@ LAST_CELL = SCREEN_ROWS * SIDE - 1
 """Below this the depth mark would leave the screen, so the pointer stops."""
 
 LEFT, DOWN, UP, RIGHT = range(4)
-"""The actions: keys 5, 6, 7 and 8."""
+"""The actions."""
+KEYS = ("5", "6", "7", "8")
 DIRECTIONS = ("left", "down", "up", "right")
 STEPS = (-1, SIDE, -SIDE, 1)
 WALLS = bytes([4, 1, 8, 2])
@@ -33,10 +34,6 @@ class Setup(NamedTuple):
     checks_walls: bool = True
     loops: int = 0
     """How many a generated layout has."""
-    history: int = 0
-    counts_visits: bool = False
-    shows_visits: bool = False
-    shows_chart: bool = False
 
 
 class State(NamedTuple):
@@ -54,7 +51,7 @@ class Screen(NamedTuple):
 
 
 class Event(IntEnum):
-    WON = game.WON
+    WON = WON
     MOVED = 1
     BLOCKED = 2
     FOUND_TREASURE = 3
@@ -80,15 +77,17 @@ def move(setup: Setup, state: State, action: int) -> tuple[State, Event]:
 def walk(setup: Setup, cell: int, walls: int, action: int) -> int:
     """Where a key leads. Nothing is clamped: left from column 0 is column 8 of the row above."""
     reached = cell + pick(STEPS, action)
-    return cell if is_blocked(setup, walls, action) | (reached > LAST_CELL) else reached
+    return (
+        cell if is_blocked(setup.checks_walls, walls, action) | (reached > LAST_CELL) else reached
+    )
 
 
 def opposite(action: int) -> int:
     return LEFT + RIGHT - action
 
 
-def is_blocked(setup: Setup, walls: int, action: int) -> bool:
-    return setup.checks_walls & ((walls & pick(WALLS, action)) != 0)
+def is_blocked(checks_walls: bool, walls: int, action: int) -> bool:
+    return checks_walls & ((walls & pick(WALLS, action)) != 0)
 
 
 def outcome(cell: int, reached: int) -> Event:
@@ -106,8 +105,8 @@ def useful(setup: Setup, screen: Screen) -> tuple[bool, ...]:
     # A mask with nothing in it breaks samplers, so a walled-in cell allows every key.
     walls = 0 if screen.walls == WALLED_IN else screen.walls
     return (
-        not is_blocked(setup, walls, LEFT),
-        not is_blocked(setup, walls, DOWN),
-        not is_blocked(setup, walls, UP),
-        not is_blocked(setup, walls, RIGHT),
+        not is_blocked(setup.checks_walls, walls, LEFT),
+        not is_blocked(setup.checks_walls, walls, DOWN),
+        not is_blocked(setup.checks_walls, walls, UP),
+        not is_blocked(setup.checks_walls, walls, RIGHT),
     )

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from cylinder_envs.errors import CylinderError, one_of, quoted, whole_number
 from cylinder_envs.maze.rules import CELLS
+from cylinder_envs.support.errors import CylinderError, one_of, quoted, whole_number
 
 LOWER_HALF = range(45, CELLS)
 

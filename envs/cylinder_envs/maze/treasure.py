@@ -2,15 +2,17 @@
 
 from typing import Any
 
-from cylinder_envs.errors import CylinderError, quoted
 from cylinder_envs.maze import survey
 from cylinder_envs.maze.game import Maze
 from cylinder_envs.maze.rules import HELD, Setup, State
 from cylinder_envs.maze.starts import read_cell, read_fields
+from cylinder_envs.support.errors import CylinderError, quoted
 
 
 class TreasureMaze(Maze):
     """The maze with a treasure hidden in a dead end, to be found before the exit opens."""
+
+    has_treasure = True
 
     def read_start(self, start: Any, luck: int = 0) -> State:
         fields = read_fields(start, State._fields)

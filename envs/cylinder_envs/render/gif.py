@@ -7,7 +7,7 @@ from itertools import combinations
 from PIL import GifImagePlugin, Image, ImageChops, ImageColor
 
 from cylinder_envs.render import colours
-from cylinder_envs.userfiles import PathLike, replacing
+from cylinder_envs.support.files import PathLike, replacing
 
 _TRAILER = b";"
 _KEEP_PREVIOUS_FRAME = 1

@@ -2,14 +2,13 @@
 
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from cylinder_envs.errors import one_of
-from cylinder_envs.game import Game
-from cylinder_envs.trail import Trail
+from cylinder_envs.render.view import Trajectory, View
+from cylinder_envs.support.errors import one_of
 
 RENDER_METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 4}
 _CLEAR_SCREEN = "\x1b[H\x1b[J"
@@ -18,14 +17,14 @@ _CLEAR_SCREEN = "\x1b[H\x1b[J"
 class Renderer:
     """Draws trails in one mode. `human` plays in the terminal, so it needs no display."""
 
-    def __init__(self, game: Game[Any], mode: str | None) -> None:
+    def __init__(self, make_view: Callable[[], View], mode: str | None) -> None:
         if mode is not None:
             one_of("render_mode", mode, RENDER_METADATA["render_modes"])
-        self._game = game
+        self._make_view = make_view
         self._mode = mode
 
-    def render(self, trails: Sequence[Trail[Any]]) -> tuple[Any, ...]:
-        view = self._game.view()
+    def render(self, trails: Sequence[Trajectory[Any]]) -> tuple[Any, ...]:
+        view = self._make_view()
         if self._mode == "rgb_array":
             return tuple(np.array(view.picture(trail).image()) for trail in trails)
         texts = tuple(view.text(trail) for trail in trails)

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from PIL import Image
 
-from cylinder_envs.errors import CylinderError
 from cylinder_envs.render.colours import RULE
-from cylinder_envs.userfiles import PathLike, replacing
+from cylinder_envs.support.errors import CylinderError
+from cylinder_envs.support.files import PathLike, replacing
 
 MAX_PICTURES = 401  # the start, and the longest move limit
 _COLUMNS = 4

@@ -7,7 +7,7 @@ from itertools import chain
 import av
 from PIL.Image import Image
 
-from cylinder_envs.userfiles import PathLike, write_bytes
+from cylinder_envs.support.files import PathLike, write_bytes
 
 _FRAMES_A_SECOND = 25
 _ENCODING = {"preset": "veryfast", "crf": "20"}

@@ -75,9 +75,9 @@ def test_every_way_to_share_the_speeds_has_one_number(speed_sum):
 
 
 @given(st.integers(1, 36), st.integers(0, 10**9))
-def test_numbers_and_states_are_one_to_one(speed_sum, luck):
+def test_numbers_and_states_are_one_to_one(speed_sum, drawn):
     setup = Setup(speed_sum)
-    number = luck % (5 * numbering.tier_size(setup))
+    number = drawn % (5 * numbering.tier_size(setup))
     assert numbering.number_of(setup, numbering.state_at(setup, number)) == number
 
 

@@ -4,10 +4,10 @@ import os
 import re
 from typing import Any
 
-from cylinder_envs.errors import CylinderError, quoted
 from cylinder_envs.maze.files import digits, drawing, listing, snapshot, tape
 from cylinder_envs.maze.layout import Layout
-from cylinder_envs.userfiles import decode, expanded, read_bytes
+from cylinder_envs.support.errors import CylinderError, quoted
+from cylinder_envs.support.files import decode, expanded, read_bytes
 
 MAX_FILE_BYTES = 1 << 20
 

@@ -4,9 +4,9 @@ import re
 from itertools import groupby
 from typing import NamedTuple
 
-from cylinder_envs.errors import CylinderError, quoted
 from cylinder_envs.maze.layout import Layout
 from cylinder_envs.maze.rules import CELLS, SIDE, WALLED_IN
+from cylinder_envs.support.errors import CylinderError, quoted
 
 _SEPARATORS = re.compile(r"[\s,;|:/\[\](){}\"'=\x1a]+")
 _QUOTED_ZERO_DECIMALS = re.compile(r'(?<=[0-9]),0+(?=")')

@@ -2,10 +2,10 @@
 
 import re
 
-from cylinder_envs.errors import CylinderError, quoted
 from cylinder_envs.maze.drawing import ACROSS, UPRIGHT
 from cylinder_envs.maze.layout import Layout
 from cylinder_envs.maze.rules import CELLS, DOWN, LEFT, RIGHT, SIDE, UP, WALLS
+from cylinder_envs.support.errors import CylinderError, quoted
 
 _CORNERS = re.compile(r"\s*(\+[- ^vV]{3}){3}")
 _PITCH = 4

@@ -3,9 +3,9 @@
 import re
 import string
 
-from cylinder_envs.errors import CylinderError, quoted
 from cylinder_envs.maze.layout import Layout
 from cylinder_envs.maze.rules import CELLS
+from cylinder_envs.support.errors import CylinderError, quoted
 
 _REMARK = re.compile(r"[ \t]*(?:[0-9]{1,4}[ \t]*REM|REM\b)(.*)", re.IGNORECASE)
 _KEYWORDS = "LET|PRINT|IF|FOR|NEXT|GO ?TO|GO ?SUB|CLS|PAUSE|RAND|DIM|INPUT|POKE|STOP|FAST|SLOW"

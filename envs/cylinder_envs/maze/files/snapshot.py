@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from cylinder_envs.errors import CylinderError, quoted
 from cylinder_envs.maze.files import tape
 from cylinder_envs.maze.layout import Layout
+from cylinder_envs.support.errors import CylinderError, quoted
 
 _SECTION = re.compile(r"^[ \t]*\[(MEMORY|CPU|MACHINE)\]", re.IGNORECASE | re.MULTILINE)
 _BYTE = re.compile(r"[0-9A-F]{2}")

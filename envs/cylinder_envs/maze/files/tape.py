@@ -3,9 +3,9 @@
 import struct
 from collections.abc import Iterator
 
-from cylinder_envs.errors import CylinderError
 from cylinder_envs.maze.layout import Layout
 from cylinder_envs.maze.rules import CELLS, WALLED_IN
+from cylinder_envs.support.errors import CylinderError
 
 FIRST_ADDRESS = 16393
 _PROGRAM_ADDRESS = 16509

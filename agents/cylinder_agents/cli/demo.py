@@ -1,0 +1,67 @@
+"""The whole project in a few minutes: train on both games, score the agents, and film them."""
+
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from cylinder_agents.benchmark.curves import learning_curves
+from cylinder_agents.episodes.films import write_film
+from cylinder_agents.episodes.record import record_episodes
+from cylinder_agents.evaluation.evaluate import Evaluation, evaluate_agent
+from cylinder_agents.learning.config import load_config
+from cylinder_agents.learning.training import train_run
+from cylinder_agents.players.loading import load_agent
+from cylinder_agents.support import progress
+from cylinder_envs.episodes.file import read_episodes
+from cylinder_envs.support.files import replacing
+
+_EPISODES = 10_000
+
+
+@dataclass(frozen=True)
+class Act:
+    game: str
+    config: str
+    steps: int
+    heuristic: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    scores: list[Evaluation]
+    """Random, the heuristic, the trained agent and the optimum."""
+    files: list[Path]
+
+
+LADDER = Act("ladder", "ladder-ppo", 1_200_000, "greedy")
+MAZE = Act("maze", "maze-ppo", 800_000, "wall-follower")
+
+
+def run_demo(out: Path, steps: int | None = None) -> list[Outcome]:
+    """One game on each core. Run again on the same folder, it goes on from where it stopped."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        maze = pool.submit(_perform, MAZE, out, steps)
+        ladder = _perform(LADDER, out, steps)
+        with progress.bar("Finishing the maze", 1):
+            return [ladder, maze.result()]
+
+
+def _perform(act: Act, out: Path, steps: int | None) -> Outcome:
+    config = load_config(act.config).changed(steps=act.steps).changed(steps=steps)
+    run = train_run(config, out / config.name, resume=True)
+    agents = [load_agent(config.env, a) for a in ("random", act.heuristic, run.folder, "optimal")]
+    scores = [evaluate_agent(agent, episodes=_EPISODES) for agent in agents]
+
+    curve, episode, film = (out / f"{act.game}{end}" for end in ("-curve.png", ".jsonl", ".gif"))
+    marks = {
+        "optimal, on the same starts": run.metrics()[-1].optimal_moves,
+        act.heuristic: scores[1].mean_moves,
+    }
+    with replacing(curve) as scratch:
+        learning_curves(
+            {config.name: run.metrics()}, marks, f"{config.algorithm} on {config.env}"
+        ).savefig(scratch)
+    record_episodes(agents[2], episode, overwrite=True)
+    write_film(next(read_episodes(episode)).trail, film)
+    return Outcome(scores, [run.folder, curve, episode, film])

@@ -1,0 +1,1 @@
+"""A task, a policy, and the loop in which one plays the other."""

@@ -1,0 +1,169 @@
+"""The one protocol that baselines, solvers, trained models and users' policies all follow."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from cylinder_agents.core.task import Array, Task
+from cylinder_envs.core.game import Game
+from cylinder_envs.support.errors import CylinderError, quoted
+
+SEARCH = "search"
+
+
+class Policy(Protocol):
+    """SB3's `predict`, over a batch of observations.
+
+    All memory lives in `state`, so a policy that returns None for it has none. A policy may also:
+
+    - have `env_options`, a dict that says how the env is to be observed;
+    - take an `action_masks` keyword, and it is then given the masks;
+    - have `action_probabilities(observation)`, if it has no memory, and its sampled play can then
+      be scored exactly;
+    - have `reseed(seed)`, so that its sampled play repeats.
+    """
+
+    def predict(
+        self,
+        observation: Array,
+        state: Any = None,
+        episode_start: Array | None = None,
+        deterministic: bool = False,
+    ) -> tuple[Array, Any]: ...
+
+
+@dataclass(frozen=True)
+class Agent:
+    """A policy, with the env that gives the observations it expects."""
+
+    name: str
+    policy: Policy
+    task: Task
+    asked: Task | None = None
+    """The env as the user asked for it, if the policy needs other observations than that gives."""
+    search: Policy | None = None
+    """A slower and stronger way to play with the same weights."""
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keywords for `gymnasium.make` under which `policy` plays."""
+        return dict(self.task.game.options)
+
+    def predict(
+        self,
+        observation: Array,
+        state: Any = None,
+        episode_start: Array | None = None,
+        deterministic: bool = False,
+        action_masks: Array | None = None,
+    ) -> tuple[Array, Any]:
+        """The policy's `predict`, which gets the masks only if it takes them."""
+        answer: tuple[Array, Any] = with_masks(self.policy.predict)(
+            action_masks,
+            observation,
+            state=state,
+            episode_start=episode_start,
+            deterministic=deterministic,
+        )
+        return answer
+
+    @property
+    def searches(self) -> bool:
+        return self.search is self.policy
+
+    def searching(self) -> "Agent":
+        if self.search is None:
+            raise CylinderError(
+                f"The agent {quoted(self.name)} cannot search. Only one from ValueLearning can."
+            )
+        return replace(self, name=f"{self.name}+{SEARCH}", policy=self.search)
+
+
+def with_masks(method: Callable[..., Any]) -> Callable[..., Any]:
+    """`method`, taking the action masks first and passing them on only if it asks for them."""
+    if "action_masks" in inspect.signature(method).parameters:
+        return lambda masks, *args, **kwargs: method(*args, action_masks=masks, **kwargs)
+    return lambda _masks, *args, **kwargs: method(*args, **kwargs)
+
+
+def sample(probabilities: Array, random: np.random.Generator) -> Array:
+    """One action for each row of probabilities."""
+    thresholds = probabilities.cumsum(axis=-1)
+    drawn = random.random((*thresholds.shape[:-1], 1)) * thresholds[..., -1:]
+    return np.asarray((thresholds <= drawn).sum(axis=-1))
+
+
+class Seeded:
+    """Samples with a generator of its own, so that scores repeat and global ones are left alone."""
+
+    @cached_property
+    def random(self) -> np.random.Generator:
+        return np.random.default_rng()
+
+    def reseed(self, seed: int) -> None:
+        self.random = np.random.default_rng(seed)
+
+
+class RawPolicy(ABC):
+    """Our own players: they read raw observations, one or a batch."""
+
+    def __init__(self, game: Game[Any]) -> None:
+        self._observation_space: Any = game.observer.space
+
+    def predict(
+        self,
+        observation: Array,
+        state: Any = None,
+        episode_start: Array | None = None,
+        deterministic: bool = False,
+    ) -> tuple[Array, Any]:
+        rows = np.atleast_2d(observation).astype(np.int64)
+        space = self._observation_space
+        if rows.shape[1:] != space.shape or (rows < space.low).any() or (rows > space.high).any():
+            raise CylinderError(
+                f"This agent observes {space}, not {quoted(observation)}. Make its env with "
+                "**agent.options."
+            )
+        begins = np.full(len(rows), state is None)
+        if episode_start is not None:
+            begins |= np.asarray(episode_start, dtype=np.bool_)
+        actions, state = self.act(rows, state, begins)
+        return actions.reshape(np.shape(observation)[:-1]), state
+
+    @abstractmethod
+    def act(self, rows: Array, state: Any, begins: Array) -> tuple[Array, Any]: ...
+
+
+class StochasticPolicy(RawPolicy, Seeded):
+    """A player without memory who always samples: chance is part of what he is."""
+
+    def act(self, rows: Array, state: Any, begins: Array) -> tuple[Array, Any]:
+        return sample(self.action_probabilities(rows), self.random), None
+
+    @abstractmethod
+    def action_probabilities(self, observation: Array) -> Array: ...
+
+
+class PolicyWithMemory(RawPolicy):
+    """A player whose state is his last actions and one array of memories."""
+
+    def act(self, rows: Array, state: Any, begins: Array) -> tuple[Array, Any]:
+        blank = np.zeros(len(rows), dtype=np.int64)
+        last_actions, memory = state or (blank, blank)
+        actions, memory = self.recall(rows, last_actions, memory, begins)
+        return actions, (actions, memory)
+
+    def overruled(self, state: Any, actions: Array) -> Any:
+        """His state once he learns that `actions` were played in place of his own."""
+        return actions, state[1]
+
+    @abstractmethod
+    def recall(
+        self, rows: Array, last_actions: Array, memory: Array, begins: Array
+    ) -> tuple[Array, Array]:
+        """The next actions and memories. Where an episode begins, the old ones mean nothing."""

@@ -1,0 +1,77 @@
+"""An env id with its options settled. Options are read here once, and the result is handed on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cylinder_envs.core.game import Game
+from cylinder_envs.core.parts import Observation, Reward, World, parts_of
+from cylinder_envs.registry import make_game, move_limit, options_of, short_id
+from cylinder_envs.support.errors import one_of
+
+if TYPE_CHECKING:
+    from cylinder_envs.vector import CylinderVectorEnv
+
+Array: TypeAlias = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Task:
+    env: str
+    world: World
+    observation: Observation
+    reward: Reward
+    move_limit: int
+    game: Game = field(compare=False, repr=False)
+    """The same three parts as their author wrote them, with the keys, starts and pictures."""
+
+    @classmethod
+    def of(cls, env_id: str, options: Mapping[str, Any] | None = None, start: Any = None) -> "Task":
+        return cls.holding(env_id, make_game(env_id, with_start(env_id, options or {}, start)))
+
+    @classmethod
+    def holding(cls, env_id: str, game: Game) -> "Task":
+        return cls(short_id(env_id), *parts_of(game), move_limit(env_id), game)
+
+    def presented(self, **changes: Any) -> "Task":
+        """The same world, observed or rewarded in another way."""
+        shown = self.observation.options | {"reward": self.reward.name}
+        for name in changes:
+            one_of("option of the observation or reward", name, shown)
+        if changes.items() <= shown.items():
+            return self
+        if changes.get("observation", "features") != "features":  # aids add to features alone
+            shown = {name: v for name, v in shown.items() if name not in self.observation.aids}
+        changed = Task.of(self.env, {**self.world.options, **shown, **changes})
+        return replace(changed, move_limit=self.move_limit)
+
+    def seen_raw(self, reveal: bool = False) -> "Task":
+        """The same world, observed as the fields of the screen or, with `reveal`, of the state."""
+        hidden = {"reveal": reveal} if self.world.hides_state else {}
+        return self.presented(observation="raw", reward="moves", **hidden)
+
+    def self_contained(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """Some of the options that made it, as JSON with the content of any file that they name."""
+        return {name: self.game.options.get(name, value) for name, value in options.items()}
+
+    def vector_env(self, num_envs: int, **settings: Any) -> "CylinderVectorEnv":
+        from cylinder_envs.vector import CylinderVectorEnv  # loads Numba
+
+        return CylinderVectorEnv(self.game, num_envs, self.move_limit, **settings)
+
+    def draw_starts(self, count: int, seed: int) -> Array:
+        """Start numbers drawn by a seed. A longer draw begins with the shorter one."""
+        starts = self.world.starts
+        return np.random.default_rng(seed).integers(starts.start, starts.stop, size=count)
+
+    def all_starts(self) -> Array:
+        return np.arange(self.world.starts.start, self.world.starts.stop)
+
+
+def with_start(env_id: str, options: Mapping[str, Any], start: Any) -> dict[str, Any]:
+    """A game that takes `start` as an option may settle other options by it."""
+    is_an_option = start is not None and "start" in options_of(env_id)
+    return {**options, "start": start} if is_an_option else dict(options)

@@ -1,0 +1,1 @@
+"""Recording, watching, reviewing, playing and exporting episodes."""

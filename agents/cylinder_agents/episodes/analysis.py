@@ -1,0 +1,45 @@
+"""One episode beside perfect play, position by position."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cylinder_agents.core.task import Array
+from cylinder_agents.solvers.judge import Judge, Position, regrets
+from cylinder_envs.core.trail import Trail
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """Everything here has an entry for each position in play: all but the one after a win."""
+
+    judge: Judge
+    positions: Position
+    costs: Array
+    """For each action, the moves to expect with perfect play after it."""
+
+    def lost_by(self, actions: list[int]) -> Array:
+        """The moves that each action wasted."""
+        return regrets(self.costs)[np.arange(len(actions)), actions]
+
+    def perfect_lines(self) -> list[list[int]]:
+        lines: list[list[int]] = [[] for _ in self.costs]
+        for places, actions in self.judge.perfect_play(self.positions):
+            for place, action in zip(places.tolist(), actions.tolist(), strict=True):
+                lines[place].append(action)
+        return lines
+
+    def possible_states(self, place: int) -> list[Any]:
+        """The states that the player cannot tell apart, where the judge follows that."""
+        plan = self.judge.plan
+        if plan is None or place == len(self.costs):
+            return []
+        return [plan.space.states[n] for n, _ in plan.beliefs[self.positions.beliefs[place]]]
+
+
+def analyse(judge: Judge, trail: Trail[Any]) -> Analysis:
+    in_play = len(trail.states) - trail.won
+    states = judge.space.numbers_of_states(trail.states[:in_play])
+    positions = judge.along(states, trail.actions)
+    return Analysis(judge, positions, judge.costs(positions))

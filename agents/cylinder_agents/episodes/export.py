@@ -1,0 +1,154 @@
+"""Recordings as datasets for offline learning: NumPy's .npz, or Minari."""
+
+import io
+import shutil
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from cylinder_agents.core.task import Array, Task
+from cylinder_agents.episodes.analysis import analyse
+from cylinder_agents.solvers.judge import OPTIMAL, Judge, judge_for
+from cylinder_agents.support import progress
+from cylinder_agents.support.extras import require_extra
+from cylinder_envs.core.parts import parts_of
+from cylinder_envs.episodes.file import Episode, read_episodes
+from cylinder_envs.registry import env_spec
+from cylinder_envs.support.errors import CylinderError, whole_number
+from cylinder_envs.support.files import reporting, write_bytes
+
+NPZ_FORMAT = 1
+MAX_NPZ_BYTES = 2 << 30
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A file's episodes, all checked, to be replayed through one env."""
+
+    file: Path
+    task: Task
+    episodes: int
+    steps: int
+    players: list[str]
+
+    @classmethod
+    def of(cls, file: Path, changes: Mapping[str, Any], count: int | None = None) -> "Dataset":
+        """`changes` may say how the episodes are observed and rewarded, but not how they went."""
+        count = None if count is None else whole_number("episodes", count, 1)
+        first, episodes, steps, players = None, 0, 0, set()
+        for episodes, episode in enumerate(islice(read_episodes(file), count), 1):
+            if first is None:
+                first = episode
+                task = Task.holding(episode.env, episode.trail.game).presented(**changes)
+            if _world(episode) != _world(first):
+                raise CylinderError(
+                    f"A dataset holds one env, but episode {episodes} of {file} has another id or "
+                    "other options than the first."
+                )
+            if not episode.trail.actions:
+                raise CylinderError(f"Episode {episodes} of {file} has no moves to export.")
+            steps += len(episode.trail.actions)
+            players.add(episode.player)
+        if first is None:
+            raise CylinderError(f"{file} holds no episodes.")
+        return cls(file, task, episodes, steps, sorted(players))
+
+    def make_env(self) -> gymnasium.Env[Any, Any]:
+        return gymnasium.make(env_spec(self.task.env), **self.task.game.options)
+
+    def replay(self) -> Iterator[tuple[Any, dict[str, Array]]]:
+        """Each episode's start and arrays. T actions have T + 1 observations, masks and values."""
+        env, game = self.make_env().unwrapped, self.task.game
+        usual = judge_for(self.task, [game.deal(0)])
+        with progress.bar("Exporting", self.episodes) as advance:
+            for episode in islice(read_episodes(self.file), self.episodes):
+                trail = episode.trail
+                start = game.write_start(trail.states[0])
+                first, info = env.reset(options={"start": start})
+                seen, rewards, wins, _, infos = zip(*map(env.step, trail.actions), strict=True)
+                is_last = np.arange(len(wins)) == len(wins) - 1
+                yield (
+                    start,
+                    {
+                        "observations": np.array([first, *seen]),
+                        "actions": np.array(trail.actions),
+                        "rewards": np.array(rewards),
+                        "terminations": np.array(wins),
+                        "truncations": is_last & (not trail.won),
+                        "action_mask": np.array([each["action_mask"] for each in (info, *infos)]),
+                        "optimal_action_values": _action_values(usual, episode),
+                    },
+                )
+                advance(1)
+
+
+def write_npz(dataset: Dataset, out: Path) -> None:
+    space = dataset.task.observation.space
+    size = (dataset.steps + dataset.episodes) * (np.asarray(space.sample()).nbytes + 64)
+    if size > MAX_NPZ_BYTES:
+        raise CylinderError(
+            f"An .npz is built in memory and limited to {MAX_NPZ_BYTES >> 30} GiB, and this one "
+            "would be larger. Use --episodes, --set observation=raw, or --minari."
+        )
+    parts = [arrays for _, arrays in dataset.replay()]
+    joined: dict[str, Any] = {name: np.concatenate([p[name] for p in parts]) for name in parts[0]}
+    joined["episode_lengths"] = [len(part["actions"]) for part in parts]
+    packed = io.BytesIO()
+    np.savez_compressed(packed, format=NPZ_FORMAT, env=dataset.task.env, **joined)
+    write_bytes(out, packed.getvalue())
+
+
+def write_minari(dataset: Dataset, dataset_id: str) -> Path:
+    """Write it where Minari keeps its datasets, and return that folder."""
+    require_extra("minari", "--minari")
+    import minari
+    from minari.data_collector import EpisodeBuffer
+    from minari.dataset.minari_dataset import parse_dataset_id
+    from minari.storage import get_dataset_path
+
+    try:
+        parse_dataset_id(dataset_id)
+    except (TypeError, ValueError):
+        raise CylinderError(
+            f"A Minari id is like 'ladder/optimal-v0', not {dataset_id!r}."
+        ) from None
+    with reporting("write", "Minari's folder"):
+        folder = Path(get_dataset_path(dataset_id))
+    if folder.exists():
+        raise CylinderError(f"The dataset {dataset_id} already exists, in {folder}.")
+
+    def buffer(start: Any, arrays: dict[str, Any]) -> Any:
+        infos = {name: arrays.pop(name) for name in ("action_mask", "optimal_action_values")}
+        return EpisodeBuffer(options={"start": start}, infos=infos, **arrays)
+
+    buffers: Any = (buffer(start, arrays) for start, arrays in dataset.replay())
+    try:
+        with reporting("write", folder), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r"`\w+` is set to None")  # the author and the like
+            minari.create_dataset_from_buffers(
+                dataset_id, buffers, dataset.make_env(), algorithm_name="; ".join(dataset.players)
+            )
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)  # half a dataset would block its name
+        raise
+    return folder
+
+
+def _world(episode: Episode) -> tuple[str, dict[str, Any]]:
+    return episode.env, {**parts_of(episode.trail.game).world.options, "start": None}
+
+
+def _action_values(judge: Judge, episode: Episode) -> Array:
+    """Minus the moves to a win after each action, or NaN where the optimum is not known."""
+    trail = episode.trail
+    values = np.full((len(trail.states), len(trail.game.keys)), np.nan)
+    if judge.reference == OPTIMAL and judge.foresees(trail.states[0]):
+        costs = analyse(judge, trail).costs
+        values[: len(costs)] = -costs
+    return values

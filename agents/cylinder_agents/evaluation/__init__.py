@@ -1,0 +1,1 @@
+"""Scoring one agent against perfect play."""

@@ -1,0 +1,27 @@
+"""What there is to know of each algorithm. Classes go by name, so that this loads no torch."""
+
+from typing import NamedTuple
+
+
+class Algorithm(NamedTuple):
+    learner: str
+    """Its `Learner`, as module:name within this package."""
+    samples: bool
+    """Whether it learns probabilities to draw from, and not only a best action."""
+    sb3_class: str = ""
+    sb3_policy: str = "MlpPolicy"
+
+
+_SB3 = "sb3.learner:SB3Learner"
+
+ALGORITHMS = {
+    "PPO": Algorithm(_SB3, samples=True, sb3_class="stable_baselines3:PPO"),
+    "A2C": Algorithm(_SB3, samples=True, sb3_class="stable_baselines3:A2C"),
+    "DQN": Algorithm(_SB3, samples=False, sb3_class="stable_baselines3:DQN"),
+    "MaskablePPO": Algorithm(_SB3, samples=True, sb3_class="sb3_contrib:MaskablePPO"),
+    "RecurrentPPO": Algorithm(
+        _SB3, samples=True, sb3_class="sb3_contrib:RecurrentPPO", sb3_policy="MlpLstmPolicy"
+    ),
+    "QLearning": Algorithm("q_table:QLearner", samples=False),
+    "ValueLearning": Algorithm("value.learner:ValueLearner", samples=False),
+}

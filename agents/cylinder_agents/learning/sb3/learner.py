@@ -1,0 +1,107 @@
+"""Trains with one of Stable-Baselines3's algorithms."""
+
+import inspect
+import warnings
+from typing import Any
+
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.callbacks import BaseCallback
+
+from cylinder_agents.core.policy import Agent
+from cylinder_agents.core.task import Task
+from cylinder_agents.learning.config import Config
+from cylinder_agents.learning.footprint import FLOAT, network_needs
+from cylinder_agents.learning.learner import Checkpoints, Learner
+from cylinder_agents.learning.run import Arrays
+from cylinder_agents.learning.sb3.hyperparameters import (
+    algorithm_class,
+    policy_class,
+    sb3_arguments,
+)
+from cylinder_agents.learning.sb3.policies import as_policy
+from cylinder_agents.learning.sb3.vec_env import CylinderVecEnv
+from cylinder_agents.learning.weights import arrays_of, restore_network, restore_optimiser
+from cylinder_envs.support.errors import CylinderError
+from cylinder_envs.support.memory import require_room
+
+
+class SB3Learner(Learner):
+    def __init__(self, config: Config, steps: int, arrays: Arrays | None) -> None:
+        super().__init__(config, steps, arrays)
+        algorithm, policy = algorithm_class(config.algorithm), policy_class(config.algorithm)
+        envs = CylinderVecEnv(config.training_task, config.n_envs)
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "You have specified a mini-batch size")
+                self.model = algorithm(policy, envs, seed=self.seed, **sb3_arguments(config))
+        except AssertionError as error:
+            raise CylinderError(f"{config.algorithm} refuses these settings: {error}") from None
+        self.model.num_timesteps = steps
+        if arrays:
+            restore_network(self.model.policy, arrays)
+            restore_optimiser(self.model.policy.optimizer, arrays)
+
+    @staticmethod
+    def check(config: Config) -> None:
+        parameters = inspect.signature(algorithm_class(config.algorithm)).parameters
+        defaults = {name: parameter.default for name, parameter in parameters.items()}
+        require_room("This config", _needs(config, defaults | sb3_arguments(config)))
+
+    @staticmethod
+    def agent(config: Config, arrays: Arrays, task: Task) -> Agent:
+        sides = task.observation.space, spaces.Discrete(task.world.action_count)
+        settings = sb3_arguments(config)["policy_kwargs"]
+        with torch.random.fork_rng(devices=[]):
+            network = policy_class(config.algorithm)(*sides, lambda _: 0.0, **settings)
+        restore_network(network, arrays)
+        return Agent(config.name, as_policy(network, task), task)
+
+    def learn(self, checkpoints: Checkpoints) -> None:
+        self.model.set_logger(checkpoints.logger)
+        callback = _Reporter(self, checkpoints)
+        try:
+            self.model.learn(
+                self.config.steps - self.steps, callback, None, reset_num_timesteps=False
+            )
+        except ValueError as error:
+            if "Expected parameter" not in str(error):  # torch's words for NaN in a distribution
+                raise
+            raise self.diverged() from None
+
+    def arrays(self) -> Arrays:
+        return arrays_of(self.model.policy, self.model.policy.optimizer)
+
+
+class _Reporter(BaseCallback):
+    def __init__(self, learner: SB3Learner, checkpoints: Checkpoints) -> None:
+        super().__init__()
+        self._learner, self._checkpoints = learner, checkpoints
+
+    def _on_step(self) -> bool:
+        self._learner.steps = self.num_timesteps
+        return True
+
+    def _on_rollout_start(self) -> None:
+        self._checkpoints.offer(self._learner)
+
+    def _on_training_end(self) -> None:
+        self._checkpoints.take(self._learner)
+
+
+def _needs(config: Config, settings: dict[str, Any]) -> dict[str, int]:
+    space = config.task.observation.space
+    inputs = spaces.flatdim(space)  # SB3 turns an index into one-hot
+    stored = 1 if isinstance(space, spaces.Discrete) else inputs
+
+    policy = settings["policy_kwargs"]
+    layers = policy.get("net_arch", [64, 64])
+    layers = max(layers.values(), key=sum) if isinstance(layers, dict) else layers
+    lstm = [4 * policy.get("lstm_hidden_size", 1)] * 2 * policy.get("n_lstm_layers", 1)
+    widths = [inputs, *(lstm if "lstm_hidden_size" in policy else []), *layers]
+    transitions = settings.get("buffer_size") or settings["n_steps"] * config.n_envs
+    batch = max(min(settings.get("batch_size", transitions), transitions), config.n_envs)
+    buffer = 2 * transitions * (stored + 8) * FLOAT  # it holds each observation twice
+    return {"the buffer (buffer_size, or n_steps times n_envs)": buffer} | network_needs(
+        widths, batch
+    )

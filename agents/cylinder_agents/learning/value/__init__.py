@@ -1,0 +1,1 @@
+"""A learned distance to the win, and the search that plays by it."""

@@ -1,0 +1,87 @@
+"""The solvers and baselines by name, and which games each can play."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from cylinder_agents.core.policy import Agent, Policy
+from cylinder_agents.core.task import Task
+from cylinder_envs.core.game import Game
+from cylinder_envs.ladder.game import Ladder
+from cylinder_envs.maze.game import MazeFamily
+
+# Each player is imported on use: listing their names must not load Numba or SciPy.
+
+
+def _random(task: Task) -> Policy:
+    from cylinder_agents.players.baselines.uniform import Uniform
+
+    return Uniform(task.game)
+
+
+def _greedy(task: Task) -> Policy:
+    from cylinder_agents.players.baselines.greedy import Greedy
+
+    return Greedy(task.game)
+
+
+def _memoryless(task: Task) -> Policy:
+    from cylinder_agents.players.baselines.memoryless import Memoryless
+
+    return Memoryless(task.game, task.move_limit)
+
+
+def _wall_follower(task: Task) -> Policy:
+    from cylinder_agents.players.baselines.wall_follower import WallFollower
+
+    return WallFollower(task.game)
+
+
+def _explorer(task: Task) -> Policy:
+    from cylinder_agents.players.baselines.explorer import Explorer
+
+    return Explorer(task.game)
+
+
+def _omniscient(task: Task) -> Policy:
+    from cylinder_agents.players.optimal import ShortestPath
+
+    return ShortestPath(task.game)
+
+
+def _optimal(task: Task) -> Policy:
+    from cylinder_agents.players.optimal import BeliefPlayer
+    from cylinder_agents.solvers.judge import fair_plan
+
+    if not task.game.hides_state:
+        return _omniscient(task)
+    plan = fair_plan(task)
+    if isinstance(plan, Exception):
+        raise plan
+    return BeliefPlayer(task.game, plan)
+
+
+class Builtin(NamedTuple):
+    make: Callable[[Task], Policy]
+    plays: Callable[[type[Game[Any]]], bool] = lambda _game: True
+    sees_state: bool = False
+
+
+BUILTINS = {
+    "random": Builtin(_random),
+    "greedy": Builtin(_greedy, lambda game: issubclass(game, Ladder)),
+    "memoryless": Builtin(_memoryless, lambda game: game.hides_state and game.is_one_world),
+    "wall-follower": Builtin(_wall_follower, lambda game: issubclass(game, MazeFamily)),
+    "explorer": Builtin(_explorer, lambda game: issubclass(game, MazeFamily)),
+    "optimal": Builtin(_optimal, lambda game: game.is_one_world),
+    "omniscient": Builtin(_omniscient, sees_state=True),
+}
+
+
+def builtin_names(game: type[Game[Any]]) -> list[str]:
+    return [name for name, builtin in BUILTINS.items() if builtin.plays(game)]
+
+
+def builtin_agent(name: str, task: Task) -> Agent:
+    builtin = BUILTINS[name]
+    raw = task.seen_raw(reveal=builtin.sees_state)
+    return Agent(name, builtin.make(raw), raw, asked=task)

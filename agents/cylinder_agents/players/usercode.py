@@ -1,0 +1,80 @@
+"""Imports a user's own policy or game. Only a name that they typed is ever imported."""
+
+import hashlib
+import re
+import sys
+import sysconfig
+import traceback
+from contextlib import suppress
+from importlib import import_module
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+
+import cylinder_envs
+from cylinder_envs.support.errors import CylinderError, quoted
+
+_IMPORT_NAME = re.compile(r"[\w-]+(\.[\w-]+)*:\w+(\.\w+)*")
+_LIBRARIES = (
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+    str(Path(__file__).parents[1]),
+    str(Path(cylinder_envs.__file__).parent),
+    "<",  # as in <frozen importlib._bootstrap>
+)
+
+
+def names_a_module(agent: str) -> bool:
+    """Whether it reads as module:object, and is not also the name of a file or folder."""
+    return bool(_IMPORT_NAME.fullmatch(agent)) and not Path(agent).exists()
+
+
+def import_from_here(module: str) -> ModuleType:
+    """Takes a module's name, or the name of its file in the current folder."""
+    if str(Path.cwd()) not in sys.path:  # as `python -m` would have it
+        sys.path.append(str(Path.cwd()))
+    name = module.removesuffix(".py")
+    imported, here = import_module(name), Path(f"{name}.py").resolve()
+    if here.is_file() and Path(getattr(imported, "__file__", None) or "").resolve() != here:
+        raise ImportError(f"Python already has a module called {name}. Rename {here.name}")
+    return imported
+
+
+def import_game(module: str) -> None:
+    try:
+        import_from_here(module)
+    except (Exception, SystemExit) as error:
+        raise CylinderError(
+            f"Cannot import the game {quoted(module)}: {fault(error)}. Give a module's name, such "
+            "as jugs for jugs.py in this folder."
+        ) from error
+
+
+def fault(error: BaseException) -> str:
+    """An error in one line, with the last line of the user's own code that it passed."""
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if not frame.filename.startswith(_LIBRARIES)]
+    place = f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""
+    return " ".join(f"{type(error).__name__}: {error}".split()).rstrip(":.") + place
+
+
+def source_digest(module: str) -> str:
+    """Changes with a module's file. It runs none of it, so a broken one can do no harm here."""
+    parts = module.removesuffix(".py").split(".")
+    folders, source = [*_installed_in(parts[0]), *sys.path, str(Path.cwd())], None
+    for part in parts:
+        spec = PathFinder.find_spec(part, folders)
+        if spec is None:
+            return ""
+        # A namespace package's own path would look for its parent among the imported modules.
+        folders, source = [str(Path(folder, part)) for folder in folders], spec.origin
+    is_file = source and Path(source).is_file()
+    return hashlib.sha256(Path(str(source)).read_bytes()).hexdigest() if is_file else ""
+
+
+def _installed_in(name: str) -> list[str]:
+    """An editable install may be found by a hook of its own, in a folder not on `sys.path`."""
+    with suppress(ValueError):  # __main__ has no spec
+        if (spec := find_spec(name)) and spec.origin and spec.has_location:
+            return [str(Path(spec.origin).parents[bool(spec.submodule_search_locations)])]
+    return []

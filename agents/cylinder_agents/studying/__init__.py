@@ -1,1 +1,0 @@
-"""Watching, reviewing, playing and exporting episodes."""

@@ -1,0 +1,120 @@
+"""The class that a game's author writes. It turns options into rules and an observer."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from enum import IntEnum
+from functools import cached_property, partial
+from typing import Any, ClassVar, Generic
+
+from cylinder_envs.core.observers import observer_of_fields
+from cylinder_envs.core.rules import WON, Numbering, Observer, Rules, Screen, Setup
+from cylinder_envs.core.state import State
+from cylinder_envs.render.view import View
+from cylinder_envs.support.errors import CylinderError, one_of, quoted
+
+OBSERVATIONS = ("features", "raw", "index")
+REWARDS = ("moves", "sparse", "shaped")
+
+
+class PlainEvent(IntEnum):
+    WON = WON
+    MOVED = 1
+
+
+class Game(Generic[State, Setup, Screen]):
+    """A game with its options settled. The constructor's keywords are the env's options."""
+
+    keys: ClassVar[tuple[str, ...]]
+    """The name of each action."""
+    arrows: ClassVar[Mapping[int, str]] = {}
+    """The arrow key for each action that has one."""
+    events: ClassVar[type[IntEnum]] = PlainEvent
+    shaped_rewards: ClassVar[Mapping[int, float]] = {WON: 1.0}
+    aids: ClassVar[tuple[str, ...]] = ()
+    """The options that change the features, and nothing else."""
+    start_options: ClassVar[tuple[str, ...]] = ()
+    """The options that choose which starts are dealt, and nothing else."""
+    start_advice: ClassVar[str] = ""
+    """A sentence for error messages that says how to have other starts dealt."""
+    file_options: ClassVar[tuple[str, ...]] = ()
+    """The options whose value is text that may be a path."""
+
+    rules: Rules[State, Setup, Screen]
+    setup: Setup = ()  # type: ignore[assignment]
+    starts: range
+    """The start numbers that are dealt, all equally likely."""
+    observer: Observer[State, Any, Screen]
+    screen_sizes: tuple[int, ...] = ()
+    """How many values each field of the screen can take. With these, `observer` is made for it."""
+    numbering: Numbering[State, Setup] | None = None
+    hides_state: bool = False
+    """The raw observation lists the screen's fields. If a game hides part of its state, it also
+    takes `reveal=True`, and then the raw observation lists the state's fields."""
+    is_one_world: bool = True
+    """Whether a player can know all the hidden states beforehand, and so plan over them."""
+    is_held_out: bool = False
+    """Whether these starts are kept for testing, so that nothing may be trained on them."""
+    options: dict[str, Any]
+    """The options that make this game again, as JSON values that refer to no file."""
+
+    def __init__(self, observation: str = "features", reward: str = "moves") -> None:
+        self.options = {
+            "observation": one_of("observation", observation, OBSERVATIONS),
+            "reward": one_of("reward", reward, REWARDS),
+        }
+        if self.screen_sizes:
+            self.observer = observer_of_fields(observation, self.screen_sizes)
+
+    @property
+    def payoffs(self) -> tuple[float, ...]:
+        """The reward for each event."""
+        events = range(len(self.events))
+        tables = {"moves": dict.fromkeys(events, -1.0), "sparse": {WON: 1.0}}
+        table = tables.get(self.options["reward"], self.shaped_rewards)
+        return tuple(table.get(event, 0.0) for event in events)
+
+    def start_at(self, number: int) -> State:
+        return self.rules.start_at(self.setup, number)
+
+    def deal(self, luck: int) -> State:
+        """The start that `luck`, a random number, gives."""
+        return self.start_at(self.starts[luck % len(self.starts)])
+
+    def start_for(self, start: Any, luck: int) -> State:
+        """The chosen start, or a dealt one if that is None."""
+        return self.deal(luck) if start is None else self.read_start(start, luck)
+
+    def key_name(self, action: int) -> str:
+        arrow = f" ({self.arrows[action]})" if action in self.arrows else ""
+        return self.keys[action] + arrow
+
+    def read_start(self, start: Any, luck: int = 0) -> State:
+        """The state that a user means, checked. `luck` deals whatever they left open.
+
+        Unless a game knows better, that is one of its dealt starts, given by its fields.
+        """
+        like: Any = self.deal(0)
+        with suppress(KeyError, TypeError):
+            state = type(like)(**start) if isinstance(start, Mapping) else type(like)(*start)
+            return self._dealt[tuple(tuple(v) if isinstance(v, list) else v for v in state)]
+        raise CylinderError(
+            f"{quoted(start)} is none of the game's starts, which look like "
+            f"{json.dumps(self.write_start(like))}."
+        )
+
+    @cached_property
+    def _dealt(self) -> dict[tuple[Any, ...], State]:
+        return {state: state for state in map(self.start_at, self.starts)}
+
+    def write_start(self, state: State) -> Any:
+        """A JSON value from which `read_start` gives `state` back."""
+        fields: dict[str, Any] = state._asdict()  # type: ignore[attr-defined]
+        return {name: list(v) if isinstance(v, tuple) else v for name, v in fields.items()}
+
+    def view(self) -> View:
+        from cylinder_envs.render.plain import PlainView  # loads Pillow
+
+        key_names = [self.key_name(action) for action in range(len(self.keys))]
+        screen_of = partial(self.rules.screen, self.setup)
+        return PlainView(type(self).__name__, self.keys, key_names, self.events, screen_of)

@@ -1,0 +1,1 @@
+"""Episode files, and the wrapper that writes them."""

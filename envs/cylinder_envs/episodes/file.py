@@ -1,0 +1,139 @@
+"""Episode files: JSON Lines, one whole episode on each line.
+
+All chance is in the deal, so a start and the actions are the full record. Reading replays them
+through the rules, and so notices a line that was edited or cut.
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from cylinder_envs.core.game import Game
+from cylinder_envs.core.state import flatten
+from cylinder_envs.core.trail import Trail
+from cylinder_envs.registry import make_game, short_id
+from cylinder_envs.support.errors import CylinderError, check_format, one_of, quoted, whole_number
+from cylinder_envs.support.files import (
+    PathLike,
+    append_bytes,
+    legible,
+    open_text,
+    refuse_to_overwrite,
+    write_text,
+)
+
+FORMAT = 1
+MAX_LINE_CHARACTERS = 1 << 20
+
+_FIELDS: dict[str, Any] = {
+    "env": str,
+    "options": dict,
+    "player": str,
+    "start": object,
+    "actions": list,
+    "outcome": str,
+    "end": list,
+}
+
+
+@dataclass(frozen=True)
+class Episode:
+    env: str
+    player: str
+    trail: Trail[Any]
+
+    @property
+    def outcome(self) -> str:
+        return "won" if self.trail.won else "unfinished"
+
+    def to_json(self) -> dict[str, Any]:
+        game = self.trail.game
+        return {
+            "format": FORMAT,
+            "env": self.env,
+            "options": game.options,
+            "player": legible(self.player),
+            "start": game.write_start(self.trail.states[0]),
+            "actions": self.trail.actions,
+            "outcome": self.outcome,
+            "end": flatten(self.trail.state),
+        }
+
+
+class EpisodeWriter:
+    """Writes each episode as it comes, so that an interrupted recording keeps what it finished.
+
+    The file is not touched until there is an episode to put in it.
+    """
+
+    def __init__(self, path: PathLike, overwrite: bool = False) -> None:
+        self._path = Path(path)
+        self._replaces = overwrite
+        if not overwrite:
+            refuse_to_overwrite(path)
+
+    def write(self, episode: Episode) -> None:
+        line = json.dumps(episode.to_json(), separators=(",", ":")) + "\n"
+        if self._replaces:
+            write_text(self._path, line)
+        else:  # several envs may record into one new file
+            append_bytes(self._path, line.encode())
+        self._replaces = False
+
+
+def read_episodes(path: PathLike) -> Iterator[Episode]:
+    """The file's episodes in turn. A damaged line raises only when its turn comes."""
+    with open_text(path) as file:
+        lines = iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), "")
+        for number, line in enumerate(lines, 1):
+            try:
+                episode = _read_line(line)
+            except CylinderError as error:
+                raise CylinderError(f"{path}, line {number}: {error}") from None
+            if episode:
+                yield episode
+
+
+def _read_line(line: str) -> Episode | None:
+    if len(line) > MAX_LINE_CHARACTERS:
+        raise CylinderError(f"It is longer than the limit of {MAX_LINE_CHARACTERS:,} characters.")
+    line = line.strip("\ufeff\x1a").strip()  # files joined end to end keep their marks
+    if not line:
+        return None
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError):
+        raise CylinderError("It is not whole JSON: the file is cut or is no recording.") from None
+    if not isinstance(record, dict):
+        raise CylinderError(f"An episode is a JSON object, not {quoted(record)}.")
+    check_format("episode", record.get("format"), FORMAT)
+    for name, kind in _FIELDS.items():
+        if name not in record or not isinstance(record[name], kind):
+            raise CylinderError(f"The episode's {name!r} is missing or of the wrong type.")
+    return _replay(record)
+
+
+def _replay(record: Mapping[str, Any]) -> Episode:
+    env = short_id(record["env"])
+    game = _game(env, json.dumps(record["options"]))
+    trail = Trail(game, game.read_start(record["start"]))
+    for number, action in enumerate(record["actions"], 1):
+        if trail.won:
+            raise CylinderError(f"The game is won after {number - 1} moves, but the actions go on.")
+        trail.play(whole_number(f"Action {number}", action, 0, len(game.keys) - 1))
+    episode = Episode(env, record["player"], trail)
+    claimed = one_of("outcome", record["outcome"], ["won", "unfinished"]), record["end"]
+    replayed = episode.outcome, flatten(trail.state)
+    if claimed != replayed:
+        raise CylinderError(
+            f"It claims the ending {quoted(claimed)}, but its actions lead to {quoted(replayed)}."
+        )
+    return episode
+
+
+@lru_cache(maxsize=16)
+def _game(env: str, options: str) -> Game[Any]:
+    return make_game(env, json.loads(options))

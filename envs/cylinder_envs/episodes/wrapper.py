@@ -1,0 +1,68 @@
+"""A Gymnasium wrapper that records a user's own loop."""
+
+from pathlib import Path
+from typing import Any, SupportsFloat
+
+import gymnasium
+
+from cylinder_envs.core.trail import Trail
+from cylinder_envs.env import CylinderEnv
+from cylinder_envs.episodes.file import Episode, EpisodeWriter
+from cylinder_envs.registry import short_id
+from cylinder_envs.support.errors import CylinderError
+from cylinder_envs.support.files import PathLike, reporting
+
+
+class RecordEpisodes(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Writes each episode to `path` as it ends, or as it is left by `reset` or `close`.
+
+    Put it inside any wrapper that changes or repeats actions.
+    """
+
+    def __init__(
+        self,
+        env: gymnasium.Env[Any, Any],
+        path: PathLike,
+        player: str = "agent",
+        overwrite: bool = False,
+    ) -> None:
+        super().__init__(env)
+        inner = env.unwrapped
+        if not isinstance(inner, CylinderEnv) or inner.spec is None:
+            raise CylinderError(f"RecordEpisodes needs a Cylinder env from make(), not {env}.")
+        self._inner: CylinderEnv[Any] = inner
+        self._env_id, self._player = short_id(inner.spec.id), str(player)
+        if overwrite:  # now, while no other env of a batch can have written to it
+            with reporting("write", path):
+                Path(path).unlink(missing_ok=True)
+        self._writer = EpisodeWriter(path)
+        self._trail: Trail[Any] | None = None
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        self._finish()
+        return self.env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        before = self._inner.state
+        result = self.env.step(action)
+        if self._trail is None or self._trail.state != before:  # a set state starts an episode too
+            self._finish()
+            self._trail = Trail(self._inner.game, before)
+        self._trail.play(int(action))
+        if self._trail.state != self._inner.state:
+            self._trail = None
+            raise CylinderError("A wrapper inside RecordEpisodes changes the actions. Move it out.")
+        if result[2] or result[3]:
+            self._finish()
+        return result
+
+    def close(self) -> None:
+        self._finish()
+        super().close()
+
+    def _finish(self) -> None:
+        trail, self._trail = self._trail, None
+        if trail:
+            self._writer.write(Episode(self._env_id, self._player, trail))

@@ -1,0 +1,42 @@
+"""What a game supplies to be drawn, and what it is given to draw."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+if TYPE_CHECKING:
+    from cylinder_envs.render.canvas import Canvas  # loads Pillow
+
+State_co = TypeVar("State_co", covariant=True)
+
+
+class Trajectory(Protocol[State_co]):
+    """An episode so far. It has one more state than actions and events."""
+
+    @property
+    def states(self) -> Sequence[State_co]: ...
+    @property
+    def actions(self) -> Sequence[int]: ...
+    @property
+    def events(self) -> Sequence[int]: ...
+    @property
+    def state(self) -> State_co: ...
+    @property
+    def won(self) -> bool: ...
+
+
+class View(Protocol):
+    """How a game looks, given the episode so far."""
+
+    def screen(self, trail: Trajectory[Any]) -> str:
+        """As text, only what the player sees."""
+        ...
+
+    def text(self, trail: Trajectory[Any]) -> str: ...
+
+    def picture(self, trail: Trajectory[Any], possible: Sequence[Any] = ()) -> "Canvas":
+        """`possible` are the states that the player cannot tell from his own."""
+        ...
+
+    def animate(self, trail: Trajectory[Any]) -> Iterator[tuple["Canvas", int]]:
+        """Frames that show the last move happen, each with its duration in milliseconds."""
+        ...

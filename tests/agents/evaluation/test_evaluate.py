@@ -1,0 +1,195 @@
+from types import SimpleNamespace
+
+import gymnasium
+import numpy as np
+import pytest
+from scipy import stats
+
+from cylinder_agents import evaluate, solve
+from cylinder_agents.core import rollout
+from cylinder_agents.evaluation.statistics import mean_interval, rate_interval
+from cylinder_envs import CylinderError
+
+
+class Always:
+    def __init__(self, key):
+        self.key = key
+
+    def predict(self, observation, state=None, episode_start=None, deterministic=False):
+        return np.full(len(observation), self.key), None
+
+
+class Coin:
+    """Mostly key 1, whatever it is asked, and it does not say how likely."""
+
+    def __init__(self, noise):
+        self.noise, self.random = noise, np.random.default_rng(0)
+
+    def predict(self, observation, state=None, episode_start=None, deterministic=False):
+        return 1 + (self.random.random(len(observation)) < self.noise), None
+
+
+class MaskedUniform:
+    def __init__(self):
+        self.random = np.random.default_rng(0)
+
+    def action_probabilities(self, observation, action_masks):
+        return action_masks / action_masks.sum(axis=1, keepdims=True)
+
+    def predict(
+        self, observation, action_masks, state=None, episode_start=None, deterministic=False
+    ):
+        return (action_masks * (deterministic or self.random.random(action_masks.shape))).argmax(
+            1
+        ), None
+
+
+class Counter:
+    """Goes through the open directions in turn, so it needs both its state and the masks."""
+
+    def predict(
+        self, observation, action_masks, state=None, episode_start=None, deterministic=False
+    ):
+        count = np.where(episode_start, 0, 0 if state is None else state[0] + 1)
+        turn = count * count // 3 % action_masks.sum(axis=1)
+        return (action_masks.cumsum(axis=1) > turn[:, None]).argmax(axis=1), (count,)
+
+
+@pytest.mark.parametrize(
+    ("agent", "win_rate", "moves", "play"),
+    [("random", 0.142362, 93.6439, "sampled"), (Always(0), 0.044217, 96.2739, "greedy")],
+    ids=["random", "always key 0"],
+)
+def test_the_known_values_over_every_ladder_start(agent, win_rate, moves, play):
+    score = evaluate("Ladder-v0", agent)
+    assert (score.exact, score.starts, score.play) == (True, 1_082_565, play)
+    assert (round(score.win_rate, 6), round(score.mean_moves, 4)) == (win_rate, moves)
+    assert score.ratio == pytest.approx(score.mean_moves * 1_082_565 / 6_924_165)
+
+
+def test_computing_and_playing_every_start_agree_on_every_figure():
+    computed = evaluate("Ladder-v0", Always(0), speed_sum=1)
+    played = evaluate("Ladder-v0", Always(0), speed_sum=1, episodes=26_244)
+    assert (computed.method, played.method) == ("computed", "every-start")
+    assert vars(computed) == vars(played) | {"method": "computed"}
+
+
+def test_sampled_play_is_computed_from_probabilities_and_kept_apart_from_greedy():
+    options = {"speed_sum": 2, "deterministic": False}
+    computed = evaluate("Ladder-v0", MaskedUniform(), **options)
+    played = evaluate("Ladder-v0", MaskedUniform(), episodes=10_000, **options)
+    assert (computed.exact, played.exact, computed.play) == (True, False, "sampled")
+    assert played.mean_moves_interval[0] < computed.mean_moves < played.mean_moves_interval[1]
+    assert played.regret_per_move == pytest.approx(computed.regret_per_move, abs=0.01)
+    assert played.optimal_move_share == pytest.approx(computed.optimal_move_share, abs=0.01)
+    greedy = evaluate("Ladder-v0", MaskedUniform(), speed_sum=2)
+    assert greedy.mean_moves == evaluate("Ladder-v0", Always(0), speed_sum=2).mean_moves
+
+
+@pytest.mark.parametrize("env", ["Ladder-v0", "LadderClassic-v0", "Maze-v0"])
+def test_a_policy_that_does_not_repeat_is_never_called_exact(env):
+    score = evaluate(env, Coin(noise=0.002))
+    assert (score.exact, score.method, score.play) == (False, "sampled", "sampled")
+    assert score.mean_moves_interval is not None
+    assert not evaluate(env, Coin(noise=0), deterministic=False, episodes=50).exact
+
+
+def test_a_policy_with_memory_is_played_and_its_score_ignores_the_batch_size(monkeypatch):
+    score = evaluate("Maze-v0", Counter(), start_cells=range(18))
+    assert (score.method, score.starts, 0 < score.win_rate < 1) == ("every-start", 18, True)
+    monkeypatch.setattr(rollout, "BATCH_SIZE", 5)
+    again = evaluate("Maze-v0", Counter(), start_cells=range(18))
+    assert (again.mean_moves, again.worst_starts) == (score.mean_moves, score.worst_starts)
+    monkeypatch.undo()
+    assert evaluate("Ladder-v0", Counter(), speed_sum=2).method == "sampled"
+
+
+@pytest.mark.parametrize(
+    ("env", "options"), [("Ladder-v0", {"speed_sum": 3}), ("MazeTreasure-v0", {})]
+)
+def test_perfect_play_has_no_regret(env, options):
+    score = evaluate(env, "optimal", **options)
+    assert (score.ratio, score.optimal_move_share, score.regret_per_move) == (1, 1, 0)
+    assert (score.timeout_rate, score.worst_starts) == (0, [])
+
+
+def test_regret_adds_up_to_the_moves_wasted_and_the_breakdown_to_the_whole():
+    score = evaluate("MazeRandom-v0", "wall-follower", episodes=200)
+    assert (score.reference, score.exact) == ("omniscient", False)
+    wasted = score.mean_moves - score.optimal_moves
+    assert score.regret_per_move * score.mean_moves == pytest.approx(wasted)
+    rows = score.by_distance
+    assert sum(row.episodes * row.mean_moves for row in rows) == pytest.approx(
+        200 * score.mean_moves
+    )
+    assert sum(row.episodes * row.distance for row in rows) == pytest.approx(
+        200 * score.optimal_moves
+    )
+    worst = score.worst_starts[0]
+    assert solve("MazeRandom-v0", worst.start).moves == worst.optimal_moves < worst.moves - wasted
+
+
+def test_a_seed_decides_a_sampled_score():
+    one, same, other = (evaluate("Ladder-v0", "greedy", episodes=200, seed=s) for s in (1, 1, 2))
+    assert one == same
+    assert one.mean_moves != other.mean_moves
+
+
+@pytest.mark.parametrize(
+    ("agent", "message"),
+    [
+        (Always(4), "must answer with 256 whole numbers from 0 to 3"),
+        (Always(0.5), "must answer with 256 whole numbers"),
+        (object(), "has no method predict"),
+        (
+            SimpleNamespace(predict=lambda observation: 0),
+            "has no method predict.observation, state",
+        ),
+        ("~nobody-at-all/run", "Unknown agent"),
+        ("optimum", "Unknown agent 'optimum'. Did you mean 'optimal'"),
+        ("greedy", "cannot play Maze-v0. These can: random, "),
+        ("no_such_module:policy", "Cannot load the agent no_such_module:policy"),
+    ],
+)
+def test_a_bad_agent_is_named(agent, message):
+    with pytest.raises(CylinderError, match=message):
+        evaluate("Maze-v0", agent)
+
+
+def test_intervals_agree_with_scipy():
+    values = [1.2, 1.5, 1.1, 1.9, 1.4]
+    assert mean_interval(values) == pytest.approx(
+        stats.ttest_1samp(values, 0).confidence_interval()
+    )
+    assert (mean_interval([3]), mean_interval([3, 3])) == (None, (3, 3))
+    for wins in (0, 37, 50):
+        wilson = stats.binomtest(wins, 50).proportion_ci(method="wilson")
+        assert rate_interval(wins / 50, 50) == pytest.approx(wilson)
+
+
+def test_memory_kept_outside_the_state_is_not_computed_over():
+    class Cycle:
+        def predict(self, observation, state=None, episode_start=None, deterministic=False):
+            self.count = np.where(episode_start, 0, 1 if episode_start.all() else self.count + 1)
+            return self.count % 5, None
+
+    assert evaluate("Ladder-v0", Cycle(), speed_sum=1).method == "sampled"
+
+
+def test_noise_too_rare_for_the_first_check_is_caught_in_the_table():
+    class Late(Coin):
+        def predict(self, observation, **keywords):
+            self.noise = 1e-3 * (len(observation) > 2000)
+            return super().predict(observation, **keywords)
+
+    assert not evaluate("Ladder-v0", Late(0), speed_sum=1).exact
+
+
+def test_an_agent_that_sees_hidden_state_is_marked():
+    assert evaluate("Maze-v0", Always(2), history=2).observes == "features, history 2"
+    assert evaluate("Maze-v0", "omniscient").observes == "raw, hidden state"
+
+
+def test_an_env_in_place_of_its_id_is_refused():
+    with pytest.raises(CylinderError, match="Give an env's id"):
+        evaluate(gymnasium.make("Cylinder/Maze-v0"), "random")
