@@ -1,0 +1,46 @@
+"""Keeps two commands from writing to one output."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from cylinder_envs.support.errors import CylinderError
+from cylinder_envs.support.files import PathLike, reporting
+
+
+@contextmanager
+def exclusive(path: PathLike) -> Iterator[None]:
+    """Be the only writer of this file or folder, which need not exist yet.
+
+    The system holds the lock and drops it with the process, so what a kill leaves blocks nothing.
+    """
+    from filelock import FileLock, Timeout
+
+    with ExitStack() as undo:
+        with reporting("write", path):
+            lock_file = _lock_file(Path(os.path.realpath(path)))
+            for folder in reversed(lock_file.parents):
+                if not folder.exists():
+                    folder.mkdir(exist_ok=True)
+                    undo.callback(_remove_if_unused, folder)
+            try:
+                undo.enter_context(FileLock(lock_file, blocking=False))
+            except Timeout:
+                raise CylinderError(
+                    f"Another command is writing {path}. Wait for it, or choose another name."
+                ) from None
+        # While it is still held, or it might by then be the next holder's.
+        undo.callback(_remove_if_unused, lock_file)
+        yield
+
+
+def _lock_file(output: Path) -> Path:
+    """Beside the output, unless only the output may be written, as with a mounted folder."""
+    is_alone = output.is_dir() and not os.access(output.parent, os.W_OK)
+    return (output if is_alone else output.parent) / f".{output.name}.lock"
+
+
+def _remove_if_unused(path: Path) -> None:
+    with suppress(OSError):  # Windows keeps an open file, and filelock removes it there
+        (path.rmdir if path.is_dir() else path.unlink)()

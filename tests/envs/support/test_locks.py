@@ -1,0 +1,71 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from cylinder_envs import CylinderError
+from cylinder_envs.support.locks import exclusive
+
+HOLDER = """
+from cylinder_envs.support.locks import exclusive
+with exclusive("out"):
+    print(flush=True)
+    input()
+"""
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def assert_refused(path):
+    with pytest.raises(CylinderError) as refusal, exclusive(path):
+        pass
+    assert f"Another command is writing {path}." in str(refusal.value)
+
+
+def test_a_second_holder_is_refused_under_any_name_for_the_output():
+    with exclusive("runs/a"):
+        assert_refused("runs/a")
+        Path("runs/a").mkdir()
+        Path("link").symlink_to("runs/a")
+        for name in ("runs/a/", "runs/../runs/a", Path("runs/a").absolute(), "link"):
+            assert_refused(name)
+        with exclusive("runs/b"), exclusive("runs/a/inner"):
+            pass
+    assert list(Path("runs").rglob("*")) == [Path("runs/a")]
+
+
+def test_another_process_holds_it_until_it_is_killed():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", HOLDER], **pipes) as holder:
+        holder.stdout.readline()
+        assert_refused("out")
+        holder.kill()
+    with exclusive("out"):
+        assert_refused("out")
+    assert list(Path().iterdir()) == []
+
+
+def test_a_failure_passes_through_and_leaves_nothing():
+    with pytest.raises(TimeoutError), exclusive("new/folders/out"):
+        raise TimeoutError
+    assert list(Path().iterdir()) == []
+
+
+def test_a_place_that_cannot_be_written_is_named():
+    Path("file").touch()
+    with pytest.raises(CylinderError, match=r"^Cannot write file/out: "), exclusive("file/out"):
+        pass
+
+
+def test_a_folder_may_be_the_only_place_that_can_be_written(monkeypatch, tmp_path):
+    Path("out").mkdir()
+    monkeypatch.setattr(os, "access", lambda path, *_, **__: Path(path) != tmp_path)
+    with exclusive("out"):
+        assert list(Path().iterdir()) == [Path("out")]
+        assert_refused("out")
+    assert list(Path("out").iterdir()) == []
