@@ -20,7 +20,7 @@ from cylinder_envs.support.files import (
     PathLike,
     append_bytes,
     legible,
-    open_text,
+    open_json_lines,
     refuse_to_overwrite,
     write_text,
 )
@@ -86,7 +86,7 @@ class EpisodeWriter:
 
 def read_episodes(path: PathLike) -> Iterator[Episode]:
     """The file's episodes in turn. A damaged line raises only when its turn comes."""
-    with open_text(path) as file:
+    with open_json_lines(path) as file:
         lines = iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), "")
         for number, line in enumerate(lines, 1):
             try:

@@ -1,7 +1,8 @@
 """Reads files as people save them, and writes files so that a failure loses nothing."""
 
-import codecs
 import io
+import json
+import math
 import os
 import re
 import secrets
@@ -14,6 +15,8 @@ from cylinder_envs.support.errors import CylinderError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+# Latin-1 fits any bytes, such as a title in a code page that is none of these.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 _UNDECODED = re.compile("[\udc80-\udcff]+")
 
 
@@ -22,24 +25,22 @@ def expanded(path: PathLike) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
-def encoding_of(head: bytes) -> str:
-    """The encoding of a text that begins so. Our formats are mostly ASCII, which makes it plain."""
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    pairs = len(head) // 2
-    for encoding, high_bytes in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
-        if high_bytes.count(0) > 0.9 * pairs and head.count(0) < 1.1 * pairs:
-            return encoding
-    return "utf-8-sig"
-
-
 def decode(data: bytes) -> str:
-    """Text with Unix line ends. Bytes that are not Unicode are taken as Windows-1252."""
-    encoding = encoding_of(data[:512])
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252" if encoding == "utf-8-sig" else encoding, errors="replace")
+    """Text with Unix line ends, from UTF-8, UTF-16 or Windows-1252."""
+    from charset_normalizer import from_bytes  # on use, since most programs read no file
+
+    # With no sample to judge, the first encoding that fits wins, so "5€" stays UTF-8 however odd
+    # it looks. Only zero bytes call for judgement: they may be UTF-16 without a byte order mark.
+    unmarked, sample = (["utf_16_le", "utf_16_be"], 512) if 0 in data else ([], 0)
+    matches = from_bytes(
+        data + b" " * (len(data) % 2),  # UTF-16 with a stray last byte is still UTF-16
+        steps=1,
+        chunk_size=sample,
+        cp_isolation=_ENCODINGS + unmarked,
+        threshold=math.inf,  # a drawing is all punctuation, which would pass for noise
+        preemptive_behaviour=False,
+    )
+    text = data.decode(matches[0].encoding, errors="replace").removeprefix("\ufeff")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -66,10 +67,10 @@ def read_bytes(path: PathLike, limit: int) -> bytes:
 
 
 @contextmanager
-def open_text(path: PathLike) -> Iterator[TextIO]:
-    """A text file of any length, to be read line by line."""
+def open_json_lines(path: PathLike) -> Iterator[TextIO]:
+    """A file of any length, to be read line by line."""
     with reporting("read", path), Path(path).open("rb") as raw:
-        encoding = encoding_of(raw.peek(512)[:512])  # not by opening it twice: it may be a pipe
+        encoding = json.detect_encoding(raw.peek(4))  # not by opening it twice: it may be a pipe
         with io.TextIOWrapper(raw, encoding, errors="replace") as file:
             yield file
 

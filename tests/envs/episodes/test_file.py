@@ -54,3 +54,13 @@ def test_damage_is_reported_with_its_line_after_the_whole_episodes(lines, tmp_pa
     assert [next(episodes).env, next(episodes).env] == ["LadderClassic-v0", "Ladder-v0"]
     with pytest.raises(CylinderError, match=f"damaged, line 3: .*{message}"):
         next(episodes)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_joined_end_to_end_and_cut_keep_their_whole_episodes(lines, tmp_path, encoding):
+    joined = b"".join(f"{line}\n".encode(encoding) for line in lines[:3])
+    (tmp_path / "joined").write_bytes(joined[:-15])
+    episodes = read_episodes(tmp_path / "joined")
+    assert [next(episodes).env, next(episodes).env] == ["LadderClassic-v0", "Ladder-v0"]
+    with pytest.raises(CylinderError, match="line 3: It is not whole JSON"):
+        next(episodes)

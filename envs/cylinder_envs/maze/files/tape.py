@@ -17,9 +17,9 @@ _ZERO = 28  # the ZX81's code for "0"; "1" to "9" and "A" to "F" follow it
 
 def has_pointers(memory: bytes) -> bool:
     """Whether `memory` begins as a ZX81 program does. Its low pointers rule out most text."""
-    if len(memory) < _POINTERS.size or memory[0] > 1:
+    if not memory or memory[0] > 1:
         return False
-    return _in_order(*_POINTERS.unpack_from(memory))
+    return len(memory) < _POINTERS.size or _in_order(*_POINTERS.unpack_from(memory))
 
 
 def read(memory: bytes) -> Layout:
