@@ -1,12 +1,11 @@
-"""The Python twins of the commands. Further keywords are the env's options."""
+"""The Python twins of the commands. Further keywords are the env's options, or `load_agent`'s."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cylinder_agents.core.policy import Policy
 from cylinder_agents.core.task import Task, with_start
 from cylinder_agents.episodes.record import Tally, record_episodes
-from cylinder_agents.players.loading import load_agent
+from cylinder_agents.players.loading import AgentLike, load_agent
 from cylinder_agents.support.extras import require_extra
 from cylinder_envs.support.errors import whole_number
 from cylinder_envs.support.files import PathLike
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 
 def evaluate(
     env: str,
-    agent: PathLike | Policy,
+    agent: AgentLike,
     *,
     deterministic: bool = True,
     episodes: int | None = None,
@@ -35,7 +34,7 @@ def evaluate(
 
 def record(
     env: str,
-    agent: PathLike | Policy,
+    agent: AgentLike,
     out: PathLike,
     *,
     episodes: int = 1,

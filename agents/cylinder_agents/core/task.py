@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 from cylinder_envs.core.game import Game
 from cylinder_envs.core.parts import Observation, Reward, World, parts_of
 from cylinder_envs.registry import make_game, move_limit, options_of, short_id
-from cylinder_envs.support.errors import one_of
+from cylinder_envs.support.errors import one_of, whole_number
 
 if TYPE_CHECKING:
     from cylinder_envs.vector import CylinderVectorEnv
 
 Array: TypeAlias = NDArray[Any]
+
+MOVE_LIMIT = "max_episode_steps"
+MAX_MOVE_LIMIT = 100_000
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,13 @@ class Task:
 
     @classmethod
     def of(cls, env_id: str, options: Mapping[str, Any] | None = None, start: Any = None) -> "Task":
-        return cls.holding(env_id, make_game(env_id, with_start(env_id, options or {}, start)))
+        """The options are those of `gymnasium.make`: the game's, and `max_episode_steps`."""
+        options = with_start(env_id, options or {}, start)
+        limit = options.pop(MOVE_LIMIT, None)
+        task = cls.holding(env_id, make_game(env_id, options))
+        if limit is None:
+            return task
+        return replace(task, move_limit=whole_number(MOVE_LIMIT, limit, 1, MAX_MOVE_LIMIT))
 
     @classmethod
     def holding(cls, env_id: str, game: Game) -> "Task":

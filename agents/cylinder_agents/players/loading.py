@@ -1,48 +1,93 @@
 """Finds the agent that a user means: by name, as a run folder, as an SB3 zip, or as an object."""
 
-import inspect
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from cylinder_agents.core.policy import SEARCH, Agent, Policy
 from cylinder_agents.core.task import Task
 from cylinder_agents.players.builtin import BUILTINS, builtin_agent, builtin_names
+from cylinder_agents.players.function import FunctionPolicy, accepts
 from cylinder_agents.players.pretrained import is_pretrained, pretrained_names, pretrained_run
-from cylinder_agents.players.usercode import fault, import_from_here, names_a_module
+from cylinder_agents.players.usercode import descends_from, fault, import_from_here, names_a_module
 from cylinder_agents.support.extras import require_extra
 from cylinder_envs.registry import game_class_of, observation_options, options_of, short_id
 from cylinder_envs.support.errors import CylinderError, one_of, quoted, unknown
 from cylinder_envs.support.files import PathLike, expanded
 
+if TYPE_CHECKING:
+    from cylinder_agents.learning.sb3.foreign import Model
 
-def load_agent(env: str, agent: PathLike | Policy, *, trust: bool = False, **options: Any) -> Agent:
-    """The agent plays in an env made with `agent.options`. Only `trust` allows unpickling."""
-    if isinstance(agent, Agent):
-        if options or short_id(env) != agent.task.env:
+AgentLike: TypeAlias = PathLike | Policy | Callable[..., Any]
+
+
+def load_agent(
+    env: str,
+    agent: AgentLike,
+    *,
+    trust: bool = False,
+    vec_normalize: Any = None,
+    frame_stack: int | None = None,
+    **options: Any,
+) -> Agent:
+    """The agent plays in an env made with `agent.options`. Only `trust` allows unpickling.
+
+    The options are the env's, with `max_episode_steps` for another move limit. For an SB3 model,
+    `vec_normalize` names its statistics (a file or the wrapper), and `frame_stack` its frames.
+    """
+    name, found = _find(agent)
+    if _is_from_sb3(found) or _is_zip(found):
+        model = _sb3_model(name, found, vec_normalize, trust)
+        return model.agent(env, options, vec_normalize, frame_stack)
+    if vec_normalize is not None or frame_stack is not None:
+        raise CylinderError(
+            f"vec_normalize and frame_stack are for SB3 models, and {quoted(name)} is not one."
+        )
+    if isinstance(found, Agent):
+        if options or short_id(env) != found.task.env:
             raise CylinderError(
-                f"The agent {quoted(agent.name)} is already loaded for {agent.task.env}. For "
+                f"The agent {quoted(found.name)} is already loaded for {found.task.env}. For "
                 "another env or other options, give those to load_agent."
             )
-        return agent
+        return found
+    if isinstance(found, str | os.PathLike):
+        return _ours(found, env, options)
+    return _users(name, found, env, options)
+
+
+def _find(agent: AgentLike) -> tuple[str, Any]:
+    """Its name, and the object or path that it stands for."""
     if not isinstance(agent, str | os.PathLike):
-        return _foreign(type(agent).__name__, agent, env, options)
+        found = _owner(agent)
+        return getattr(found, "__name__", type(found).__name__), found
+    name = str(agent)
+    is_import = names_a_module(name) and not is_pretrained(name)
+    return name, _owner(_import(name)) if is_import else agent
+
+
+def _owner(agent: Any) -> Any:
+    """A policy's bound `predict` stands for the policy: as a function it would lose its state."""
+    is_predict = getattr(agent, "__name__", "") == "predict" and _is_policy_method(agent)
+    return getattr(agent, "__self__", agent) if is_predict else agent
+
+
+def _is_policy_method(predict: Any) -> bool:
+    return accepts(predict, state=None, episode_start=None, deterministic=True)
+
+
+def _ours(agent: PathLike, env: str, options: Mapping[str, Any]) -> Agent:
     name, path = str(agent), expanded(agent)
     if isinstance(agent, str) and name in BUILTINS:
         return _builtin(name, Task.of(env, options))
     if isinstance(agent, str) and is_pretrained(name):
-        return load_agent(env, pretrained_run(name, env), **options)
+        return _ours(pretrained_run(name, env), env, options)
     plain, suffix = split_search(name)
     if suffix:
-        return load_agent(env, plain, trust=trust, **options).searching()
-    if path.suffix == ".zip" and path.is_file():
-        return _foreign(path.stem, _unpickle(path, trust), env, options)
+        return load_agent(env, plain, **options).searching()
     if path.is_dir() or (path.suffix == ".safetensors" and path.is_file()):
         return _trained(path, env, options)
-    if names_a_module(name):
-        return _foreign(name, _import(name), env, options)
     others = [*pretrained_names(env), "a run folder", "an SB3 zip", "module:object"]
     raise unknown("agent", name, [*builtin_names(game_class_of(env)), *others])
 
@@ -80,16 +125,26 @@ def _trained(path: Path, env: str, options: Mapping[str, Any]) -> Agent:
     return learner_class(run.config).agent(run.config, arrays, task)
 
 
-def _unpickle(path: Path, trust: bool) -> Any:
-    if not trust:
-        raise CylinderError(
-            f"Loading {path} unpickles it, which runs whatever code its author put there. If you "
-            "trust it, pass --trust (trust=True in Python)."
-        )
-    require_extra("train", "An SB3 zip")
-    from cylinder_agents.learning.sb3.foreign import load_zip
+def _is_zip(agent: Any) -> bool:
+    is_path = isinstance(agent, str | os.PathLike)
+    return is_path and expanded(agent).suffix == ".zip" and expanded(agent).is_file()
 
-    return load_zip(path)
+
+def _is_from_sb3(agent: Any) -> bool:
+    return descends_from(agent, "stable_baselines3") and hasattr(agent, "predict")
+
+
+def _sb3_model(name: str, source: Any, vec_normalize: Any, trust: bool) -> "Model":
+    for path in (source, vec_normalize):
+        if isinstance(path, str | os.PathLike) and not trust:
+            raise CylinderError(
+                f"Loading {path} unpickles it, which runs whatever code its author put there. If "
+                "you trust it, pass --trust (trust=True in Python)."
+            )
+    require_extra("train", "An SB3 zip")
+    from cylinder_agents.learning.sb3.foreign import Model
+
+    return Model.unpickled(expanded(source)) if _is_zip(source) else Model.live(name, source)
 
 
 def _import(name: str) -> Any:
@@ -101,41 +156,27 @@ def _import(name: str) -> Any:
         raise CylinderError(f"Cannot load the agent {name}: {fault(error)}.") from error
 
 
-def _foreign(name: str, policy: Any, env: str, options: Mapping[str, Any]) -> Agent:
-    try:
-        signature = inspect.signature(policy.predict)
-        signature.bind_partial(None, state=None, episode_start=None, deterministic=True)
-    except (AttributeError, TypeError):
+def _users(name: str, policy: Any, env: str, options: Mapping[str, Any]) -> Agent:
+    is_policy = _is_policy_method(getattr(policy, "predict", None))
+    if not is_policy and not accepts(policy):
         raise CylinderError(
             f"The agent {quoted(name)} has no method predict(observation, state, episode_start, "
-            "deterministic)."
-        ) from None
-    if getattr(policy.predict, "__module__", "").startswith(("stable_baselines3.", "sb3_contrib.")):
-        return _from_sb3(name, policy, env, options)
+            "deterministic), and is not a function from a batch of observations to actions."
+        )
     wanted, observed = getattr(policy, "env_options", {}), observation_options(env)
     if not isinstance(wanted, Mapping):
         raise CylinderError(f"The env_options of {quoted(name)} must be a dict.")
     for option in wanted:  # a policy may choose what it is shown, but not the game
         one_of("option in env_options", option, observed)
-    return Agent(name, policy, Task.of(env, {**wanted, **options}))
+    task = Task.of(env, {**wanted, **options})
+    return Agent(name, policy if is_policy else FunctionPolicy(policy, task), task)
 
 
-def _from_sb3(name: str, model: Any, env: str, options: Mapping[str, Any]) -> Agent:
-    from cylinder_agents.learning.sb3.foreign import trained_options
-    from cylinder_agents.learning.sb3.policies import as_policy
-
-    observed = observation_options(env)
-    carried = {option: v for option, v in trained_options(model).items() if option in observed}
-    task = Task.of(env, {**carried, **options})
-    _require_fit(name, model.observation_space, getattr(model.action_space, "n", 0), task)
-    return Agent(name, as_policy(getattr(model, "policy", model), task), task)
-
-
-def _require_fit(name: str, space: Any, action_count: int, task: Task, home: str = "") -> None:
+def _require_fit(name: str, space: Any, action_count: int, task: Task, home: str) -> None:
     given = task.observation.space
     if space != given or action_count != len(task.game.keys):
         raise CylinderError(
             f"The agent {name} observes {space} and has {action_count} actions, but {task.env} "
             f"with these options gives {given} and has {len(task.game.keys)}. Use the env and "
-            f"options it was trained with{home and f': {home}'}."
+            f"options it was trained with: {home}."
         )

@@ -29,6 +29,11 @@ def names_a_module(agent: str) -> bool:
     return bool(_IMPORT_NAME.fullmatch(agent)) and not Path(agent).exists()
 
 
+def descends_from(thing: object, package: str) -> bool:
+    """Whether its class has a base from that package, which is not imported to find out."""
+    return any(_package(base.__module__) == package for base in type(thing).__mro__)
+
+
 def import_from_here(module: str) -> ModuleType:
     """Takes a module's name, or the name of its file in the current folder."""
     if str(Path.cwd()) not in sys.path:  # as `python -m` would have it
@@ -53,9 +58,39 @@ def import_game(module: str) -> None:
 def fault(error: BaseException) -> str:
     """An error in one line, with the last line of the user's own code that it passed."""
     frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if not frame.filename.startswith(_LIBRARIES)]
+    theirs = [frame for frame in frames if not _is_library(frame.filename)]
     place = f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""
     return " ".join(f"{type(error).__name__}: {error}".split()).rstrip(":.") + place
+
+
+def own_traceback(error: BaseException, agent: str) -> str | None:
+    """An error's traceback from where the user's code was entered, or None if it never was.
+
+    Their agent may be installed among the libraries, or be made of torch's layers alone.
+    """
+    packages, entry = (_package(agent), "torch"), error.__traceback__
+    while entry:
+        frame = entry.tb_frame
+        is_theirs = _package(frame.f_globals.get("__name__", "")) in packages
+        if is_theirs or not _is_library(frame.f_code.co_filename):
+            return "".join(traceback.format_exception(type(error), error, entry)).rstrip()
+        entry = entry.tb_next
+    return None
+
+
+def imported_digests(*named: str) -> dict[str, str]:
+    """Of the imported modules that are the user's: no library's, or in a package that is named."""
+    packages = set(map(_package, named))
+    files = {
+        name: vars(module).get("__file__")
+        for name, module in list(sys.modules.items())
+        if isinstance(module, ModuleType)
+    }
+    return {
+        name: source_digest(name)
+        for name, file in files.items()
+        if file and (_package(name) in packages or not _is_library(file))
+    }
 
 
 def source_digest(module: str) -> str:
@@ -70,6 +105,14 @@ def source_digest(module: str) -> str:
         folders, source = [str(Path(folder, part)) for folder in folders], spec.origin
     is_file = source and Path(source).is_file()
     return hashlib.sha256(Path(str(source)).read_bytes()).hexdigest() if is_file else ""
+
+
+def _package(name: str) -> str:
+    return re.split("[.:]", name)[0]
+
+
+def _is_library(file: str) -> bool:
+    return file.startswith(_LIBRARIES) or "site-packages" in Path(file).parts
 
 
 def _installed_in(name: str) -> list[str]:

@@ -1,25 +1,42 @@
 """An SB3 network as one of our policies."""
 
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
+from sb3_contrib.common.recurrent.type_aliases import RNNStates
+from sb3_contrib.qrdqn.policies import QRDQNPolicy
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.dqn.policies import DQNPolicy
 
-from cylinder_agents.core.policy import Policy, Seeded, sample
+from cylinder_agents.core.policy import Seeded, sample, with_masks
 from cylinder_agents.core.task import Array, Task
+from cylinder_agents.learning.sb3.inputs import Inputs
 from cylinder_envs.support.errors import CylinderError
 
-
-class _Player(Seeded):
-    def __init__(self, network: Any, task: Task) -> None:
-        self._network, self.env_options = network, task.observation.options
+_LIBRARIES = ("stable_baselines3.", "sb3_contrib.", "torch.")
 
 
-class FeedForward(_Player):
+class Player(Seeded):
+    """Any network, by its own `predict`, behind the wrappers that it was trained under."""
+
+    def __init__(self, network: Any, task: Task, inputs: Inputs, objective: Mapping[str, Any]):
+        self._network, self._inputs = network, inputs
+        self.env_options = task.observation.options
+        self.objective = dict(objective)
+        """What is known of the `gamma` and the env's `reward` that it was trained for."""
+
+    @property
+    def runs_users_code(self) -> bool:
+        """Whether its play depends on more than its weights and the libraries."""
+        layers: Any = getattr(self._network, "modules", list)()
+        parts = [self._network, *layers, *filter(None, [self._inputs.statistics])]
+        return not all(map(is_stock, map(type, parts)))
+
     def predict(
         self,
         observation: Array,
@@ -27,47 +44,144 @@ class FeedForward(_Player):
         episode_start: Array | None = None,
         deterministic: bool = False,
         action_masks: Array | None = None,
-    ) -> tuple[Array, None]:
-        chances = self.action_probabilities(observation, action_masks)
-        return chances.argmax(axis=-1) if deterministic else sample(chances, self.random), None
+    ) -> tuple[Array, Any]:
+        act = partial(self._act, deterministic=deterministic, masks=action_masks)
+        return self._ask(act, observation, state, episode_start)
 
-    @torch.no_grad()
-    def action_probabilities(self, observation: Array, action_masks: Array | None = None) -> Array:
-        network = self._network
-        network.set_training_mode(False)
-        tensor, is_batch = network.obs_to_tensor(observation)
-        if isinstance(network, DQNPolicy):  # it has only a best action
-            values = network.q_net(tensor)
-            chances = torch.eye(values.shape[1])[values.argmax(dim=1).cpu()]
-        elif isinstance(network, MaskableActorCriticPolicy):
-            if action_masks is None:  # it has never learned to avoid the keys that do nothing
-                raise CylinderError(
-                    'This agent was trained with masks. Pass action_masks=info["action_mask"].'
-                )
-            masked: Any = network.get_distribution(tensor, action_masks)
-            chances = masked.distribution.probs
-        else:
-            chances = network.get_distribution(tensor).distribution.probs
-        return np.asarray(chances.cpu().numpy() if is_batch else chances[0].cpu().numpy())
-
-
-class Recurrent(_Player):
-    def predict(
+    def _ask(
         self,
+        question: Callable[..., tuple[Array, Any]],
         observation: Array,
-        state: Any = None,
-        episode_start: Array | None = None,
-        deterministic: bool = False,
+        state: Any,
+        episode_start: Array | None,
+    ) -> tuple[Array, Any]:
+        """A frame stack goes into the state, ahead of any memory of the network's own."""
+        if self._inputs.frame_stack == 1:
+            return question(self._inputs.show(observation)[0], state, episode_start)
+        stack, *memory = state or (None,)
+        shown, stack = self._inputs.show(observation, stack, episode_start)
+        answer, kept = question(shown, memory[0] if memory else None, episode_start)
+        return answer, (stack,) if kept is None else (stack, kept)
+
+    def _act(
+        self, shown: Array, memory: Any, begins: Any, deterministic: bool, masks: Array | None
     ) -> tuple[Array, Any]:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(self.random.integers(1 << 62)))
-            actions, state = self._network.predict(observation, state, episode_start, deterministic)
-        return actions, state
+            actions, memory = with_masks(self._network.predict)(
+                masks, shown, state=memory, episode_start=begins, deterministic=deterministic
+            )
+        return actions, memory
 
 
-def as_policy(network: Any, task: Task) -> Policy:
-    """A network of another kind keeps its own `predict`, and gives no probabilities."""
+class Estimator(Player):
+    """A network that has learned values too."""
+
+    knows_reward_scale = True
+
+    def estimates(
+        self, observation: Array, state: Any = None, episode_start: Array | None = None
+    ) -> tuple[Array, Any]:
+        """Action values of shape (n, actions), or a critic's of shape (n,), in the env's units.
+
+        A recurrent critic has a memory of its own, so this `state` is not the one of `predict`.
+        """
+        if not self.knows_reward_scale:
+            raise CylinderError(
+                "This model's rewards were scaled by VecNormalize, so its values mean nothing "
+                "without the statistics. Name them with --vec-normalize (vec_normalize= in Python)."
+            )
+        self._network.set_training_mode(False)
+        with torch.no_grad():
+            values, state = self._ask(self._values, observation, state, episode_start)
+        statistics = self._inputs.statistics
+        return statistics.unnormalize_reward(values) if statistics else values, state
+
+    def _values(self, shown: Array, memory: Any, begins: Any) -> tuple[Array, Any]:
+        tensor, is_batch = self._network.obs_to_tensor(shown)
+        values = _action_values(self._network, tensor)
+        if values is None:
+            values = self._network.predict_values(tensor)[:, 0]
+        return _array(values, is_batch), None
+
+
+class FeedForward(Estimator):
+    def _act(
+        self, shown: Array, memory: Any, begins: Any, deterministic: bool, masks: Array | None
+    ) -> tuple[Array, None]:
+        chances = self._chances(shown, masks)
+        return chances.argmax(axis=-1) if deterministic else sample(chances, self.random), None
+
+    @torch.no_grad()
+    def _chances(self, shown: Array, masks: Array | None) -> Array:
+        network = self._network
+        network.set_training_mode(False)
+        tensor, is_batch = network.obs_to_tensor(shown)
+        if (values := _action_values(network, tensor)) is not None:  # it has only a best action
+            chances = torch.eye(values.shape[1])[values.argmax(dim=1).cpu()]
+        elif isinstance(network, MaskableActorCriticPolicy):
+            if masks is None:  # it has never learned to avoid the keys that do nothing
+                raise CylinderError(
+                    'This agent was trained with masks. Pass action_masks=info["action_mask"].'
+                )
+            masked: Any = network.get_distribution(tensor, masks)
+            chances = masked.distribution.probs
+        else:
+            chances = network.get_distribution(tensor).distribution.probs
+        return _array(chances, is_batch)
+
+
+class Memoryless(FeedForward):
+    """A feed-forward network that is shown one frame."""
+
+    def action_probabilities(self, observation: Array, action_masks: Array | None = None) -> Array:
+        return self._chances(self._inputs.show(observation)[0], action_masks)
+
+
+class Recurrent(Estimator):
+    def _values(self, shown: Array, memory: Any, begins: Any) -> tuple[Array, Any]:
+        network = self._network
+        tensor, is_batch = network.obs_to_tensor(shown)
+        layers, _, width = network.lstm_hidden_state_shape
+        memory = memory or ((np.zeros((layers, len(tensor), width)),) * 2,) * 2
+        to_tensor = partial(torch.tensor, dtype=torch.float32, device=network.device)
+        states = RNNStates(*(tuple(map(to_tensor, lstm)) for lstm in memory))
+        starts = to_tensor(np.zeros(len(tensor)) if begins is None else begins)
+        _, values, _, states = network(tensor, states, starts, deterministic=True)
+        return _array(values[:, 0], is_batch), tuple(tuple(map(_array, lstm)) for lstm in states)
+
+
+def as_policy(
+    network: Any,
+    task: Task,
+    inputs: Inputs | None = None,
+    objective: Mapping[str, Any] | None = None,
+) -> Player:
+    inputs = inputs or Inputs(task.observation.space)
+    return _player_class(network, inputs)(network, task, inputs, objective or {})
+
+
+def is_stock(code: Any) -> bool:
+    """Whether a class or method is the libraries' own."""
+    return str(getattr(code, "__module__", "")).startswith(_LIBRARIES)
+
+
+def _player_class(network: Any, inputs: Inputs) -> type[Player]:
     if isinstance(network, RecurrentActorCriticPolicy):
-        return Recurrent(network, task)
-    is_known = isinstance(network, ActorCriticPolicy | MaskableActorCriticPolicy | DQNPolicy)
-    return FeedForward(network, task) if is_known else network
+        return Recurrent
+    known = ActorCriticPolicy | MaskableActorCriticPolicy | DQNPolicy | QRDQNPolicy
+    if not isinstance(network, known):
+        return Player
+    if not (is_stock(network.predict) and is_stock(network._predict)):  # it chooses its own way
+        return Estimator
+    return Memoryless if inputs.frame_stack == 1 else FeedForward
+
+
+def _action_values(network: Any, tensor: torch.Tensor) -> Any:
+    if isinstance(network, QRDQNPolicy):
+        return network.quantile_net(tensor).mean(dim=1)
+    return network.q_net(tensor) if isinstance(network, DQNPolicy) else None
+
+
+def _array(tensor: torch.Tensor, is_batch: bool = True) -> Array:
+    return np.asarray((tensor if is_batch else tensor[0]).cpu().numpy())

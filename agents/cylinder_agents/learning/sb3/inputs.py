@@ -1,0 +1,54 @@
+"""What `VecNormalize` and `VecFrameStack` made of an observation before a network saw it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.vec_env import VecNormalize
+
+from cylinder_agents.core.task import Array
+
+
+@dataclass(frozen=True)
+class Inputs:
+    space: Any
+    """The env's own observation space."""
+    statistics: VecNormalize | None = None
+    """They are only read, never updated."""
+    frame_stack: int = 1
+
+    @property
+    def network_space(self) -> Any:
+        if self.frame_stack == 1 or not isinstance(self.space, spaces.Box):
+            return self.space
+        low, high = (np.repeat(b, self.frame_stack, -1) for b in (self.space.low, self.space.high))
+        return spaces.Box(low, high, dtype=self.space.dtype)
+
+    def show(
+        self, observation: Array, stack: Array | None = None, episode_start: Array | None = None
+    ) -> tuple[Array, Array | None]:
+        """What the network is to see, and the frames to bring back with the next observation."""
+        if self.frame_stack == 1:
+            return self._normalised(observation), None
+        shape = self.space.shape
+        is_inside = self.statistics is not None and self.statistics.observation_space.shape == shape
+        frames = np.reshape(
+            self._normalised(observation) if is_inside else observation, (-1, *shape)
+        )
+
+        # The oldest frame comes first, and zeros stand for those before the episode began.
+        width = shape[-1]
+        pushed = np.zeros((len(frames), *self.network_space.shape), self.space.dtype)
+        if stack is not None:
+            pushed[..., :-width] = stack[..., width:]
+        if episode_start is not None:
+            pushed[np.asarray(episode_start, dtype=np.bool_).reshape(-1)] = 0
+        pushed[..., -width:] = frames
+        shown = pushed if is_inside else self._normalised(pushed)
+        return shown[0] if np.shape(observation) == shape else shown, pushed
+
+    def _normalised(self, observation: Array) -> Array:
+        if self.statistics is None:
+            return observation
+        return np.asarray(self.statistics.normalize_obs(observation))
