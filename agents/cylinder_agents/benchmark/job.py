@@ -2,17 +2,14 @@
 
 import hashlib
 import json
-import os
 import re
-import subprocess
-import sys
-import tempfile
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from cylinder_agents.learning.run import BEST, DESCRIPTION, METRICS
+from cylinder_agents.learning.sb3.beside import files_beside
 from cylinder_agents.players.builtin import BUILTINS
 from cylinder_agents.players.loading import split_search
 from cylinder_agents.players.usercode import names_a_module, source_digest
@@ -22,6 +19,10 @@ FORMAT = 1
 RESULT = "result.json"
 SPEC = "job.json"
 INPUTS = "agent"
+RUN = "run"
+IMPORTS = "imports.json"
+STATISTICS = "vec_normalize"
+"""The option that names an SB3 model's statistics. In a job it is a path among the files."""
 
 Files = dict[str, bytes]
 """File contents by their relative POSIX paths."""
@@ -38,12 +39,14 @@ class Job:
     """What to train. If there is nothing, `agent` is scored as it is."""
     agent: str = ""
     files: Files = field(default_factory=dict)
-    """Where there are any, `agent` is a path among them."""
+    """Where there are any, `agent` is a path among them or names a module."""
     source_digest: str = ""
     game: str = ""
     """The module that registers `env`, if it is not one of ours."""
     game_digest: str = ""
     release: str = field(default_factory=lambda: version("cylinder-gym"))
+    runs_users_code: bool = False
+    """If so, what it imports and reads is unknown, and a stored score may be out of date."""
 
     @property
     def seed(self) -> int | None:
@@ -57,7 +60,9 @@ class Job:
     @property
     def key(self) -> str:
         """A folder name that changes with the settings, weights, modules and release."""
-        digest = hashlib.sha256(self.to_json().encode()).hexdigest()[:12]
+        fields = json.loads(self.to_json())
+        del fields["runs_users_code"]  # it follows from the rest
+        digest = hashlib.sha256(json.dumps(fields).encode()).hexdigest()[:12]
         return f"{re.sub('[^A-Za-z0-9]+', '-', self.label).strip('-')[:60]}-{digest}"
 
     def to_json(self) -> str:
@@ -80,7 +85,9 @@ def pack_agent(agent: str) -> dict[str, Any]:
     plain, search = split_search(agent)
     path = Path(plain)
     if path.suffix == ".zip":
-        return {"agent": "model.zip", "files": {"model.zip": path.read_bytes()}}
+        beside = {f.relative_to(path.parent).as_posix(): f.read_bytes() for f in files_beside(path)}
+        name = path.name if beside else "model.zip"  # they may be found by its name
+        return {"agent": name, "files": {name: path.read_bytes(), **beside}}
     weights = path / BEST if path.is_dir() else path
     parts = [weights, weights.with_name(DESCRIPTION), weights.with_name(METRICS)]
     files = {part.name: part.read_bytes() for part in parts if part.exists()}
@@ -93,42 +100,8 @@ def pack_game(env: str) -> dict[str, str]:
     return {} if is_ours else {"game": module, "game_digest": source_digest(module)}
 
 
-def run_job(job: Job, time_limit: int | None = None) -> Outcome:
-    """Run a job in a process of its own: a crash ends nothing else, and no generator is shared."""
-    with tempfile.TemporaryDirectory(prefix="cylinder-job-") as scratch:
-        folder, made = Path(scratch), Path(scratch, "made")
-        (folder / SPEC).write_text(job.to_json(), encoding="utf-8")
-        (folder / INPUTS).mkdir()
-        for name, data in job.files.items():
-            (folder / INPUTS / name).write_bytes(data)
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "cylinder_agents.benchmark.worker",
-            scratch,
-            str(made),
-        ]
-        environment = {"OMP_NUM_THREADS": "1", **os.environ, "PYTHONIOENCODING": "utf-8"}
-        with (
-            (folder / "log").open("wb") as log,
-            subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=log,
-                env=environment,
-            ) as process,
-        ):
-            try:
-                code = process.wait(time_limit)
-            except subprocess.TimeoutExpired:
-                process.kill()
-                return Outcome({}, f"It was stopped at the time limit of {time_limit} s.")
-        if code or not (made / RESULT).is_file():
-            said = (folder / "log").read_text("utf-8", "replace").strip().splitlines()
-            return Outcome(
-                {}, said[-1] if said and code == 1 else f"Its process ended with code {code}."
-            )
-        files = [path for path in made.rglob("*") if path.is_file()]
-        return Outcome({path.relative_to(made).as_posix(): path.read_bytes() for path in files})
+def other_copy(module: str) -> str:
+    return (
+        f"The process that ran it has another copy of the module {module} than the one that the "
+        "sweep was started with. Give every worker the same copy, and run the sweep again."
+    )

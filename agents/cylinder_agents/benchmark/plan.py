@@ -1,12 +1,13 @@
 """Turns a suite into the jobs that it stands for."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cylinder_agents.benchmark.job import Job, pack_agent, pack_game
+from cylinder_agents.benchmark.job import STATISTICS, Job, pack_agent, pack_game
 from cylinder_agents.benchmark.suite import FORMAT, AgentEntry, EnvEntry, Suite
-from cylinder_agents.core.task import Task
+from cylinder_agents.core.task import MOVE_LIMIT, Task
 from cylinder_agents.learning.config import Config, load_config
 from cylinder_agents.learning.run import Run
 from cylinder_agents.players.builtin import BUILTINS
@@ -22,7 +23,10 @@ from cylinder_agents.support.extras import MissingExtraError, require_extra
 from cylinder_agents.support.settings import locate, read_toml, with_paths_from
 from cylinder_envs.registry import game_class_of, short_id
 from cylinder_envs.support.errors import CylinderError, check_format, one_of
-from cylinder_envs.support.files import PathLike, expanded
+from cylinder_envs.support.files import PathLike, expanded, reporting
+
+_WRAPPERS = (STATISTICS, "frame_stack")
+"""Options of an agent that are not the env's."""
 
 
 class Plan(NamedTuple):
@@ -59,11 +63,15 @@ def _plan(suite: Suite, folder: Path, trust: bool) -> Plan:
 
 def _jobs(suite: Suite, entry: AgentEntry, folder: Path, trust: bool) -> Iterator[Job]:
     config = load_config(locate(entry.config, beside=folder)) if entry.config else None
+    wrappers = {k: v for k, v in entry.options.items() if k in _WRAPPERS and not config}
+    if STATISTICS in wrappers:
+        wrappers[STATISTICS] = folder / expanded(str(wrappers[STATISTICS]))
+    env_options = {k: v for k, v in entry.options.items() if k not in wrappers}
     for env in _envs_of(suite, entry, config, folder):
         agent = _located(entry.agent, env.env, folder)
         own, shared, for_scoring = (
             with_paths_from(folder, env.env, options)
-            for options in (entry.options, env.options, env.evaluation_options)
+            for options in (env_options, env.options, env.evaluation_options)
         )
         scored = shared | own | for_scoring
         task = Task.of(env.env, scored)
@@ -76,6 +84,7 @@ def _jobs(suite: Suite, entry: AgentEntry, folder: Path, trust: bool) -> Iterato
             "options": task.self_contained(scored),
             **pack_game(env.env),
         }
+        runs_users_code = "game" in common or names_a_module(agent)
         if config:
             trained = _for_training(config.changed(steps=entry.steps), env.env, shared | own)
             task = Task.of(env.env, trained.options | scored)
@@ -83,15 +92,26 @@ def _jobs(suite: Suite, entry: AgentEntry, folder: Path, trust: bool) -> Iterato
         else:
             # A user's module is first imported in its job, where a fault costs only that job.
             if agent not in BUILTINS and not names_a_module(agent):
-                task = load_agent(env.env, agent, trust=trust, **scored).task
-            jobs = [Job(**common, **pack_agent(agent))]
+                loaded = load_agent(env.env, agent, trust=trust, **scored, **wrappers)
+                task = loaded.task
+                runs_users_code |= getattr(loaded.policy, "runs_users_code", False)
+            jobs = [_with_wrappers(Job(**common, **pack_agent(agent)), wrappers)]
         _require_same_game(entry.label, task, env.label, listed)
-        yield from jobs
+        yield from (replace(job, runs_users_code=runs_users_code) for job in jobs)
+
+
+def _with_wrappers(job: Job, wrappers: dict[str, Any]) -> Job:
+    options, files = job.options | wrappers, dict(job.files)
+    if path := wrappers.get(STATISTICS):
+        options[STATISTICS] = "named/statistics.pkl"
+        with reporting("read", path):
+            files[options[STATISTICS]] = path.read_bytes()
+    return replace(job, options=options, files=files)
 
 
 def _require_same_game(agent: str, task: Task, env: str, listed: Task) -> None:
     """The rows under one env's name must be comparable."""
-    own, shared = task.world.options, listed.world.options
+    own, shared = ({**t.world.options, MOVE_LIMIT: t.move_limit} for t in (task, listed))
     for name in sorted({*own, *shared}):
         if own.get(name) != shared.get(name):
             raise CylinderError(

@@ -1,25 +1,22 @@
 """Runs a suite's unfinished jobs, here or on a Dask cluster, and keeps each result as it comes."""
 
 import json
-from collections.abc import Callable, Generator, Sequence
+import threading
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cylinder_agents.benchmark.job import FORMAT, RESULT, Job, Outcome, run_job
+from cylinder_agents.benchmark.cluster import Cluster
+from cylinder_agents.benchmark.job import FORMAT, RESULT, RUN, Job, Outcome, pack_agent
+from cylinder_agents.benchmark.process import run_job
+from cylinder_agents.learning.run import BEST
 from cylinder_agents.support import progress
-from cylinder_agents.support.extras import require_extra
 from cylinder_envs.compiled.threads import usable_cores
-from cylinder_envs.support.errors import CylinderError, check_format, whole_number
+from cylinder_envs.support.errors import check_format, whole_number
 from cylinder_envs.support.files import reporting, write_bytes
-
-_CONNECT_SECONDS = 10
-
-Runner = Callable[[Job], Outcome]
-Outcomes = Generator[tuple[Job, Outcome], None, None]
 
 
 @dataclass(frozen=True)
@@ -34,27 +31,26 @@ def run_sweep(
     jobs: Sequence[Job],
     out: Path,
     processes: int | None = None,
-    scheduler: str | None = None,
+    cluster: Cluster | None = None,
     time_limit: int | None = None,
 ) -> Sweep:
     processes = whole_number("jobs", usable_cores() if processes is None else processes, 1)
     if time_limit is not None:
         whole_number("The time limit", time_limit, 1)
-    run = partial(run_job, time_limit=time_limit)
     with reporting("write", out):
         (out / "jobs").mkdir(parents=True, exist_ok=True)
-    pending = [job for job in jobs if _stored(out, job) is None]
+    pending = [job for job in jobs if _stored(out, job) is None or job.runs_users_code]
     errors = {}
     if pending:
-        outcomes = (
-            _on_cluster(run, pending, scheduler) if scheduler else _here(run, pending, processes)
-        )
+        work = [_what_is_left(out, job) for job in pending]
+        outcomes = cluster.run(work, time_limit) if cluster else _here(work, time_limit, processes)
         with closing(outcomes), progress.bar("Running jobs", len(pending)) as advance:
-            for job, outcome in outcomes:
-                errors[job.key] = outcome.error
-                _store(out, job, outcome)
+            for place, outcome in outcomes:
+                errors[pending[place].key] = outcome.error
+                _store(out, pending[place], outcome)
                 advance(1)
-    stored = [(job, _stored(out, job)) for job in jobs]
+    # A job that has just failed may have an older result.
+    stored = [(job, None if errors.get(job.key) else _stored(out, job)) for job in jobs]
     return Sweep(
         results=[(job, result) for job, result in stored if result],
         failures=[(job, str(errors.get(job.key))) for job, result in stored if not result],
@@ -62,34 +58,28 @@ def run_sweep(
     )
 
 
-def _here(run: Runner, jobs: Sequence[Job], processes: int) -> Outcomes:
-    pool = ThreadPoolExecutor(processes)
+def _what_is_left(out: Path, job: Job) -> Job:
+    """A finished training is kept, even where its score must be taken again."""
+    run = out / "jobs" / job.key / RUN
+    if job.config and _stored(out, job) and (run / BEST).is_file():
+        return replace(job, config=None, **pack_agent(str(run)))
+    return job
+
+
+def _here(
+    jobs: Sequence[Job], time_limit: int | None, processes: int
+) -> Generator[tuple[int, Outcome], None, None]:
+    pool, is_over = ThreadPoolExecutor(processes), threading.Event()
     try:
-        futures = {pool.submit(run, job): job for job in jobs}
+        futures = {
+            pool.submit(run_job, job, time_limit, is_over.is_set): place
+            for place, job in enumerate(jobs)
+        }
         for future in as_completed(futures):
             yield futures.pop(future), future.result()
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-
-
-def _on_cluster(run: Runner, jobs: Sequence[Job], address: str) -> Outcomes:
-    """Dask hands the job of a lost worker to another."""
-    require_extra("cluster", "--scheduler")
-    import distributed
-
-    try:
-        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise CylinderError(f"No Dask scheduler answers at {address}: {error}.") from None
-    with client:
-        futures = {client.submit(run, job, pure=False): job for job in jobs}
-        for future in distributed.as_completed(list(futures), loop=client.loop):
-            try:
-                outcome = future.result()
-            except Exception as error:  # whatever the cluster did to this job, the rest go on
-                outcome = Outcome({}, repr(error))
-            yield futures.pop(future), outcome
-            future.release()
+        is_over.set()
+        pool.shutdown(cancel_futures=True)
 
 
 def _store(out: Path, job: Job, outcome: Outcome) -> None:

@@ -7,7 +7,18 @@ import threading
 from dataclasses import asdict
 from pathlib import Path
 
-from cylinder_agents.benchmark.job import FORMAT, INPUTS, RESULT, SPEC, Job
+from cylinder_agents.benchmark.job import (
+    FORMAT,
+    IMPORTS,
+    INPUTS,
+    RESULT,
+    RUN,
+    SPEC,
+    STATISTICS,
+    Job,
+    other_copy,
+)
+from cylinder_agents.benchmark.process import end_with_children
 from cylinder_agents.core.policy import Agent
 from cylinder_agents.evaluation.evaluate import evaluate_agent, heeds_deterministic
 from cylinder_agents.learning.algorithms import ALGORITHMS
@@ -15,23 +26,36 @@ from cylinder_agents.learning.config import Config
 from cylinder_agents.learning.run import Run
 from cylinder_agents.players.builtin import BUILTINS
 from cylinder_agents.players.loading import load_agent
-from cylinder_agents.players.usercode import fault, import_game
+from cylinder_agents.players.usercode import (
+    fault,
+    import_game,
+    imported_digests,
+    names_a_module,
+    source_digest,
+)
 from cylinder_envs.support.errors import CylinderError
 from cylinder_envs.support.files import write_text
 
 
 def work(folder: Path, out: Path) -> None:
     job = Job(**json.loads((folder / SPEC).read_text("utf-8")))
+    module = job.agent.partition(":")[0] if names_a_module(job.agent) else ""
+    for name, digest in ((module, job.source_digest), (job.game, job.game_digest)):
+        if digest and source_digest(name) not in ("", digest):
+            raise CylinderError(other_copy(name))
     if job.game:
         import_game(job.game)
-    source: str | Path = folder / INPUTS / job.agent if job.files else job.agent
+    source: str | Path = folder / INPUTS / job.agent if job.files and not module else job.agent
     run = Run.open(folder / INPUTS) if Run.is_at(folder / INPUTS) else None
     if job.config:
         from cylinder_agents.learning.training import train_run
 
-        run = train_run(Config.read(job.config), out / "run")
+        run = train_run(Config.read(job.config), out / RUN)
         source = run.folder
-    agent = load_agent(job.env, source, trust=True, **job.options)  # the suite's reader has asked
+    options = dict(job.options)
+    if STATISTICS in options:
+        options[STATISTICS] = folder / INPUTS / options[STATISTICS]
+    agent = load_agent(job.env, source, trust=True, **options)  # the suite's reader has asked
 
     scores = [evaluate_agent(agent, episodes=job.episodes)]
     if agent.search and not agent.searches:
@@ -43,6 +67,8 @@ def work(folder: Path, out: Path) -> None:
         "evaluations": [asdict(score) for score in scores],
         "curve": [asdict(row) for row in run.metrics()] if run else [],
     }
+    if job.runs_users_code:
+        write_text(out / IMPORTS, json.dumps(imported_digests(module, job.game), indent=2))
     write_text(out / RESULT, json.dumps(result, indent=2))
 
 
@@ -56,6 +82,7 @@ def _can_sample(agent: Agent, run: Run | None) -> bool:
 def _exit_with_parent(pipe: int) -> None:
     """The parent holds our input open, so its end means that nobody wants the result."""
     os.read(pipe, 1)
+    end_with_children(os.getpid())
     os._exit(1)
 
 

@@ -1,6 +1,7 @@
 """The arguments that several commands share."""
 
 import json
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -23,17 +24,29 @@ Sampled = Annotated[
     bool, Option("--sampled", help="Sample from the policy; the default is greedy.")
 ]
 Trust = Annotated[bool, Option("--trust", help="Allow an SB3 zip, which can run code when loaded.")]
+MoveLimit = Annotated[
+    int | None, Option("--max-episode-steps", help="End an episode after this many moves instead.")
+]
+Statistics = Annotated[
+    Path | None, Option("--vec-normalize", help="An SB3 model's VecNormalize file. Needs --trust.")
+]
+FrameStack = Annotated[
+    int | None, Option("--frame-stack", help="An SB3 model's n_stack in VecFrameStack.")
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")]
 Steps = Annotated[int | None, Option("--steps", help="Train for this many steps instead.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
-def env_options(env: str, settings: list[str] | None) -> dict[str, Any]:
-    """The `--set` pairs, with names that this env takes."""
+def env_options(env: str, settings: list[str] | None, **flags: Any) -> dict[str, Any]:
+    """The `--set` pairs, with names that this env takes, and any `flags` that were given.
+
+    A flag may be given as a pair too.
+    """
     from cylinder_envs.registry import game_class_of, options_of
     from cylinder_envs.support.errors import CylinderError, one_of, quoted
 
-    valid, texts = options_of(env), game_class_of(env).file_options
+    valid, texts = [*options_of(env), *flags], game_class_of(env).file_options
     options = {}
     for setting in settings or ():
         name, equals, text = setting.partition("=")
@@ -45,7 +58,7 @@ def env_options(env: str, settings: list[str] | None) -> dict[str, Any]:
         value = _value(text)
         # A file's name, or its content, may look like a number.
         options[name] = text if name in texts and not isinstance(value, str) else value
-    return options
+    return options | {name: value for name, value in flags.items() if value is not None}
 
 
 def start_from(text: str | None, options: dict[str, Any]) -> Any:

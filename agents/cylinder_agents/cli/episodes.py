@@ -9,11 +9,14 @@ from cylinder_agents.cli.arguments import (
     AgentName,
     AsJson,
     Env,
+    FrameStack,
+    MoveLimit,
     Overwrite,
     Sampled,
     Seed,
     Sets,
     Start,
+    Statistics,
     Trust,
     env_options,
     start_from,
@@ -35,15 +38,24 @@ def record(
     sampled: Sampled = False,
     epsilon: Annotated[float, Option(help="The share of moves to make at random.")] = 0.0,
     overwrite: Overwrite = False,
+    max_episode_steps: MoveLimit = None,
     trust: Trust = False,
+    vec_normalize: Statistics = None,
+    frame_stack: FrameStack = None,
     settings: Sets = None,
     as_json: AsJson = False,
 ) -> None:
     """Play an agent and write its episodes to a file."""
     from cylinder_agents import api
 
-    options = env_options(env, settings)
-    with running_a_policy():
+    options = env_options(
+        env,
+        settings,
+        max_episode_steps=max_episode_steps,
+        vec_normalize=vec_normalize,
+        frame_stack=frame_stack,
+    )
+    with running_a_policy(agent):
         tally = api.record(
             env,
             agent,

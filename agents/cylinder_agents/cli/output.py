@@ -33,13 +33,25 @@ def complain(message: str) -> None:
 
 
 @contextmanager
-def running_a_policy() -> Iterator[None]:
-    """A user's policy may neither print among the results nor end the command in silence."""
+def running_a_policy(agent: str = "") -> Iterator[None]:
+    """A user's policy may neither print among the results nor end the command in silence.
+
+    If it crashes, they are shown its own frames and not ours.
+    """
+    from cylinder_agents.players.usercode import own_traceback
+    from cylinder_envs.support.errors import CylinderError
+
     try:
         with redirect_stdout(sys.stderr):
             yield
     except SystemExit:
         complain("The agent called sys.exit() while it played.")
+        sys.exit(1)
+    except Exception as error:
+        if isinstance(error, CylinderError) or not (frames := own_traceback(error, agent)):
+            raise
+        remark(frames)
+        complain("Play was stopped by the error above.")
         sys.exit(1)
 
 

@@ -10,9 +10,12 @@ from cylinder_agents.cli.arguments import (
     AgentName,
     AsJson,
     Env,
+    FrameStack,
+    MoveLimit,
     Sampled,
     Seed,
     Sets,
+    Statistics,
     Trust,
     env_options,
 )
@@ -38,15 +41,24 @@ def evaluate(
     sampled: Sampled = False,
     episodes: Annotated[int | None, Option(help="Play about this many episodes.")] = None,
     seed: Seed = 0,
+    max_episode_steps: MoveLimit = None,
     trust: Trust = False,
+    vec_normalize: Statistics = None,
+    frame_stack: FrameStack = None,
     settings: Sets = None,
     as_json: AsJson = False,
 ) -> None:
     """Score an agent against perfect play, exactly where that is possible."""
     from cylinder_agents import api
 
-    options = env_options(env, settings)
-    with running_a_policy():
+    options = env_options(
+        env,
+        settings,
+        max_episode_steps=max_episode_steps,
+        vec_normalize=vec_normalize,
+        frame_stack=frame_stack,
+    )
+    with running_a_policy(agent):
         score = api.evaluate(
             env,
             agent,
@@ -81,6 +93,9 @@ def benchmark(
     ] = "default",
     jobs: Annotated[int | None, Option(help="Processes at once [default: one a core].")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler.")] = None,
+    wait_for_workers: Annotated[
+        int, Option(min=0, metavar="SECONDS", help="How long the scheduler may have no worker.")
+    ] = 60,
     time_limit: Annotated[
         int | None, Option(metavar="SECONDS", help="Fail any job that takes longer.")
     ] = None,
@@ -88,16 +103,20 @@ def benchmark(
     as_json: AsJson = False,
 ) -> None:
     """Run a suite of envs, agents and seeds, and write a report. Finished jobs are skipped."""
+    from cylinder_agents.benchmark.cluster import Cluster
     from cylinder_agents.benchmark.plan import load_suite
     from cylinder_agents.benchmark.report import PAGE, write_report
     from cylinder_agents.benchmark.summary import HEADINGS, cells, summarise
     from cylinder_agents.benchmark.sweep import run_sweep
+    from cylinder_envs.support.locks import exclusive
 
     plan = load_suite(config, trust)
     for agent, reason in plan.left_out.items():
         remark(f"Leaving out {agent}. {reason}")
-    sweep = run_sweep(plan.jobs, out, jobs, scheduler, time_limit)
-    results = write_report(plan.title, sweep, out)
+    cluster = Cluster(scheduler, wait_for_workers, remark) if scheduler else None
+    with exclusive(out):
+        sweep = run_sweep(plan.jobs, out, jobs, cluster, time_limit)
+        results = write_report(plan.title, sweep, out)
     if as_json:
         print_json(results)
     else:

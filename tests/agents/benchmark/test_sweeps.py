@@ -146,6 +146,7 @@ def test_a_sweep_its_failure_its_rerun_and_its_report(cli, workshop, tiny_config
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
+@pytest.mark.heavy
 def test_a_cluster_with_no_shared_folder_survives_a_killed_worker(workshop, data, tiny_config):
     import distributed
 
