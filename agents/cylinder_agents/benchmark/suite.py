@@ -8,14 +8,14 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from cylinder_agents.evaluation.evaluate import MAX_EPISODES
 from cylinder_agents.learning.config import Count, Seed
-from cylinder_agents.support.settings import Settings
+from cylinder_agents.support.settings import Settings, Whole
 from cylinder_envs.registry import short_id
 from cylinder_envs.support.errors import CylinderError
 
 FORMAT = 1
 MAX_JOBS = 10_000
 
-Episodes = Annotated[int, Field(ge=1, le=MAX_EPISODES)]
+Episodes = Annotated[Whole, Field(ge=1, le=MAX_EPISODES)]
 
 
 class EnvEntry(Settings):

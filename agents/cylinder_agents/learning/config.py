@@ -8,18 +8,35 @@ from pydantic import Field, field_validator, model_validator
 
 from cylinder_agents.core.task import Task
 from cylinder_agents.learning.algorithms import ALGORITHMS
-from cylinder_agents.support.settings import Settings, locate, read_toml, with_paths_from
+from cylinder_agents.support.settings import Settings, Whole, locate, read_toml, with_paths_from
 from cylinder_envs.registry import short_id
 from cylinder_envs.support.errors import CylinderError, check_format, one_of
 from cylinder_envs.support.files import PathLike
 
 FORMAT = 1
 
-Count = Annotated[int, Field(ge=1)]
-Seed = Annotated[int, Field(ge=0)]
+Count = Annotated[Whole, Field(ge=1)]
+Seed = Annotated[Whole, Field(ge=0)]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0)]
+
+_OWN_MODEL = (
+    "`train` uses no wrappers or callbacks: train with RL Zoo or SB3, and score the model with "
+    "`evaluate`."
+)
+_RL_ZOO_KEYS = {
+    "n_timesteps": "Here it is steps, above any table.",
+    "env_kwargs": "Here it is the [options] table.",
+    "policy": "Here the algorithm decides the policy, so leave it out.",
+    "normalize": f"It asks for VecNormalize, so leave it out. {_OWN_MODEL}",
+    "frame_stack": f"A maze's history option shows past screens. {_OWN_MODEL}",
+    **dict.fromkeys(["env_wrapper", "vec_env_wrapper", "callback", "monitor_kwargs"], _OWN_MODEL),
+    **dict.fromkeys(
+        ["noise_type", "noise_std", "use_sde", "sde_sample_freq"],
+        "It is for continuous actions, so leave it out.",
+    ),
+}
 
 
 class Schedule(Settings):
@@ -55,14 +72,26 @@ class Config(Settings):
     algorithm: str = "PPO"
     steps: Count
     seed: Seed = 0
-    n_envs: Annotated[int, Field(ge=1, le=65_536)] = 64
-    threads: Annotated[int, Field(ge=1, le=256)] = 1
-    evaluations: Annotated[int, Field(ge=1, le=10_000)] = 20
+    n_envs: Annotated[Whole, Field(ge=1, le=65_536)] = 64
+    threads: Annotated[Whole, Field(ge=1, le=256)] = 1
+    evaluations: Annotated[Whole, Field(ge=1, le=10_000)] = 20
     training_move_limit: Count | None = None
     options: dict[str, Any] = Field(default_factory=dict)
     training_options: dict[str, Any] = Field(default_factory=dict)
     hyperparameters: dict[str, Any] = Field(default_factory=dict)
     search: dict[str, Range] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_keys_from_elsewhere(cls, values: Any) -> Any:
+        top = values if isinstance(values, dict) else {}
+        inner = table if isinstance(table := top.get("hyperparameters"), dict) else {}
+        for key in (*top, *inner):
+            if key in _RL_ZOO_KEYS:
+                raise CylinderError(f"{key} is a key of RL Zoo's configs. {_RL_ZOO_KEYS[key]}")
+            if key in inner and key in cls.model_fields:
+                raise CylinderError(f"{key} is no hyperparameter. Move it above the first table.")
+        return values
 
     @field_validator("env")
     @classmethod

@@ -1,12 +1,14 @@
 """Reads TOML settings into models, with errors that name the key and what would be valid."""
 
+import inspect
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from cylinder_agents.support.shipped import shipped
 from cylinder_envs.registry import game_class_of
@@ -14,6 +16,29 @@ from cylinder_envs.support.errors import CylinderError, one_of, quoted, unknown
 from cylinder_envs.support.files import PathLike, decode, expanded, legible, read_bytes
 
 MAX_DOCUMENT_BYTES = 1 << 20
+MAX_KEY_PARTS = 32  # tomllib's memory grows with the square of a dotted key's length
+
+_KEY_PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
+_LONG_KEY = re.compile(rf"(?:\.[ \t]*+(?:{_KEY_PART})[ \t]*+){{{MAX_KEY_PARTS}}}")
+_NOT_TOML = {
+    r"^[ \t]*+n_timesteps:": (
+        "It is RL Zoo's YAML, which `python -m rl_zoo3.train --conf-file` takes. To train here, "
+        "write a TOML config with env, steps and a [hyperparameters] table."
+    ),
+    r"\A\s*+\{": "It looks like JSON. Write each setting as key = value.",
+    r"^[\w/-]++:(?: |$)": "It looks like YAML. Write each setting as key = value.",
+}
+
+
+def as_whole(value: Any) -> Any:
+    """A float such as 1e6 as the whole number that it is, and anything else as it is."""
+    if isinstance(value, list):
+        return [as_whole(each) for each in value]
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) <= 2**53
+    return int(value) if is_whole else value
+
+
+Whole = Annotated[int, BeforeValidator(as_whole)]
 
 
 class Settings(BaseModel):
@@ -47,10 +72,19 @@ def explain(error: ValidationError, name: str = "") -> str:
 def read_toml(path: Path) -> dict[str, Any]:
     """Its values, with the file's name for `name` if it gives none."""
     text = decode(read_bytes(path, MAX_DOCUMENT_BYTES))
+    if long_key := _LONG_KEY.search(text):
+        line = text.count("\n", 0, long_key.start()) + 1
+        raise CylinderError(
+            f"{path}, line {line}: a key is limited to {MAX_KEY_PARTS} dotted parts."
+        )
     try:
-        return {"name": legible(path.stem)} | tomllib.loads(text.rstrip("\x1a"))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise CylinderError(f"{path} is not valid TOML: {error}.") from None
+        values = {"name": legible(path.stem)} | tomllib.loads(text.rstrip("\x1a"))
+    except (ValueError, RecursionError) as error:
+        kinds = (kind for sign, kind in _NOT_TOML.items() if re.search(sign, text, re.MULTILINE))
+        raise CylinderError(
+            f"{path} is not valid TOML: {error}. {next(kinds, '')}".strip()
+        ) from None
+    return values | {"format": as_whole(values["format"])} if "format" in values else values
 
 
 def locate(name: PathLike, kind: str = "", beside: Path = Path()) -> Path:
@@ -64,11 +98,23 @@ def locate(name: PathLike, kind: str = "", beside: Path = Path()) -> Path:
 
 
 def with_paths_from(folder: Path, env: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    """Env options in which a path is taken as relative to the file that gave it."""
+    """Env options as a file means them: a path is relative to the file, and 1e4 may be a count."""
+    game = game_class_of(env)
     paths = {
         name: str(folder / expanded(text))
-        for name in game_class_of(env).file_options
+        for name in game.file_options
         if isinstance(text := options.get(name), str)
     }
+    counts = {name: as_whole(options[name]) for name in options.keys() - _float_options(game)}
     # The text may be the content itself, which is too long a name for Path.is_file.
-    return {**options, **{name: path for name, path in paths.items() if os.path.isfile(path)}}  # noqa: PTH113
+    found = {name: path for name, path in paths.items() if os.path.isfile(path)}  # noqa: PTH113
+    return {**options, **counts, **found}
+
+
+def _float_options(game: type) -> set[str]:
+    return {
+        name
+        for base in game.__mro__[:-1]
+        for name, option in inspect.signature(base).parameters.items()
+        if isinstance(option.default, float) or "float" in str(option.annotation)
+    }

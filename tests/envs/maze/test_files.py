@@ -1,9 +1,13 @@
 import contextlib
+import io
+import json
 
 import gymnasium
+import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from cylinder_envs import CylinderError
 from cylinder_envs.maze.drawing import draw
@@ -12,6 +16,7 @@ from cylinder_envs.maze.files import MAX_FILE_BYTES, load_layout, read_layout
 DIGITS = "C9BC9AC925992E66E5ACA53524A66599A53653CAC3EC3CA653C36E653DA49366C9B65AD253D919193"
 ROWS = [DIGITS[first : first + 9] for first in range(0, 81, 9)]
 SAMPLES = ["sample.p", "sample-1k.z81", "sample-new-layout.z81"]
+ARRAY = np.array([int(digit, 16) for digit in DIGITS]).reshape(9, 9)
 REM_TEXT = 121  # its offset in sample.p
 
 any_digits = st.text("0123456789ABCDEF", min_size=81, max_size=81)
@@ -28,6 +33,11 @@ def drawing(digits=DIGITS):
     return "\n".join(draw(bytes(int(digit, 16) for digit in digits)))
 
 
+def boxed(width):
+    rule = "\n" + ("+" + "-" * width) * 9 + "+\n"
+    return rule.join(["", *(f"|{row}|" for row in table("|", f"{{:>{width}}}").split("\n")), ""])
+
+
 def listing(digits=DIGITS):
     return f"1 REM {digits}\n10 LET A=1\n20 PRINT A"
 
@@ -42,6 +52,17 @@ TEXTS = {
     "a digit a line": "\n".join(DIGITS),
     "hex table": "\n".join(",".join(row) for row in ROWS),
     "python list": str([int(digit, 16) for digit in DIGITS]),
+    "numpy repr": repr(ARRAY),
+    "numpy repr of bytes": repr(ARRAY.astype(np.uint8)),
+    "numpy repr of floats, flat": repr(ARRAY.ravel().astype(np.float32)),
+    "numpy print": str(ARRAY),
+    "list of numpy scalars": str(list(ARRAY.ravel())),
+    "assignment": f"maze = np.{ARRAY!r}",
+    "json": json.dumps({"maze": ARRAY.tolist()}),
+    "c array": "int maze[9][9] = {" + table(", ").replace("\n", ", // a row\n") + "};",
+    "commented rows": "\n".join(f"{row},  # row {n}" for n, row in enumerate(ARRAY.tolist())),
+    "boxed table": boxed(4),
+    "boxed table as narrow as a drawing": boxed(3),
     "commas": table(),
     "semicolons": table(";"),
     "tabs": table("\t"),
@@ -70,6 +91,7 @@ SAVINGS = {
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "blank rows": lambda text: ("\n\n" + text.replace("\n", "\n\n") + "\n \n").encode(),
     "title": lambda text: f"Laberinto de José, 2013\n\n{text}".encode("cp1252"),
+    "banner": lambda text: ("*" * 30 + f"\n*{'':28}*" * 9 + f"\n{'*' * 30}\n{text}").encode(),
     "title like a statement": lambda text: f"2 forks maze\n{text}".encode(),
     "title of hex letters": lambda text: f"Cafe\n{text}".encode(),
 }
@@ -94,6 +116,7 @@ def test_a_snapshot_as_people_save_it_gives_the_same_maze(data, name):
 
 @given(any_digits)
 def test_any_maze_survives_every_text_form(digits):
+    assume("1" not in digits or len(digits.replace("0", "").replace("1", "")) > 2)
     rows = [digits[first : first + 9] for first in range(0, 81, 9)]
     forms = [digits, "\n".join(rows), "Title\n" + "\n".join(rows), listing(digits), drawing(digits)]
     for text in [*forms, table(digits=digits), table(";", digits=digits)]:
@@ -142,7 +165,8 @@ def test_no_more_is_asked_of_a_tape_than_the_maze_needs(data):
         (listing(DIGITS[:5] + "O" + DIGITS[6:]), "'O' at cell 5"),
         ("10 PRINT 1\n20 GOTO 10", "holds no maze: it has no REM"),
         (drawing().rsplit("\n", 2)[0], "has 8 rows of cells"),
-        (drawing().replace("---", "-- ", 1), "Line 1, character 2"),
+        (drawing().replace("---", "-- ", 1), "Line 1, column 2"),
+        (drawing().replace("---", " --", 1), "Line 1, column 2"),
         ("[CPU]\nPC 0229", r"no \[MEMORY\] section"),
         ("[MEMORY]\nMEMRANGE 4000 43FF\n00 *FFFFFFFF 00", "Line 3: '.FFFFFFFF' runs past the end"),
         ("[MEMORY]\n00 01 *0004", "Line 2: expected a byte.*cut short"),
@@ -169,6 +193,30 @@ def test_a_bad_text_names_the_cause_and_the_place(text, message):
 def test_a_bad_tape_names_the_cause_and_the_place(data, damage, message):
     with pytest.raises(CylinderError, match=message):
         read_layout(damage((data / "mazes" / "sample.p").read_bytes()))
+
+
+@pytest.mark.parametrize("marks", ["00", "23"])
+def test_a_table_that_may_be_an_occupancy_grid_is_refused_with_a_way_round(marks):
+    bits = marks + "".join(str(int(digit, 16) % 2) for digit in DIGITS[2:])
+    with pytest.raises(CylinderError, match=f"occupancy grid.*19 rows of 19.*: {bits}$"):
+        read_layout(table(digits=bits).encode())
+    assert load_layout(bits).digits == bits
+
+
+@pytest.mark.parametrize(
+    ("save", "kind"),
+    [
+        (lambda file: Image.new("L", (19, 19)).save(file, "PNG"), "a PNG picture"),
+        (lambda file: Image.new("L", (19, 19)).save(file, "JPEG"), "a JPEG picture"),
+        (lambda file: Image.new("L", (19, 19)).save(file, "BMP"), "neither text nor a ZX81"),
+        (lambda file: np.save(file, ARRAY), "a NumPy .npy file"),
+        (lambda file: file.write(ARRAY.tobytes()), "neither text nor a ZX81"),
+    ],
+)
+def test_another_format_is_called_what_it_is(save, kind):
+    save(file := io.BytesIO())
+    with pytest.raises(CylinderError, match=f"{kind}.*not a format that we read"):
+        read_layout(file.getvalue())
 
 
 def test_a_typo_in_typed_digits_is_not_taken_for_a_file_name():

@@ -12,8 +12,8 @@ from stable_baselines3.common.utils import LinearSchedule
 from cylinder_agents.learning.algorithms import ALGORITHMS
 from cylinder_agents.learning.config import Config, Count, Positive, Schedule, Share, Weight
 from cylinder_agents.learning.muon import Muon
-from cylinder_agents.support.settings import Settings, explain
-from cylinder_envs.support.errors import CylinderError, one_of
+from cylinder_agents.support.settings import Settings, Whole, explain
+from cylinder_envs.support.errors import CylinderError, one_of, quoted
 
 _ACTIVATIONS = ("ReLU", "Tanh", "ELU", "GELU", "LeakyReLU", "SiLU", "Mish", "Sigmoid")
 _OPTIMISERS = {"Adam": torch.optim.Adam, "RMSprop": torch.optim.RMSprop, "Muon": Muon}
@@ -28,9 +28,9 @@ _KINDS: dict[str, Any] = {
     **dict.fromkeys(["ent_coef", "vf_coef"], Weight),
     **dict.fromkeys(["n_steps", "n_epochs", "buffer_size", "train_freq"], Count),
     **dict.fromkeys(["target_update_interval", "lstm_hidden_size", "n_lstm_layers"], Count),
-    "batch_size": Annotated[int, Field(ge=2)],
-    "learning_starts": Annotated[int, Field(ge=0)],
-    "gradient_steps": Annotated[int, Field(ge=-1)],
+    "batch_size": Annotated[Whole, Field(ge=2)],
+    "learning_starts": Annotated[Whole, Field(ge=0)],
+    "gradient_steps": Annotated[Whole, Field(ge=-1)],
     **dict.fromkeys(["normalize_advantage", "use_rms_prop", "ortho_init"], bool),
     **dict.fromkeys(["share_features_extractor", "shared_lstm", "enable_critic_lstm"], bool),
     "policy_kwargs": dict[str, Any],
@@ -83,6 +83,16 @@ def _read(
 
 
 def _convert(name: str, value: Any, algorithm: str) -> Any:
+    if name in _SCHEDULED and isinstance(value, str) and value.startswith("lin_"):
+        raise CylinderError(
+            f"{quoted(value)} is RL Zoo's way to write a schedule. Write a table, as in "
+            "{ start = 0.002, end = 0 }."
+        )
+    if name == "policy_kwargs" and isinstance(value, str):
+        raise CylinderError(
+            "RL Zoo runs this text as Python, but here it is a table, as in "
+            '{ net_arch = [64, 64], activation_fn = "ReLU" }.'
+        )
     if name in _SCHEDULED and isinstance(value, dict):
         schedule = Schedule.read(value)
         return LinearSchedule(schedule.start, schedule.end, end_fraction=1)

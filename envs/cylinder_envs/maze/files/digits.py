@@ -9,6 +9,15 @@ from cylinder_envs.maze.rules import CELLS, SIDE, WALLED_IN
 from cylinder_envs.support.errors import CylinderError, quoted
 
 _SEPARATORS = re.compile(r"[\s,;|:/\[\](){}\"'=\x1a]+")
+_CODE = re.compile(
+    r"""
+    ^[^=:]{0,60}[G-Z_][^=:]{0,60}[=:](?=\s?(?:[\w.]+\()?[\[({])  # the name that an array is given
+    | \b(?:(?:NP|NUMPY|TORCH)\.\w+|ARRAY|TENSOR|MATRIX)(?=\()
+    | \b(?:DTYPE|DEVICE)=.*
+    | (?<=[\])},\s])\#\s.* | (?<=[\]},]\s)//.*  # a comment at the end of a row
+    """,
+    re.VERBOSE,
+)
 _QUOTED_ZERO_DECIMALS = re.compile(r'(?<=[0-9]),0+(?=")')
 _ZERO_DECIMALS = re.compile(r"(?<=[0-9]),0+\b")
 _NUMBER = re.compile(r"[+-]?[0-9]{1,9}(?:\.[0-9]*)?(?:E[+-][0-9]{1,2})?")
@@ -16,6 +25,7 @@ _HEX_CELL = re.compile(r"(?:0X|\$)?0?(?P<digit>[0-9A-F])")
 _HEX_RUN = re.compile(r"[0-9A-F]+")
 _MARK_BETWEEN_RUNS = re.compile(r"(?<=[0-9A-F]{3})[-_.](?=[0-9A-F]{3})")
 _RULE = re.compile(r"[-_+]+")
+_OCCUPANCY_MARKS = 2  # other values than 0 and 1, for a start and a goal
 _COUNTING = [[str(n) for n in range(first, first + SIDE)] for first in (0, 1)]
 _LABELS = [*_COUNTING, list("ABCDEFGHI")]
 
@@ -38,13 +48,23 @@ def read(text: str) -> Layout:
         first, last = block[0].line, block[-1].line
         place = f"Line {first} has" if first == last else f"Lines {first} to {last} have"
         raise CylinderError(f"{place} {count} cells, not {CELLS} ({SIDE} rows of {SIDE}).")
-    return Layout.of(bytes(_value(row, n) for row in block for n in range(len(row.cells))))
+    values = bytes(_value(row, n) for row in block for n in range(len(row.cells)))
+    layout = Layout.of(values)
+    if 1 in values and sum(value > 1 for value in values) <= _OCCUPANCY_MARKS:
+        raise CylinderError(
+            "This looks like an occupancy grid, with 0 and 1 for floor and wall, but here a value "
+            f"from 0 to 15 gives a cell's four walls. As such a grid, {SIDE} by {SIDE} cells take "
+            f"{2 * SIDE + 1} rows of {2 * SIDE + 1}. If the values do give walls, write them on "
+            f"one line with nothing else: {layout.digits}"
+        )
+    return layout
 
 
 def _split(line: str) -> list[str]:
     """A line's cells as written. Runs of hex digits are taken apart."""
     if line.lstrip().startswith("# "):
         return []
+    line = _CODE.sub("", line)
     # "12,0" is one number only in quotes, or where something else separates the cells.
     has_other_separator = any(line.count(mark) >= SIDE - 1 for mark in ";\t")
     line = (_ZERO_DECIMALS if has_other_separator else _QUOTED_ZERO_DECIMALS).sub("", line)
@@ -70,8 +90,8 @@ def _longest_block(rows: list[Row]) -> list[Row]:
     blocks = [list(block) for is_data, block in groupby(rows, _is_data) if is_data]
     if not blocks:
         raise CylinderError(
-            "Found no maze. Give 81 hex digits, a 9 by 9 table of 0 to 15, a drawing of 9 by 9 "
-            "cells, a BASIC listing, or a .p or .z81 file."
+            f"Found no maze. Give {CELLS} hex digits, a {SIDE} by {SIDE} table of 0 to 15, a "
+            f"drawing of {SIDE} by {SIDE} cells, a BASIC listing, or a .p or .z81 file."
         )
     return max(blocks, key=lambda block: sum(len(row.cells) for row in block))
 

@@ -16,10 +16,14 @@ _ZERO = 28  # the ZX81's code for "0"; "1" to "9" and "A" to "F" follow it
 
 
 def has_pointers(memory: bytes) -> bool:
-    """Whether `memory` begins as a ZX81 program does. Its low pointers rule out most text."""
+    """Whether `memory` begins as a ZX81 saves it. Its low first byte rules out most text."""
     if not memory or memory[0] > 1:
         return False
-    return len(memory) < _POINTERS.size or _in_order(*_POINTERS.unpack_from(memory))
+    return len(memory) < _POINTERS.size or is_program(memory)
+
+
+def is_program(memory: bytes) -> bool:
+    return len(memory) >= _POINTERS.size and _in_order(*_POINTERS.unpack_from(memory))
 
 
 def read(memory: bytes) -> Layout:
