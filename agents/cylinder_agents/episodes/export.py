@@ -1,8 +1,7 @@
 """Recordings as datasets for offline learning: NumPy's .npz, or Minari."""
 
 import io
-import shutil
-import warnings
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -22,6 +21,7 @@ from cylinder_envs.episodes.file import Episode, read_episodes
 from cylinder_envs.registry import env_spec
 from cylinder_envs.support.errors import CylinderError, whole_number
 from cylinder_envs.support.files import reporting, write_bytes
+from cylinder_envs.support.locks import exclusive
 
 NPZ_FORMAT = 1
 MAX_NPZ_BYTES = 2 << 30
@@ -40,7 +40,7 @@ class Dataset:
     @classmethod
     def of(cls, file: Path, changes: Mapping[str, Any], count: int | None = None) -> "Dataset":
         """`changes` may say how the episodes are observed and rewarded, but not how they went."""
-        count = None if count is None else whole_number("episodes", count, 1)
+        count = None if count is None else whole_number("episodes", count, 1, sys.maxsize)
         first, episodes, steps, players = None, 0, 0, set()
         for episodes, episode in enumerate(islice(read_episodes(file), count), 1):
             if first is None:
@@ -96,21 +96,23 @@ def write_npz(dataset: Dataset, out: Path) -> None:
             f"An .npz is built in memory and limited to {MAX_NPZ_BYTES >> 30} GiB, and this one "
             "would be larger. Use --episodes, --set observation=raw, or --minari."
         )
-    parts = [arrays for _, arrays in dataset.replay()]
-    joined: dict[str, Any] = {name: np.concatenate([p[name] for p in parts]) for name in parts[0]}
-    joined["episode_lengths"] = [len(part["actions"]) for part in parts]
-    packed = io.BytesIO()
-    np.savez_compressed(packed, format=NPZ_FORMAT, env=dataset.task.env, **joined)
-    write_bytes(out, packed.getvalue())
+    with exclusive(out):
+        parts = [arrays for _, arrays in dataset.replay()]
+        joined: dict[str, Any] = {key: np.concatenate([p[key] for p in parts]) for key in parts[0]}
+        joined["episode_lengths"] = [len(part["actions"]) for part in parts]
+        packed = io.BytesIO()
+        np.savez_compressed(packed, format=NPZ_FORMAT, env=dataset.task.env, **joined)
+        write_bytes(out, packed.getvalue())
 
 
 def write_minari(dataset: Dataset, dataset_id: str) -> Path:
     """Write it where Minari keeps its datasets, and return that folder."""
     require_extra("minari", "--minari")
-    import minari
     from minari.data_collector import EpisodeBuffer
     from minari.dataset.minari_dataset import parse_dataset_id
     from minari.storage import get_dataset_path
+
+    from cylinder_agents.episodes.minari_writer import write_dataset
 
     try:
         parse_dataset_id(dataset_id)
@@ -120,23 +122,16 @@ def write_minari(dataset: Dataset, dataset_id: str) -> Path:
         ) from None
     with reporting("write", "Minari's folder"):
         folder = Path(get_dataset_path(dataset_id))
-    if folder.exists():
-        raise CylinderError(f"The dataset {dataset_id} already exists, in {folder}.")
 
     def buffer(start: Any, arrays: dict[str, Any]) -> Any:
         infos = {name: arrays.pop(name) for name in ("action_mask", "optimal_action_values")}
         return EpisodeBuffer(options={"start": start}, infos=infos, **arrays)
 
-    buffers: Any = (buffer(start, arrays) for start, arrays in dataset.replay())
-    try:
-        with reporting("write", folder), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", r"`\w+` is set to None")  # the author and the like
-            minari.create_dataset_from_buffers(
-                dataset_id, buffers, dataset.make_env(), algorithm_name="; ".join(dataset.players)
-            )
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)  # half a dataset would block its name
-        raise
+    with exclusive(folder):
+        if folder.exists():
+            raise CylinderError(f"The dataset {dataset_id} already exists, in {folder}.")
+        buffers = (buffer(start, arrays) for start, arrays in dataset.replay())
+        write_dataset(dataset_id, dataset.make_env(), "; ".join(dataset.players), buffers)
     return folder
 
 

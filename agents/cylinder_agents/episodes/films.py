@@ -13,6 +13,7 @@ from cylinder_envs.episodes.file import Episode, read_episodes
 from cylinder_envs.render.gif import write_gif
 from cylinder_envs.render.strip import write_strip
 from cylinder_envs.support.errors import CylinderError, whole_number
+from cylinder_envs.support.locks import exclusive
 
 SUFFIXES = (".gif", ".mp4", ".png")
 
@@ -28,16 +29,18 @@ def episodes_from(file: Path, number: int) -> Iterator[Episode]:
 
 
 def write_film(trail: Trail[Any], out: Path) -> None:
-    view = trail.game.view()
-    if out.suffix.lower() == ".png":
-        write_strip((view.picture(t).image() for t in _unfolding(trail)), len(trail.states), out)
-    elif out.suffix.lower() == ".mp4":
-        require_extra("video", "MP4")
-        from cylinder_envs.render.video import write_mp4
+    view, kind = trail.game.view(), out.suffix.lower()
+    with exclusive(out):
+        if kind == ".png":
+            pictures = (view.picture(so_far).image() for so_far in _unfolding(trail))
+            write_strip(pictures, len(trail.states), out)
+        elif kind == ".mp4":
+            require_extra("video", "MP4")
+            from cylinder_envs.render.video import write_mp4
 
-        write_mp4(_frames(trail), out)
-    else:
-        write_gif(_frames(trail), out)
+            write_mp4(_frames(trail), out)
+        else:
+            write_gif(_frames(trail), out)
 
 
 def _frames(trail: Trail[Any]) -> Iterator[tuple[Image, int]]:

@@ -1,6 +1,8 @@
 """Keeps two commands from writing to one output."""
 
+import glob
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -26,13 +28,22 @@ def exclusive(path: PathLike) -> Iterator[None]:
                     undo.callback(_remove_if_unused, folder)
             try:
                 undo.enter_context(FileLock(lock_file, blocking=False))
-            except Timeout:
+            except Timeout as error:
                 raise CylinderError(
                     f"Another command is writing {path}. Wait for it, or choose another name."
-                ) from None
+                ) from error
         # While it is still held, or it might by then be the next holder's.
         undo.callback(_remove_if_unused, lock_file)
+        remove_scratch(path)
         yield
+
+
+def remove_scratch(path: PathLike) -> None:
+    """Remove what a killed writer of `path` had begun. Only the lock's holder may do this."""
+    path = Path(path)
+    for scratch in path.parent.glob(f".{'[0-9a-f]' * 8}.{glob.escape(path.name)}"):
+        with suppress(OSError):
+            shutil.rmtree(scratch) if scratch.is_dir() else scratch.unlink()
 
 
 def _lock_file(output: Path) -> Path:
@@ -43,4 +54,4 @@ def _lock_file(output: Path) -> Path:
 
 def _remove_if_unused(path: Path) -> None:
     with suppress(OSError):  # Windows keeps an open file, and filelock removes it there
-        (path.rmdir if path.is_dir() else path.unlink)()
+        path.rmdir() if path.is_dir() else path.unlink()

@@ -65,6 +65,17 @@ def test_a_recording_keeps_whole_episodes_only(cli):
     assert (done.code, 1 < len(list(read_episodes("a"))) < 99) == (1, True)
 
 
+@pytest.mark.parametrize("room", [100, 30_000])
+def test_a_minari_dataset_is_whole_or_absent(cli, monkeypatch, room):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", "minari")
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    record("Maze-v0", "optimal", "many.jsonl", episodes=20)
+    with room_for(room):
+        done = cli("export", "many.jsonl", "--minari", "mine/a-v0")
+    assert (done.code, done.err) == (1, "Error: Cannot write minari/mine/a-v0: File too large.\n")
+    assert list(Path("minari").iterdir()) == []
+
+
 def test_training_goes_on_once_there_is_room(cli, tiny_config):
     config = tiny_config()
     with room_for(80_000):  # enough for the weights until the optimiser's moments join them

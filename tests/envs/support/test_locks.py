@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from cylinder_envs import CylinderError
+from cylinder_envs.support.files import replacing
 from cylinder_envs.support.locks import exclusive
 
 HOLDER = """
@@ -48,6 +49,18 @@ def test_another_process_holds_it_until_it_is_killed():
     with exclusive("out"):
         assert_refused("out")
     assert list(Path().iterdir()) == []
+
+
+def test_the_next_holder_removes_what_a_killed_writer_had_begun():
+    for name in ("a[1].gif", "other.gif", ".mine.a[1].gif"):
+        Path(name).touch()
+    before = set(Path().iterdir())
+    with replacing("a[1].gif") as scratch:
+        scratch.touch()
+    scratch.touch()
+    with exclusive("a[1].gif"):
+        pass
+    assert set(Path().iterdir()) == before
 
 
 def test_a_failure_passes_through_and_leaves_nothing():
