@@ -1,6 +1,8 @@
 """The whole project in a few minutes: train on both games, score the agents, and film them."""
 
 import multiprocessing
+import os
+import threading
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +17,7 @@ from cylinder_agents.players.loading import load_agent
 from cylinder_agents.support import progress
 from cylinder_envs.episodes.file import read_episodes
 from cylinder_envs.support.files import replacing
+from cylinder_envs.support.locks import exclusive
 
 _EPISODES = 10_000
 
@@ -40,11 +43,24 @@ MAZE = Act("maze", "maze-ppo", 800_000, "wall-follower")
 
 def run_demo(out: Path, steps: int | None = None) -> list[Outcome]:
     """One game on each core. Run again on the same folder, it goes on from where it stopped."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    spawn = multiprocessing.get_context("spawn")
+    with exclusive(out), ProcessPoolExecutor(1, spawn, _end_with_parent) as pool:
         maze = pool.submit(_perform, MAZE, out, steps)
         ladder = _perform(LADDER, out, steps)
         with progress.bar("Finishing the maze", 1):
             return [ladder, maze.result()]
+
+
+def _end_with_parent() -> None:
+    """A worker that outlived a killed demo would keep its run locked."""
+
+    def watch() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _perform(act: Act, out: Path, steps: int | None) -> Outcome:

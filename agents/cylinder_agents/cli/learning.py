@@ -59,7 +59,7 @@ def train(
     except KeyboardInterrupt:
         say("Stopped. The same command with --resume goes on from the last checkpoint.")
         raise
-    last, best = run.metrics()[-1], run.load(BEST)[1]
+    last, best = run.metrics()[-1], run.score(BEST)
     if as_json:
         print_json({"run": run.folder, "latest": last, "best": best})
         return

@@ -3,17 +3,15 @@
 import time
 from importlib.util import find_spec
 
-import numpy as np
 from stable_baselines3.common.logger import Logger
 
 from cylinder_agents.core.rollout import play
-from cylinder_agents.learning.learner import Learner
-from cylinder_agents.learning.run import BEST, LATEST, Metrics, Run
+from cylinder_agents.learning.learner import VALIDATION_STARTS, Learner
+from cylinder_agents.learning.run import BEST, LATEST, Arrays, Metrics, Run
 from cylinder_agents.learning.weights import without_optimiser
 from cylinder_agents.solvers.judge import judge_for
 from cylinder_agents.support.progress import Advance
 
-_VALIDATION_STARTS = 1000
 # Not `evaluate`'s default, so that the best weights are not chosen on its starts.
 _VALIDATION_SEED = 1988
 
@@ -22,15 +20,12 @@ class RunCheckpoints:
     def __init__(self, run: Run, history: list[Metrics], advance: Advance) -> None:
         self._run, self._history, self._advance = run, history, advance
         self._task = task = run.config.task
-        is_small = len(task.game.starts) <= _VALIDATION_STARTS
+        is_small = len(task.game.starts) <= VALIDATION_STARTS
         self._starts = (
-            task.all_starts()
-            if is_small
-            else task.draw_starts(_VALIDATION_STARTS, _VALIDATION_SEED)
+            task.all_starts() if is_small else task.draw_starts(VALIDATION_STARTS, _VALIDATION_SEED)
         )
         states = [task.game.start_at(number) for number in self._starts.tolist()]
         self._optimal_moves = float(judge_for(task, states).perfect_moves(states).mean())
-        self._best_moves = run.load(BEST)[1].mean_moves if run.has(BEST) else np.inf
         self._began = time.perf_counter() - (history[-1].seconds if history else 0)
         self._steps_shown = 0
         self.logger = Logger(None, [])
@@ -59,14 +54,19 @@ class RunCheckpoints:
             mean_moves=float(played.moves.mean()),
             optimal_moves=self._optimal_moves,
         )
+        # One file makes the checkpoint. A resumed run can make the others from it.
+        self._run.save(LATEST, arrays, metrics, self._history)
         self._history.append(metrics)
-        if metrics.mean_moves <= self._best_moves:
-            self._best_moves = metrics.mean_moves
-            self._run.save(BEST, weights, metrics)
-        self._run.write_metrics(self._history)
-        # Last, since a resumed run goes on from here and writes again whatever came after.
-        self._run.save(LATEST, arrays, metrics)
+        publish(self._run, weights, self._history)
 
         for name in ("win_rate", "mean_moves", "optimal_moves"):
             self.logger.record(f"evaluation/{name}", getattr(metrics, name))
         self.logger.dump(metrics.steps)
+
+
+def publish(run: Run, arrays: Arrays, history: list[Metrics]) -> None:
+    """Bring the best weights and the table of metrics up to the checkpoint with these arrays."""
+    best, last = run.score(BEST) if run.has(BEST) else None, history[-1]
+    if best is None or (best != last and last.mean_moves <= best.mean_moves):
+        run.save(BEST, without_optimiser(arrays), last)
+    run.write_metrics(history)

@@ -13,6 +13,9 @@ from cylinder_agents.learning.config import Config
 from cylinder_agents.learning.run import Arrays
 from cylinder_envs.support.errors import CylinderError
 
+VALIDATION_STARTS = 1000
+"""The most episodes that a checkpoint plays, all in one batch."""
+
 
 class Checkpoints(Protocol):
     """Where a learner reports as it goes."""

@@ -4,11 +4,12 @@ import csv
 import io
 import json
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass, fields
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 from cylinder_agents.core.task import Array
 from cylinder_agents.learning.config import Config
@@ -97,6 +98,73 @@ class Run:
             raise CylinderError(f"{path}: {cause}") from None
 
     def metrics(self) -> list[Metrics]:
+        """Every evaluation up to the last checkpoint."""
+        if not self.has(LATEST):
+            return self._table()
+        with self._reading(LATEST) as file:
+            notes = _notes_in(file)
+            last = Metrics.of(notes["metrics"])
+            if "earlier" in notes:
+                return [*map(Metrics.of, notes["earlier"]), last]
+        return [*(row for row in self._table() if row.steps < last.steps), last]
+
+    def write_metrics(self, rows: Sequence[Metrics]) -> bool:
+        """False if the table is held open, as a spreadsheet holds it on Windows."""
+        with suppress(CylinderError):
+            if self._table() == list(rows):
+                return True
+        text = io.StringIO()
+        header = [field.name for field in fields(Metrics)]
+        csv.writer(text, lineterminator="\n").writerows([header, *map(astuple, rows)])
+        try:
+            write_text(self.folder / METRICS, text.getvalue())
+        except CylinderError as error:
+            if not isinstance(error.__cause__, PermissionError):
+                raise
+            return False
+        return True
+
+    def has(self, weights: str) -> bool:
+        return (self.folder / weights).is_file()
+
+    def save(
+        self, weights: str, arrays: Arrays, metrics: Metrics, earlier: Sequence[Metrics] = ()
+    ) -> None:
+        from safetensors.numpy import save
+
+        notes = {"metrics": vars(metrics), "earlier": [vars(row) for row in earlier]}
+        texts = {name: json.dumps(note) for name, note in notes.items()}
+        write_bytes(self.folder / weights, save(dict(arrays), texts))
+
+    def load(self, weights: str) -> tuple[dict[str, Array], Metrics]:
+        """The arrays in a weights file, and how they scored."""
+        from safetensors.numpy import load
+
+        with self._reading(weights) as file:
+            metrics = Metrics.of(_notes_in(file)["metrics"])
+            file.seek(0)
+            return load(file.read()), metrics
+
+    def score(self, weights: str) -> Metrics:
+        """How the weights in a file scored, without loading them."""
+        with self._reading(weights) as file:
+            return Metrics.of(_notes_in(file)["metrics"])
+
+    @contextmanager
+    def _reading(self, weights: str) -> Iterator[BinaryIO]:
+        """Not by safetensors itself, which opens only paths that are valid Unicode."""
+        from safetensors import SafetensorError
+
+        path = self.folder / weights
+        if not self.has(weights):
+            raise CylinderError(f"{path} is missing. If the run was stopped early, resume it.")
+        with reporting("read", path), path.open("rb") as file:
+            try:
+                yield file
+            except (SafetensorError, KeyError, TypeError, ValueError) as error:
+                raise CylinderError(f"{path} is damaged: {error}.") from None
+
+    def _table(self) -> list[Metrics]:
         path = self.folder / METRICS
         text = decode(read_bytes(path, _MAX_TEXT_BYTES)) if path.exists() else ""
         try:
@@ -104,34 +172,9 @@ class Run:
         except (ValueError, KeyError, TypeError) as error:
             raise CylinderError(f"{path} is damaged ({error!r}).") from None
 
-    def write_metrics(self, rows: Sequence[Metrics]) -> None:
-        text = io.StringIO()
-        header = [field.name for field in fields(Metrics)]
-        csv.writer(text, lineterminator="\n").writerows([header, *map(astuple, rows)])
-        write_text(self.folder / METRICS, text.getvalue())
 
-    def has(self, weights: str) -> bool:
-        return (self.folder / weights).is_file()
-
-    def save(self, weights: str, arrays: Arrays, metrics: Metrics) -> None:
-        from safetensors.numpy import save
-
-        notes = {"metrics": json.dumps(vars(metrics))}
-        write_bytes(self.folder / weights, save(dict(arrays), notes))
-
-    def load(self, weights: str) -> tuple[dict[str, Array], Metrics]:
-        """The arrays in a weights file, and how they scored."""
-        from safetensors import SafetensorError
-        from safetensors.numpy import load
-
-        path = self.folder / weights
-        if not self.has(weights):
-            raise CylinderError(f"{path} is missing. If the run was stopped early, resume it.")
-        with reporting("read", path):
-            data = path.read_bytes()  # safetensors itself opens only paths that are valid Unicode
-        try:
-            arrays = load(data)
-            header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-            return arrays, Metrics.of(json.loads(header["__metadata__"]["metrics"]))
-        except (SafetensorError, KeyError, TypeError, ValueError) as error:
-            raise CylinderError(f"{path} is damaged: {error}.") from None
+def _notes_in(file: BinaryIO) -> dict[str, Any]:
+    """A safetensors file begins with its header's length, and the header holds our notes."""
+    length = min(int.from_bytes(file.read(8), "little"), _MAX_TEXT_BYTES)
+    texts = json.loads(file.read(length))["__metadata__"]
+    return {name: json.loads(texts[name]) for name in ("metrics", "earlier") if name in texts}

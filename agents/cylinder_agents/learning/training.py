@@ -1,51 +1,103 @@
 """Trains one config into one run folder."""
 
-from collections.abc import Iterator
+import logging
+import random
+import sys
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 
-from cylinder_agents.learning.checkpoints import RunCheckpoints
+from cylinder_agents.learning.checkpoints import RunCheckpoints, publish
 from cylinder_agents.learning.config import Config
 from cylinder_agents.learning.learner import learner_class
-from cylinder_agents.learning.run import LATEST, Run
+from cylinder_agents.learning.run import BEST, DESCRIPTION, LATEST, METRICS, Run
 from cylinder_agents.support import progress
-from cylinder_envs.support.errors import CylinderError
+from cylinder_envs.support.errors import CylinderError, whole_number
 from cylinder_envs.support.files import PathLike
+from cylinder_envs.support.locks import exclusive, remove_scratch
 
 
 def train_run(config: Config, out: PathLike, resume: bool = False) -> Run:
     """With `resume`, a run that is already in `out` goes on to its original budget."""
-    check(config)
-    run = _reopen(config, out) if resume and Run.is_at(out) else None
-    arrays, latest = run.load(LATEST) if run and run.has(LATEST) else (None, None)
-    done = latest.steps if latest else 0
+    with exclusive(out):
+        for name in (DESCRIPTION, LATEST, BEST, METRICS):
+            remove_scratch(Path(out, name))
+        run = _finish(config, out, _reopen(config, out) if resume and Run.is_at(out) else None)
+        if not run.write_metrics(run.metrics()):
+            logging.getLogger(__name__).warning(
+                "%s is behind, since another program holds it. Close it and resume the run.",
+                run.folder / METRICS,
+            )
+    return run
+
+
+def check(config: Config) -> None:
+    whole_number("steps", config.steps, 1, sys.maxsize)
+    learner_class(config).check(config)
+
+
+def require_device(config: Config) -> None:
+    """Apart from `check`, since a sweep is checked on one machine and may train on others."""
+    if config.hyperparameters.get("device") == "cuda" and not torch.cuda.is_available():
+        raise CylinderError(
+            'The config has device = "cuda", but torch finds no GPU here. Use "cpu", or "auto" to '
+            "take a GPU where there is one."
+        )
+
+
+def experiment_of(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The part of a config that stays fixed once work has begun. It may move to another device."""
+    hyperparameters = {k: v for k, v in config["hyperparameters"].items() if k != "device"}
+    return {k: v for k, v in config.items() if k != "name"} | {"hyperparameters": hyperparameters}
+
+
+def _finish(config: Config, out: PathLike, run: Run | None) -> Run:
+    arrays, history = None, []
+    if run and run.has(LATEST):
+        arrays, history = run.load(LATEST)[0], run.metrics()
+        publish(run, arrays, history)
+    done = history[-1].steps if history else 0
     if run and done >= config.steps:
         return run
 
-    with _torch_threads(config.threads):
+    check(config)
+    require_device(config)
+    with _torch_threads(config.threads), _borrowed_generators():
         learner = learner_class(config)(config, done, arrays)
         run = run or Run.create(out, config)
-        history = [row for row in run.metrics() if latest and row.steps <= done]
         with progress.bar(f"Training {config.name}", config.steps) as advance:
             learner.learn(RunCheckpoints(run, history, advance))
     return run
 
 
-def check(config: Config) -> None:
-    learner_class(config).check(config)
-
-
 def _reopen(config: Config, out: PathLike) -> Run:
     run = Run.open(out)
-    began, now = run.config.model_dump(), config.model_dump()
-    for key in began.keys() - {"name", "search"}:
+    began, now = experiment_of(run.config.model_dump()), experiment_of(config.model_dump())
+    for key in began.keys() - {"search"}:
         if began[key] != now[key]:
             raise CylinderError(
                 f"The run in {out} began with {key} = {began[key]!r}, so it cannot go on with "
                 f"{now[key]!r}. Resume it as it began, or choose a new folder."
             )
     return run
+
+
+@contextmanager
+def _borrowed_generators() -> Iterator[None]:
+    """SB3 seeds the global generators and draws from them, so the caller's are put back after."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    has_begun = torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
+    gpus_in_use = range(torch.cuda.device_count() if has_begun else 0)
+    try:
+        with torch.random.fork_rng(gpus_in_use):
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)  # noqa: NPY002
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,16 +16,19 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
-from optuna.storages import journal
+from optuna.storages import JournalStorage
 from optuna.trial import TrialState
 
 from cylinder_agents.learning.config import Config, Range
-from cylinder_agents.learning.training import check, train_run
+from cylinder_agents.learning.journal import Journal
+from cylinder_agents.learning.training import check, experiment_of, require_device, train_run
 from cylinder_agents.support import progress
 from cylinder_envs.support.errors import CylinderError, whole_number
-from cylinder_envs.support.files import reporting, write_text
+from cylinder_envs.support.files import write_text
+from cylinder_envs.support.locks import exclusive, remove_scratch
 
 _RANDOM_TRIALS = 10
+_JOURNAL, _BEST_CONFIG = "study.jsonl", "best.toml"
 
 
 @dataclass(frozen=True)
@@ -39,9 +43,18 @@ class Tuned:
 
 def tune(config: Config, out: Path, trials: int) -> Tuned:
     """Go on until `out` holds this many trials. One that was cut off is resumed first."""
-    trials = whole_number("trials", trials, 1)
+    trials = whole_number("trials", trials, 1, sys.maxsize)
     _check_ranges(config)
-    study = _open_study(config, out)
+    require_device(config)
+    with exclusive(out):
+        for name in (_JOURNAL, _BEST_CONFIG):
+            remove_scratch(out / name)
+        return _conclude(_search(config, out, trials), config, out / _BEST_CONFIG)
+
+
+def _search(config: Config, out: Path, trials: int) -> optuna.Study:
+    journal = Journal(out / _JOURNAL)
+    study = _open_study(journal, config, out)
     space = {key: _distribution(span) for key, span in config.search.items()}
     with progress.bar("Trials", trials) as advance:
         for number in range(trials):
@@ -52,24 +65,27 @@ def tune(config: Config, out: Path, trials: int) -> Tuned:
                     n_startup_trials=_RANDOM_TRIALS, seed=seed
                 )
                 study.ask(space)
+                journal.save()
             if study.trials[number].state == TrialState.RUNNING:
                 _run_trial(study, number, config, out)
+                journal.save()
             advance(1)
+    return study
 
+
+def _conclude(study: optuna.Study, config: Config, best_file: Path) -> Tuned:
     failed = [trial for trial in study.trials if trial.state == TrialState.FAIL]
     if len(failed) == len(study.trials):
         raise CylinderError("Every trial failed: the ranges make training diverge or are refused.")
     best = _with_values(config, study.best_trial.params)
-    write_text(
-        out / "best.toml", tomli_w.dumps(best.model_dump(exclude={"search"}, exclude_none=True))
-    )
+    write_text(best_file, tomli_w.dumps(best.model_dump(exclude={"search"}, exclude_none=True)))
     return Tuned(
         len(study.trials),
         len(failed),
         study.best_trial.number,
         study.best_value,
         best.hyperparameters,
-        out / "best.toml",
+        best_file,
     )
 
 
@@ -87,17 +103,12 @@ def _run_trial(study: optuna.Study, number: int, config: Config, out: Path) -> N
         study.tell(number, min(row.mean_moves for row in run.metrics()))
 
 
-def _open_study(config: Config, out: Path) -> optuna.Study:
+def _open_study(journal: Journal, config: Config, out: Path) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    path = str(out / "study.jsonl")
-    with reporting("write", out):
-        out.mkdir(parents=True, exist_ok=True)
-        storage = journal.JournalStorage(
-            journal.JournalFileBackend(path, journal.JournalFileOpenLock(path))
-        )
-        study = optuna.create_study(storage=storage, study_name="tune", load_if_exists=True)
+    storage = JournalStorage(journal)
+    study = optuna.create_study(storage=storage, study_name="tune", load_if_exists=True)
     described = config.model_dump(exclude={"name"})
-    if study.user_attrs.get("config", described) != described:
+    if experiment_of(study.user_attrs.get("config", described)) != experiment_of(described):
         raise CylinderError(f"{out} holds a search of another config. Choose a new folder.")
     study.set_user_attr("config", described)
     return study

@@ -1,5 +1,7 @@
 """Our own learners, on ladders small enough to learn in seconds."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,8 @@ from cylinder_agents import GroundTruth, evaluate, load_agent, record, train
 from cylinder_agents.core.policy import Agent
 from cylinder_agents.core.rollout import play
 from cylinder_agents.core.task import Task
+from cylinder_agents.learning.config import load_config
+from cylinder_agents.learning.learner import learner_class
 from cylinder_agents.learning.muon import orthogonalised
 from cylinder_agents.learning.run import Run
 from cylinder_agents.learning.value.lookahead import Beam, Lookahead
@@ -63,18 +67,33 @@ def test_they_repeat_resume_and_never_ask_the_solver(config, tmp_path, monkeypat
         with monkeypatch.context() as patch:
             save = Run.save
 
-            def save_and_watch(run, file, arrays, metrics):
-                patch.setattr(NumberedSpace, "distances", None)  # the curve's mark is known by now
-                save(run, file, arrays, metrics)
+            def save_and_stop(run, file, arrays, metrics, *earlier):
+                save(run, file, arrays, metrics, *earlier)
                 if stop and metrics.steps and file.startswith("latest"):
                     raise KeyboardInterrupt
 
-            patch.setattr(Run, "save", save_and_watch)
+            patch.setattr(Run, "save", save_and_stop)
             run = Run.open(train(config(text, 4096), tmp_path / name, **arguments))
-        arrays, _ = run.load("latest.safetensors")
+        return joined(run.load("latest.safetensors")[0])
+
+    def joined(arrays):
         return np.concatenate([arrays[name].ravel() for name in sorted(arrays)])
 
-    assert (weights("one") == weights("same")).all()
+    def asked(*_):
+        pytest.fail("The solver was asked.")
+
+    # A run's curve is marked by the solver, so here the learner works alone, from first to last.
+    settings = load_config(config(text, 4096))
+    with monkeypatch.context() as patch:
+        patch.setattr(NumberedSpace, "distances", property(asked))
+        patch.setattr(NumberedSpace, "solve", asked, raising=False)
+        with pytest.raises(pytest.fail.Exception):
+            GroundTruth("Ladder-v0", speed_sum=1).distances.max()
+        learner = learner_class(settings)(settings, 0, None)
+        learner.learn(SimpleNamespace(offer=id, take=id))
+        agent = learner.agent(settings, learner.arrays(), settings.task)
+        next(play(agent, settings.task.draw_starts(4, seed=0)))
+    assert (weights("one") == joined(learner.arrays())).all()
     assert (weights("one", resume=True) != weights("other", seed=1)).any()
     with pytest.raises(KeyboardInterrupt):
         weights("cut", stop=True)

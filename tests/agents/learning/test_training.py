@@ -1,10 +1,12 @@
 import json
 import pickle
+import random
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from types import ModuleType
 
 import gymnasium
@@ -13,7 +15,7 @@ import pytest
 import torch
 from safetensors.numpy import load_file
 from sb3_contrib import QRDQN
-from stable_baselines3 import PPO
+from stable_baselines3 import DQN, PPO
 
 from cylinder_agents import evaluate, load_agent, make_vec_env, train
 from cylinder_agents.learning.config import load_config
@@ -22,6 +24,7 @@ from cylinder_agents.learning.sb3.learner import SB3Learner
 from cylinder_agents.learning.training import check
 from cylinder_agents.support.shipped import shipped
 from cylinder_envs import CylinderError
+from cylinder_envs.support import memory
 
 SMALL = {
     "A2C": "n_steps = 8",
@@ -38,9 +41,9 @@ def same_weights(one, other):
 
 def test_a_short_seeded_run_clearly_beats_random(tmp_path):
     run = train("maze-ppo", tmp_path / "run", seed=1, steps=300_000)
-    trained, random = evaluate("Maze-v0", run), evaluate("Maze-v0", "random")
-    assert trained.win_rate > 0.9 > 0.05 > random.win_rate
-    assert trained.mean_moves < random.mean_moves / 3
+    trained, chance = evaluate("Maze-v0", run), evaluate("Maze-v0", "random")
+    assert trained.win_rate > 0.9 > 0.05 > chance.win_rate
+    assert trained.mean_moves < chance.mean_moves / 3
     assert trained.mean_moves == min(row.mean_moves for row in Run.open(run).metrics())
 
 
@@ -55,6 +58,71 @@ def test_the_same_seed_gives_the_same_run(tiny_config, tmp_path):
     one, same, other = (train(tiny_config(), tmp_path / f"{n}", seed=n // 2) for n in range(3))
     assert same_weights(one, same)
     assert not same_weights(one, other)
+
+
+@pytest.mark.parametrize("rate", ["1e-3", "1e30"], ids=["finished", "diverged"])
+def test_training_leaves_the_global_generators_as_it_found_them(tiny_config, tmp_path, rate):
+    def draws_after(work):
+        random.seed(5), np.random.seed(5), torch.manual_seed(5)  # noqa: NPY002
+        with suppress(CylinderError):
+            work()
+        return random.random(), np.random.random(), torch.rand(1).item()  # noqa: NPY002
+
+    settings = f"n_steps = 16\nlearning_rate = {rate}\npolicy_kwargs.activation_fn = 'ReLU'"
+    config = tiny_config(hyperparameters=settings, steps=512)
+    assert draws_after(lambda: train(config, tmp_path)) == draws_after(lambda: None)
+    assert (Run.open(tmp_path).metrics()[-1].steps == 512) == (rate == "1e-3")
+
+
+def test_a_missing_gpu_is_refused_and_a_run_may_move_to_another_device(
+    cli, tiny_config, tmp_path, monkeypatch
+):
+    def on(device):
+        search = "[search]\ngamma = { low = 0.5, high = 0.9 }"
+        return tiny_config(search, f"n_steps = 16\nn_epochs = 1\ndevice = '{device}'", steps=256)
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    for command in ("train", "tune"):
+        assert "torch finds no GPU" in cli(command, on("cuda"), "--out", tmp_path / "run").err
+    assert list(tmp_path.iterdir()) == []
+    Run.create(tmp_path, load_config(on("cuda")))
+    assert Run.open(train(on("auto"), tmp_path, resume=True)).metrics()[-1].steps == 256
+    assert evaluate("MazeClassic-v0", tmp_path).exact
+
+
+def test_a_resumed_dqn_fills_its_buffer_before_it_learns(tiny_config, tmp_path, monkeypatch):
+    settings = "buffer_size = 2000\nlearning_starts = 160\ntrain_freq = 2"
+    config, updates, update = tiny_config('algorithm = "DQN"', settings), [], DQN.train
+
+    def watch(model, **arguments):
+        updates.append((model.num_timesteps, model.replay_buffer.size() * 16))
+        if len(updates) == 13:
+            raise KeyboardInterrupt
+        update(model, **arguments)
+
+    monkeypatch.setattr(DQN, "train", watch)
+    with pytest.raises(KeyboardInterrupt):
+        train(config, tmp_path)
+    train(config, tmp_path, resume=True)
+    assert updates[0] == (192, 192)
+    assert updates[13:] == [(512 + held, held) for held in range(192, 513, 32)]
+
+
+@pytest.mark.parametrize(("speed_sum", "gib"), [(1, 2), (8, 64)])
+def test_one_hot_inputs_that_cannot_fit_are_refused(tmp_path, monkeypatch, speed_sum, gib):
+    """At sum 1 this config was measured to take 2.1 GiB, most of it to score a checkpoint."""
+    (tmp_path / "index.toml").write_text(
+        'env = "Ladder-v0"\nsteps = 4\nn_envs = 2\n'
+        "hyperparameters = { n_steps = 2, batch_size = 4 }\n"
+        f'options = {{ observation = "index", speed_sum = {speed_sum} }}'
+    )
+    config = load_config(tmp_path / "index.toml")
+    monkeypatch.setattr(memory, "machine_memory", lambda: gib << 30)
+    with pytest.raises(CylinderError, match="mostly for one-hot inputs"):
+        check(config)
+    monkeypatch.setattr(memory, "machine_memory", lambda: 3 * gib << 29)
+    if speed_sum == 1:
+        check(config)
 
 
 def test_near_seeds_share_no_env_stream(tiny_config):
@@ -72,10 +140,10 @@ def test_each_algorithm_trains_resumes_and_loads(tiny_config, tmp_path, monkeypa
     config = tiny_config(f'algorithm = "{algorithm}"', SMALL[algorithm])
     save = Run.save
 
-    def stop_halfway(run, weights, arrays, metrics):
+    def stop_halfway(run, weights, arrays, metrics, *earlier):
         if metrics.steps > 600:
             raise KeyboardInterrupt
-        save(run, weights, arrays, metrics)
+        save(run, weights, arrays, metrics, *earlier)
 
     with monkeypatch.context() as patch:
         patch.setattr(Run, "save", stop_halfway)
@@ -239,6 +307,7 @@ def test_a_foreign_zip_imports_only_what_its_network_needs(tmp_path, monkeypatch
         ("", "learning_rate = { start = 0.1 }", "learning_rate: The key 'end' is missing"),
         ("", 'policy_kwargs = { activation_fn = "Relu" }', "'Relu'. Did you mean 'ReLU'"),
         ("", "policy_kwargs = { net_arch = [0] }", "policy_kwargs.net_arch is 0"),
+        pytest.param("", f"n_steps = {10**400}", "GiB, mostly for the buffer", id="10**400"),
         ("", "n_steps = 10_000_000_000", "GiB, mostly for the buffer"),
         ("", "policy_kwargs = { net_arch = [1000000, 1000000] }", "mostly for the network"),
     ],

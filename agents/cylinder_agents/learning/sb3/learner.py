@@ -1,18 +1,20 @@
 """Trains with one of Stable-Baselines3's algorithms."""
 
 import inspect
+import math
 import warnings
 from typing import Any
 
 import torch
 from gymnasium import spaces
+from stable_baselines3 import DQN
 from stable_baselines3.common.callbacks import BaseCallback
 
 from cylinder_agents.core.policy import Agent
 from cylinder_agents.core.task import Task
 from cylinder_agents.learning.config import Config
-from cylinder_agents.learning.footprint import FLOAT, network_needs
-from cylinder_agents.learning.learner import Checkpoints, Learner
+from cylinder_agents.learning.footprint import FLOAT, ONE_HOT, network_needs
+from cylinder_agents.learning.learner import VALIDATION_STARTS, Checkpoints, Learner
 from cylinder_agents.learning.run import Arrays
 from cylinder_agents.learning.sb3.hyperparameters import (
     algorithm_class,
@@ -59,7 +61,9 @@ class SB3Learner(Learner):
 
     def learn(self, checkpoints: Checkpoints) -> None:
         self.model.set_logger(checkpoints.logger)
-        callback = _Reporter(self, checkpoints)
+        callback: list[BaseCallback] = [_Reporter(self, checkpoints)]
+        if isinstance(self.model, DQN):
+            callback.append(_Refill(self.model))
         try:
             self.model.learn(
                 self.config.steps - self.steps, callback, None, reset_num_timesteps=False
@@ -89,10 +93,28 @@ class _Reporter(BaseCallback):
         self._checkpoints.take(self._learner)
 
 
+class _Refill(BaseCallback):
+    """Holds updates back until the replay buffer has `learning_starts` transitions.
+
+    SB3 counts those from step 0, but a resumed run begins with an empty buffer. Moving its count
+    would fill the buffer with random play, and not the agent's own.
+    """
+
+    def __init__(self, model: DQN) -> None:
+        super().__init__()
+        self._dqn, self._gradient_steps = model, model.gradient_steps
+        self._empty_until = model.num_timesteps + model.learning_starts
+
+    def _on_step(self) -> bool:
+        is_filled = self.num_timesteps > self._empty_until
+        self._dqn.gradient_steps = self._gradient_steps if is_filled else 0
+        return True
+
+
 def _needs(config: Config, settings: dict[str, Any]) -> dict[str, int]:
     space = config.task.observation.space
     inputs = spaces.flatdim(space)  # SB3 turns an index into one-hot
-    stored = 1 if isinstance(space, spaces.Discrete) else inputs
+    stored = math.prod(space.shape or ())
 
     policy = settings["policy_kwargs"]
     layers = policy.get("net_arch", [64, 64])
@@ -102,6 +124,9 @@ def _needs(config: Config, settings: dict[str, Any]) -> dict[str, int]:
     transitions = settings.get("buffer_size") or settings["n_steps"] * config.n_envs
     batch = max(min(settings.get("batch_size", transitions), transitions), config.n_envs)
     buffer = 2 * transitions * (stored + 8) * FLOAT  # it holds each observation twice
-    return {"the buffer (buffer_size, or n_steps times n_envs)": buffer} | network_needs(
-        widths, batch
-    )
+    needs = {"the buffer (buffer_size, or n_steps times n_envs)": buffer}
+    if not isinstance(space, spaces.Box):
+        rows = max(batch, min(len(config.task.game.starts), VALIDATION_STARTS))
+        part = f'one-hot inputs that are {inputs:,} wide (observation = "features" has none)'
+        needs[part] = rows * inputs * ONE_HOT
+    return needs | network_needs(widths, batch, networks=2)
