@@ -80,11 +80,18 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         values = {"name": legible(path.stem)} | tomllib.loads(text.rstrip("\x1a"))
     except (ValueError, RecursionError) as error:
-        kinds = (kind for sign, kind in _NOT_TOML.items() if re.search(sign, text, re.MULTILINE))
-        raise CylinderError(
-            f"{path} is not valid TOML: {error}. {next(kinds, '')}".strip()
-        ) from None
+        raise CylinderError(f"{path} is not valid TOML: {error}.{_hint(text, error)}") from None
     return values | {"format": as_whole(values["format"])} if "format" in values else values
+
+
+def _hint(text: str, error: Exception) -> str:
+    """What the text is instead, or else its bad line, escaped so that a no-break space shows."""
+    for sign, hint in _NOT_TOML.items():
+        if re.search(sign, text, re.MULTILINE):
+            return f" {hint}"
+    place = re.search(r"\(at line (\d+), column \d+\)$", str(error))
+    line = place and text.split("\n")[int(place[1]) - 1]
+    return f" The line is {quoted(line)}." if line else ""
 
 
 def locate(name: PathLike, kind: str = "", beside: Path = Path()) -> Path:

@@ -106,7 +106,10 @@ def _read_line(line: str) -> Episode | None:
     try:
         record = json.loads(line)
     except (ValueError, RecursionError):
-        raise CylinderError("It is not whole JSON: the file is cut or is no recording.") from None
+        raise CylinderError(
+            "It is not whole JSON: the file is cut, or is no recording with one episode on each "
+            f"line. The line is {quoted(line)}."
+        ) from None
     if not isinstance(record, dict):
         raise CylinderError(f"An episode is a JSON object, not {quoted(record)}.")
     check_format("episode", record.get("format"), FORMAT)

@@ -73,6 +73,7 @@ def test_a_share_stays_a_float_so_that_a_search_is_not_of_whole_numbers(saved):
         ("seed = 1.5", "seed is 1.5, but it should be a valid integer"),
         ("seed = 1e23", "seed is 1e.23, but it should be a valid integer"),
         ("seed = inf", "seed is inf"),
+        ("seed =\xa01", r"not valid TOML.*The line is 'seed =\\xa01'"),
         ("seed = true", "seed is True"),
         ("n_envs = 1e6", "less than or equal to 65536"),
         ("normalize = true", "normalize is a key of RL Zoo's.*VecNormalize"),

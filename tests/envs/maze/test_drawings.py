@@ -173,6 +173,13 @@ def test_a_last_line_that_is_cut_is_not_taken_for_gaps(style):
         read_layout(STYLES[style](dig(0))[:-4].encode())
 
 
+@pytest.mark.parametrize("value", ["", "nan"])
+def test_a_missing_bit_is_not_taken_for_a_gap(value):
+    text = blocks(dig(0), "1", "0", ",").replace("\n1,", f"\n{value},", 1)
+    with pytest.raises(CylinderError, match=r"Line 2, column 1: .* is neither"):
+        read_layout(text.encode())
+
+
 def test_an_unknown_mark_in_a_wall_is_not_taken_for_a_gap():
     with pytest.raises(CylinderError, match="Line 2, column 1: 'l' is neither"):
         read_layout(strokes(dig(0)).replace("|", "l", 1).encode())

@@ -75,6 +75,10 @@ TEXTS = {
     "markdown": "|a|b|c|d|e|f|g|h|i|\n|---|---|\n" + table(" | "),
     "empty columns": "\n".join(f",{line},," for line in table().split("\n")),
     "pandas": ",0,1,2,3,4,5,6,7,8\n" + "\n".join(f"{n},{r}" for n, r in enumerate(table().split())),
+    "labels as floats": "\n".join(
+        " ".join(f"{value:.1f}" for value in row)
+        for row in [range(9), *np.column_stack([range(9), ARRAY])]
+    ),
     "listing": listing(),
     "listing with a title": f"1 REM MY MAZE\n2 REM {DIGITS}\n10 CLS",
     "listing as on screen": f"   1 REM {DIGITS[:23]}\n{DIGITS[23:55]}\n{DIGITS[55:]}\n  10 LET A=1",

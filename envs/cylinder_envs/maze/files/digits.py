@@ -101,11 +101,16 @@ def _without_labels(block: list[Row]) -> list[Row]:
     first, *rest = (row.cells for row in block)
     if sum(map(len, rest)) >= CELLS:
         is_title = len(first) < SIDE - 1 and len(first) < len(rest[0])
-        if is_title or first[-SIDE:] in _LABELS:
+        if is_title or _are_labels(first[-SIDE:]):
             block = block[1:]
-    if all(len(row.cells) == SIDE + 1 for row in block) and [r.cells[0] for r in block] in _LABELS:
+    has_spare_column = all(len(row.cells) == SIDE + 1 for row in block)
+    if has_spare_column and _are_labels([row.cells[0] for row in block]):
         return [Row(row.line, row.cells[1:]) for row in block]
     return block
+
+
+def _are_labels(cells: list[str]) -> bool:
+    return [f"{float(c):g}" if _NUMBER.fullmatch(c) else c for c in cells] in _LABELS
 
 
 def _value(row: Row, place: int) -> int:

@@ -39,7 +39,8 @@ def read(sketch: Sketch) -> Layout:
     rows = [[lines[n] for n in span] for span in down.cells]
     middles = {line.marks[n] for row in rows for line in row for c in along.cells for n in c}
     horizontals, verticals = sketch.blocks or HORIZONTALS, sketch.blocks or VERTICALS
-    floor = (middles | _DOORS | {" "}) - horizontals - verticals
+    blank = set() if sketch.blocks & {"0", "1"} else {" "}  # among bits it is a missing value
+    floor = (middles | _DOORS | blank) - horizontals - verticals
     between = floor | HORIZONTALS | {"."} if is_underscored else floor
 
     across = [
