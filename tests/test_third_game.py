@@ -1,6 +1,9 @@
 """A game from outside the packages, docs/examples/jugs.py, through every tool."""
 
 import json
+import os
+import pickle
+import subprocess
 import sys
 from itertools import product
 from pathlib import Path
@@ -43,6 +46,23 @@ def test_it_gets_both_envs(observation):
     assert data_equivalence(native.reset(seed=0), sync.reset(seed=0), exact=True)
     for actions in np.random.default_rng(0).integers(6, size=(100, 8)):
         assert data_equivalence(native.step(actions), sync.step(actions), exact=True)
+
+
+@pytest.mark.parametrize("observation", ["features", "raw", "index"])
+def test_it_can_be_pickled_in_the_middle_of_an_episode(observation):
+    for create, action in ((gymnasium.make, 4), (gymnasium.make_vec, [4])):
+        env = create("Cylinder/Jugs-v0", observation=observation, render_mode="ansi")
+        env.reset(seed=0, options={"start": [3, 0]})
+        copy = pickle.loads(pickle.dumps(env))
+        played = [(each.step(action), each.render(), each.reset()) for each in (env, copy)]
+        assert data_equivalence(*played, exact=True)
+
+
+def test_it_can_be_debugged_with_the_compiler_off():
+    program = "import jugs, cylinder_agents as a; print(a.evaluate('Jugs-v0', 'optimal').ratio)"
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    command = [sys.executable, "-W", "error", "-c", program]
+    assert float(subprocess.check_output(command, env=environment)) == 1
 
 
 def test_it_gets_the_solver():

@@ -15,8 +15,11 @@ from cylinder_envs.core.rules import NO_ACTION, WON
 from cylinder_envs.core.state import State
 from cylinder_envs.core.trail import Trail
 from cylinder_envs.registry import build_game
-from cylinder_envs.render.modes import RENDER_METADATA, Renderer
+from cylinder_envs.render.modes import MODES, Renderer, render_metadata
+from cylinder_envs.support.conventions import NoStateError
 from cylinder_envs.support.errors import one_of, whole_number
+
+_PYGAME_ARROWS = {"right": 0x4000004F, "left": 0x40000050, "down": 0x40000051, "up": 0x40000052}
 
 
 @cache
@@ -28,7 +31,7 @@ def _mask_array(useful: tuple[bool, ...]) -> NDArray[np.int8]:
 class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
     """One game. The move limit is Gymnasium's `TimeLimit`, which `gymnasium.make` adds."""
 
-    metadata = RENDER_METADATA
+    metadata = render_metadata()  # `gymnasium.make` reads the class's
 
     def __init__(self, game: str, render_mode: str | None = None, **options: Any) -> None:
         self.game: Game[State] = build_game(game, options)
@@ -36,8 +39,7 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
         self._observer, self._payoffs = observation.observer, reward.payoffs
         self.action_space = spaces.Discrete(self._world.action_count)
         self.observation_space = space = observation.space
-        self.render_mode = render_mode
-        self._renderer = Renderer(self.game.view, render_mode)
+        self.metadata = render_metadata()
         self._is_index = isinstance(space, spaces.Discrete)
         self._blank_row = np.zeros(space.shape or 1, space.dtype)
         self._stream = 0
@@ -45,12 +47,27 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
         self._state: State | None = None
         self._trail: Trail[State] | None = None
         self._in_play = False
+        self._renderer = Renderer(self.game.view, None)
+        self.render_mode = render_mode
+
+    @property
+    def render_mode(self) -> str | None:
+        """If it is first set during an episode, that is drawn as if it began there."""
+        return self._renderer.mode
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        self._renderer.mode = None if mode is None else one_of("render_mode", mode, MODES)
+        if mode is None:
+            self._trail = None
+        elif self._trail is None and self._state is not None:
+            self._trail = Trail(self.game, self._state)
 
     @property
     def state(self) -> State:
         """The whole truth, hidden parts included. Setting it takes anything `start` does."""
         if self._state is None:
-            raise gymnasium.error.ResetNeeded("There is no state before the first reset().")
+            raise NoStateError("There is no state before the first reset().")
         return self._state
 
     @state.setter
@@ -98,7 +115,15 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
     def render(self) -> Any:
         if self._state is None:
             raise gymnasium.error.ResetNeeded("There is nothing to draw before the first reset().")
-        return self._renderer.render([self._trail])[0] if self._trail else None
+        if self._trail is None:
+            return None
+        return self._renderer.render([self._trail], self.metadata["render_fps"])[0]
+
+    def get_keys_to_action(self) -> dict[tuple[int], int]:
+        """The action for each of pygame's key codes, as `gymnasium.utils.play` asks for it."""
+        keys = enumerate(self.game.keys)
+        typed = {(ord(key.lower()),): action for action, key in keys if len(key) == 1}
+        return typed | {(_PYGAME_ARROWS[way],): action for action, way in self.game.arrows.items()}
 
     def _current_stream(self) -> int:
         """The stream in use, or a new one if `np_random` is unseeded or has been replaced."""
@@ -111,7 +136,7 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
         world, observer = self._world, self._observer
         self._state, self._in_play = state, True
         self._notes = bytearray(observer.notes_size)
-        self._trail = Trail(self.game, state) if self.render_mode else None
+        self._trail = Trail(self.game, state) if self._renderer.mode else None
         screen = world.rules.screen(world.setup, state)
         if observer.note:
             observer.note(observer.setup, screen, self._notes, NO_ACTION, NO_ACTION)
@@ -124,7 +149,7 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
             observer.write(observer.setup, screen, self._notes, row)
         if observer.reveal:
             observer.reveal(observer.setup, state, row)
-        if self.render_mode == "human":
+        if self._trail and self._renderer.mode == "human":
             self.render()
         mask = _mask_array(world.rules.useful(world.setup, screen)).copy()
         return row[0] if self._is_index else row, {"action_mask": mask, "is_success": won}

@@ -9,6 +9,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from cylinder_envs.core.game import Game
 from cylinder_envs.core.rules import WON
+from cylinder_envs.support.conventions import UnknownKeywordError
 from cylinder_envs.support.errors import CylinderError, one_of, quoted, unknown, whole_number
 
 NAMESPACE = "Cylinder"
@@ -86,12 +87,14 @@ def observation_options(env_id: str) -> list[str]:
     return [name for name in options_of(env_id) if name in shown]
 
 
-def build_game(reference: str, options: Mapping[str, Any]) -> Game[Any]:
+def build_game(reference: str, keywords: Mapping[str, Any]) -> Game[Any]:
+    """The game for an env's constructor, which refuses a keyword in Python's own words too."""
     valid = option_names(reference)
-    for name in options:
+    for name in keywords:
         if name not in valid:
-            raise unknown("option", name, valid)
-    game = game_class(reference)(**options)
+            refusal = f"The env got an unexpected keyword argument {quoted(name)}."
+            raise UnknownKeywordError(f"{refusal} {unknown('option', name, valid)}")
+    game = game_class(reference)(**keywords)
     if game.screen_sizes:  # the mark of a user's first game
         _require_an_event(game)
     return game
@@ -105,4 +108,7 @@ def _require_an_event(game: Game[Any]) -> None:
 
 
 def make_game(env_id: str, options: Mapping[str, Any] | None = None) -> Game[Any]:
+    valid = options_of(env_id)
+    for name in options or ():
+        one_of("option", name, valid)
     return build_game(env_spec(env_id).kwargs["game"], options or {})

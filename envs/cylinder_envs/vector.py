@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
@@ -28,7 +28,7 @@ from cylinder_envs.core.parts import parts_of
 from cylinder_envs.core.state import flatten, unflatten
 from cylinder_envs.core.trail import Trail
 from cylinder_envs.registry import build_game
-from cylinder_envs.render.modes import RENDER_METADATA, Renderer
+from cylinder_envs.render.modes import LIST_MODES, MODES, Renderer, render_metadata
 from cylinder_envs.support.batch_arguments import (
     one_each,
     read_actions,
@@ -37,10 +37,12 @@ from cylinder_envs.support.batch_arguments import (
     read_reset_mask,
     read_seeds,
 )
+from cylinder_envs.support.conventions import AutoresetMode, NoStateError
 from cylinder_envs.support.errors import one_of, whole_number
 from cylinder_envs.support.memory import require_room
 
 MAX_ENVS = 1 << 20
+_UNKNOWN_SEED = -1  # as Gymnasium spells it
 _OBSERVATION_COPIES = 5  # the space's bounds, and the observations before and after a step
 _BOOL, _INT8, _INT64 = np.dtype(np.bool_), np.dtype(np.int8), np.dtype(np.int64)
 
@@ -67,10 +69,8 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         threads = default_threads(self.num_envs) if threads is None else threads
         self._threads = whole_number("threads", threads, 1)
         self.autoreset_mode = read_autoreset_mode(autoreset_mode)
-        self.metadata = {**RENDER_METADATA, "autoreset_mode": self.autoreset_mode}
-        self.render_mode = render_mode
-        self._renderer = Renderer(self.game.view, render_mode)
-        self._trails: dict[int, Trail[Any]] = {}
+        self.metadata = render_metadata() | {"autoreset_mode": self.autoreset_mode}
+        self._takes_limit_from_spec = max_episode_steps is None
 
         self.single_action_space = spaces.Discrete(len(self.game.keys))
         self.single_observation_space = space = observation.space
@@ -87,7 +87,7 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
 
         self._like = world.blank_state()
         slots = np.zeros((self.num_envs, STATE + len(flatten(self._like))), dtype=np.int64)
-        slots[:, STREAM] = np.random.default_rng().integers(rng.SPAN, size=self.num_envs)
+        slots[:, STREAM] = self.np_random.integers(rng.SPAN, size=self.num_envs)
         self._batch = Batch(
             setup=world.setup,
             observer_setup=observation.observer.setup,
@@ -100,12 +100,42 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         )
         self._restarts_at_once = self.autoreset_mode is AutoresetMode.SAME_STEP
         self._has_reset = self._may_step = False
+        self._trails: dict[int, Trail[Any]] = {}
+        self.render_mode = render_mode
         self._load_kernels()
+
+    @property
+    def render_mode(self) -> str | None:
+        """If it is first set during episodes, those are drawn as if they began there."""
+        return self._renderer.mode
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        if mode is None:
+            self._trails = {}
+        else:
+            one_of("render_mode", mode, MODES + LIST_MODES)
+            if mode not in self.metadata["render_modes"]:
+                self.metadata["render_modes"].append(mode)
+            if self._has_reset and not self._trails:
+                self._trails = {env: Trail(self.game, s) for env, s in enumerate(self.states)}
+        self._renderer = Renderer(self.game.view, mode)
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """Setting it gives every env a new stream of starts, drawn from it."""
+        return super().np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        self._batch.slots[:, STREAM] = generator.integers(rng.SPAN, size=self.num_envs)
+        self._np_random, self._np_random_seed = generator, _UNKNOWN_SEED
 
     @property
     def states(self) -> tuple[Any, ...]:
         """Each env's whole state, hidden parts included."""
-        self._require_reset()
+        if not self._has_reset:
+            raise NoStateError("There are no states before the first reset().")
         return tuple(unflatten(row, self._like) for row in self._batch.slots[:, STATE:].tolist())
 
     def reset(
@@ -128,13 +158,15 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
 
         # Work on a copy, so that a bad seed or start leaves every env as it was.
         slots = self._batch.slots.copy()
-        for env, env_seed in enumerate(read_seeds(seed, count)):
+        seeds = read_seeds(seed, count)
+        for env, env_seed in enumerate(seeds):
             if env_seed is not None and mask[env]:
                 slots[env, STREAM] = rng.scramble(env_seed)
         for env in envs[chosen].tolist():
             slots[env, STREAM], drawn = rng.draw(int(slots[env, STREAM]))
             slots[env, STATE:] = flatten(self.game.read_start(starts[env], drawn))
         self._batch.slots[:] = slots
+        self._seed_np_random(seeds)
         self._kernels.restart(self._batch, envs[chosen], False)
         self._kernels.restart(self._batch, envs[~chosen], True)
         return self._after_reset(mask)
@@ -170,7 +202,7 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         info = _info(masks, terminated.copy(), self._everyone)
         if self._restarts_at_once:
             self._restart_now(terminated | truncated, rows, info)
-        if self.render_mode:
+        if self._trails:
             self._follow(np.arange(count), actions)
         return rows[:, 0] if self._is_index else rows, rewards, terminated, truncated, info
 
@@ -181,7 +213,9 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
 
     def render(self) -> tuple[Any, ...] | None:
         self._require_reset()
-        return self._renderer.render(list(self._trails.values())) if self.render_mode else None
+        if not self._trails:
+            return None
+        return self._renderer.render(list(self._trails.values()), self.metadata["render_fps"])
 
     def __getstate__(self) -> dict[str, Any]:
         return {
@@ -201,7 +235,18 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         self._step = stepper(self._kernels, self._threads, arguments)
         return self._step(*arguments)
 
+    def _seed_np_random(self, seeds: Sequence[int | None]) -> None:
+        """Its seed is the one that would seed every env so again, if there is such a one."""
+        first = next((seed for seed in seeds if seed is not None), None)
+        if first is not None:
+            super().reset(seed=first)
+            if any(seed != first + env for env, seed in enumerate(seeds)):
+                self._np_random_seed = _UNKNOWN_SEED
+
     def _after_reset(self, mask: Array) -> tuple[Array, Info]:
+        if self._takes_limit_from_spec and self.spec:  # `make_vec` sets that after `__init__`
+            limit = read_move_limit(self.spec.max_episode_steps)
+            self._batch = self._batch._replace(move_limit=limit)
         self._has_reset = True
         self._may_step = self.autoreset_mode is not AutoresetMode.DISABLED
         rows, masks = self._look()

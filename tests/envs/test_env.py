@@ -148,6 +148,71 @@ def test_a_bad_option_is_named_with_the_valid_ones(env_id, options, message):
             create(f"Cylinder/{env_id}", **options)
 
 
+def test_an_unknown_option_is_also_pythons_own_error_for_a_keyword():
+    for create in (gymnasium.make, gymnasium.make_vec):
+        with pytest.raises(TypeError, match="unexpected keyword argument 'frameskip'"):
+            create("Cylinder/Maze-v0", frameskip=1)
+
+
+def test_envs_share_no_metadata_and_no_spaces(env_id):
+    for create in (gymnasium.make, gymnasium.make_vec):
+        one = create(f"Cylinder/{env_id}")
+        one.metadata["render_fps"] = 60
+        one.metadata["render_modes"].clear()
+        other = create(f"Cylinder/{env_id}")
+        assert (other.metadata["render_fps"], len(other.metadata["render_modes"])) == (4, 3)
+    for observation in ("features", "raw", "index"):
+        one, other = (make(env_id, observation=observation) for _ in range(2))
+        assert one.observation_space is not other.observation_space
+
+
+def test_a_render_mode_set_later_is_obeyed(capsys):
+    late, early = make("Maze-v0"), make("Maze-v0", render_mode="ansi")
+    late.reset(seed=0), early.reset(seed=0)
+    late.unwrapped.render_mode = "ansi"
+    late.step(1), early.step(1)
+    assert late.render() == early.render()
+    late.unwrapped.render_mode = "rgb_array"
+    assert late.unwrapped.render().shape == (496, 720, 3)
+    late.unwrapped.render_mode = "human"
+    late.step(3), early.step(3)
+    assert capsys.readouterr().out == early.render() + "\n\n"
+    late.unwrapped.render_mode = None
+    late.step(3)
+    assert (late.unwrapped.render(), capsys.readouterr().out) == (None, "")
+    with pytest.raises(CylinderError, match="render_mode 'rgb'"):
+        late.unwrapped.render_mode = "rgb"
+
+
+def test_a_render_mode_set_after_a_win_draws_it(env_id):
+    from cylinder_agents import solve
+
+    env = make(env_id).unwrapped
+    env.reset(seed=0)
+    for action in solve(env_id, env.game.write_start(env.state)).actions:
+        env.step(action)
+    for mode, kind in (("ansi", str), ("rgb_array", np.ndarray)):
+        env.render_mode = mode
+        assert isinstance(env.render(), kind)
+
+
+def test_human_mode_keeps_the_pace_of_its_own_metadata(monkeypatch):
+    pauses = []
+    monkeypatch.setattr("time.sleep", pauses.append)
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    env = make("Maze-v0", render_mode="human")
+    env.metadata["render_fps"] = 50
+    env.reset()
+    assert pauses == [0.02]
+
+
+def test_there_is_no_state_before_a_reset():
+    env = make("Maze-v0")
+    assert not hasattr(env.unwrapped, "state")
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        env.unwrapped.action_masks()
+
+
 def test_a_bad_reset_option_is_named():
     with pytest.raises(CylinderError, match=r"'strat'\. Did you mean 'start'"):
         make("Maze-v0").reset(options={"strat": 45})

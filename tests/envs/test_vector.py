@@ -11,17 +11,21 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
-from gymnasium.vector import AutoresetMode
 
 from cylinder_envs import CylinderError
+from cylinder_envs.support.conventions import AutoresetMode
 
 COUNT = 8
+HAS_MODES = hasattr(gymnasium.vector, "AutoresetMode")
 
 
 def pair(env_id, mode=AutoresetMode.NEXT_STEP, **options):
     name = f"Cylinder/{env_id}"
     native = gymnasium.make_vec(name, COUNT, autoreset_mode=mode, **options)
-    return native, gymnasium.make_vec(name, COUNT, "sync", {"autoreset_mode": mode}, **options)
+    if not HAS_MODES and mode is not AutoresetMode.NEXT_STEP:
+        pytest.skip("Gymnasium 1.0 has no such mode to compare with")
+    settings = {"autoreset_mode": mode} if HAS_MODES else {}
+    return native, gymnasium.make_vec(name, COUNT, "sync", settings, **options)
 
 
 def near_the_end(env_id):
@@ -36,7 +40,7 @@ def near_the_end(env_id):
 def assert_parity(native, sync, steps=250):
     assert native.observation_space == sync.observation_space
     assert native.action_space == sync.action_space
-    assert native.metadata == sync.metadata
+    assert native.metadata == sync.metadata or not HAS_MODES
     assert data_equivalence(native.reset(seed=11), sync.reset(seed=11), exact=True)
     wins = timeouts = 0
     keys = np.random.default_rng(0).integers(native.single_action_space.n, size=(steps, COUNT))
@@ -104,6 +108,46 @@ def test_all_that_again_with_bounds_checks_on():
         command, env=os.environ | {"NUMBA_BOUNDSCHECK": "1"}, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.heavy
+def test_some_of_that_again_with_the_compiler_off():
+    chosen = "test_parity_under_options or three_threads"
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", chosen]
+    done = subprocess.run(
+        command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize(("limit", "moves"), [(None, [200]), (-1, []), (150, [150])])
+def test_the_move_limit_means_what_it_does_in_sync_mode(limit, moves):
+    for envs in pair("MazeClassic-v0", max_episode_steps=limit):
+        envs.reset(seed=0)
+        assert [move for move in range(1, 210) if envs.step([1] * COUNT)[3].any()] == moves
+
+
+def test_np_random_follows_the_seed():
+    envs = gymnasium.make_vec("Cylinder/Ladder-v0", 2)
+    for seed, reported in ((4, 4), (None, 4), ([7, 8], 7), ([7, 3], -1), ([None, 3], -1)):
+        envs.reset(seed=seed)
+        assert envs.np_random_seed == reported
+    envs.reset(seed=4)
+    assert envs.np_random.random() == np.random.default_rng(4).random()
+
+
+def test_setting_np_random_decides_the_starts_of_resets_and_autoresets():
+    def starts(seed):
+        envs = gymnasium.make_vec("Cylinder/Ladder-v0", 2, max_episode_steps=1)
+        envs.reset()
+        envs.np_random = np.random.default_rng(seed)
+        envs.step([0, 0]), envs.step([0, 0])
+        restarted = envs.states
+        envs.reset()
+        return restarted + envs.states
+
+    assert starts(1) == starts(1)
+    assert len({*starts(1), *starts(2)}) == 8
 
 
 def test_chosen_starts_and_seed_lists_deal_as_the_single_env_does():
@@ -198,3 +242,34 @@ def test_a_batch_draws_what_the_single_envs_draw(mode):
     for actions in np.random.default_rng(0).integers(4, size=(12, COUNT)):
         native.step(actions), sync.step(actions)
         assert native.render() == sync.render()
+
+
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+def test_a_batch_lists_the_frames_that_the_single_envs_list(mode):
+    native, sync = pair("Maze-v0", mode, render_mode="ansi_list", max_episode_steps=4)
+    assert native.metadata["render_modes"] == sync.metadata["render_modes"]
+    native.reset(seed=0), sync.reset(seed=0)
+    for moves in (2, 0, 1, 1, 3, 6, 1):
+        for move in range(moves):
+            native.step([move % 4] * COUNT), sync.step([move % 4] * COUNT)
+        assert native.render() == sync.render()
+
+
+def test_a_batch_lists_pictures():
+    native, sync = (
+        gymnasium.make_vec("Cylinder/Maze-v0", 1, how, render_mode="rgb_array_list")
+        for how in (None, "sync")
+    )
+    for envs in (native, sync):
+        envs.reset(seed=0), envs.step([1])
+    assert data_equivalence(native.render(), sync.render(), exact=True)
+
+
+def test_a_batch_obeys_a_render_mode_set_later():
+    late, early = pair("Maze-v0")[0], pair("Maze-v0", render_mode="ansi")[1]
+    late.reset(seed=0), early.reset(seed=0)
+    late.render_mode = "ansi"
+    late.step([1] * COUNT), early.step([1] * COUNT)
+    assert late.render() == early.render()
+    late.render_mode = None
+    assert late.render() is None

@@ -4,35 +4,51 @@ from typing import Any
 
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, type_callable
+from numba.extending import lower_builtin, type_callable
 
 from cylinder_envs.core import primitives
+from cylinder_envs.core.state import State, flatten, unflatten
 
 
-# A tuple of 64-bit integers has the same layout in memory as its flattened fields, so no game needs
-# packing code of its own. The state lies in `row` from `column` on, and `like` only gives its type.
-@intrinsic
-def load_state(_typing: Any, row: Any, column: Any, like: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=8)
-
-    return like(row, types.intp, like), generate
+def load_state(row: Any, column: int, like: State) -> State:
+    """The state that lies in `row` from `column` on. `like` only gives its type."""
+    return unflatten(row[column:], like)
 
 
-@intrinsic
-def store_state(_typing: Any, row: Any, column: Any, like: Any, state: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        value = context.cast(builder, arguments[3], state, like)
-        builder.store(value, _address(context, builder, signature, arguments), align=8)
-        return context.get_dummy_value()
+def store_state(row: Any, column: int, like: State, state: State) -> None:
+    numbers = flatten(state)
+    row[column : column + len(numbers)] = numbers
 
-    return types.none(row, types.intp, like, state), generate
+
+# A tuple of 64-bit integers has the same layout in memory as its flattened fields, so compiled,
+# each of those two is a plain copy, and no game needs packing code of its own.
+@type_callable(load_state)
+def _type_load_state(_context: Any) -> Any:
+    return lambda _row, _column, like: like
+
+
+@lower_builtin(load_state, types.Array, types.Integer, types.BaseTuple)
+def _load_state(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.load(_address(context, builder, signature, arguments), align=8)
+
+
+@type_callable(store_state)
+def _type_store_state(_context: Any) -> Any:
+    return lambda _row, _column, _like, _state: types.none
+
+
+@lower_builtin(store_state, types.Array, types.Integer, types.BaseTuple, types.BaseTuple)
+def _store_state(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    value = context.cast(builder, arguments[3], signature.args[3], signature.args[2])
+    builder.store(value, _address(context, builder, signature, arguments), align=8)
+    return context.get_dummy_value()
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    column = context.cast(builder, arguments[1], signature.args[1], types.intp)
     pointer = context.get_value_type(signature.args[2]).as_pointer()
-    return builder.bitcast(builder.gep(data, [arguments[1]]), pointer)
+    return builder.bitcast(builder.gep(data, [column]), pointer)
 
 
 @type_callable(primitives.pick)

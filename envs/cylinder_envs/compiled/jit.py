@@ -7,7 +7,6 @@ everything it can reach, so changed rules are a different kernel and old code is
 import dis
 import hashlib
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from enum import Enum
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -15,10 +14,11 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 from cylinder_envs.compiled import intrinsics
+from cylinder_envs.compiled.cache import keep_on_disk
+from cylinder_envs.compiled.uncompiled import uncompiled
 from cylinder_envs.core import primitives
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
@@ -32,28 +32,13 @@ _registered: set[FunctionType] = set()
 _kernels: dict[str, Any] = {}
 
 
-class _CacheByName(FunctionCache):  # type: ignore[misc]
-    """Numba's key holds a pickle of the kernel's closure, which differs in every process."""
-
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        return signature, codegen.magic_tuple(), _field_names(signature)
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError):  # a full disk costs only the next start-up
-            super().save_overload(signature, compiled)
-
-
-def _field_names(kinds: Any) -> tuple[Any, ...]:
-    """Numba takes two NamedTuple types as one even if an edit has swapped their fields."""
-    tuples = [kind for kind in kinds if isinstance(kind, numba.types.BaseTuple)]
-    return tuple((getattr(kind, "fields", ()), _field_names(kind)) for kind in tuples)
-
-
 def compile_kernel(kernel: Kernel, threaded: bool = False) -> Kernel:
     """`kernel`, compiled on its first call. It may allocate nothing: callers pass every array.
 
     A `threaded` kernel releases the interpreter's lock while it runs.
     """
+    if numba.config.DISABLE_JIT:
+        return cast(Kernel, uncompiled(kernel))
     digest = digest_of(kernel, _OPTIONS, threaded, numba.config.BOUNDSCHECK, _HAND_WRITTEN)
     if digest not in _kernels:
         reached: list[FunctionType] = []
@@ -63,9 +48,7 @@ def compile_kernel(kernel: Kernel, threaded: bool = False) -> Kernel:
             _registered.add(function)
         kernel.__qualname__ = f"{kernel.__name__}_{digest}"
         _kernels[digest] = numba.njit(kernel, nogil=threaded, **_OPTIONS)
-        # No folder for the cache can be written, or the locale cannot spell the install's path.
-        with suppress(RuntimeError, UnicodeError):
-            _kernels[digest]._cache = _CacheByName(kernel)
+        keep_on_disk(_kernels[digest])
     return cast(Kernel, _kernels[digest])
 
 
@@ -125,4 +108,5 @@ def _references(function: FunctionType) -> Iterator[object]:
 
 
 def _is_known_to_numba(module: str) -> bool:
-    return module == primitives.__name__ or module.partition(".")[0] in _LIBRARIES
+    is_hand_written = module in (primitives.__name__, intrinsics.__name__)
+    return is_hand_written or module.partition(".")[0] in _LIBRARIES

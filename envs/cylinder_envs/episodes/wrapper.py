@@ -1,22 +1,26 @@
 """A Gymnasium wrapper that records a user's own loop."""
 
+import json
+import os
 from pathlib import Path
 from typing import Any, SupportsFloat
 
 import gymnasium
+from gymnasium.utils import RecordConstructorArgs
 
 from cylinder_envs.core.trail import Trail
 from cylinder_envs.env import CylinderEnv
-from cylinder_envs.episodes.file import Episode, EpisodeWriter
+from cylinder_envs.episodes.file import Episode
 from cylinder_envs.registry import short_id
 from cylinder_envs.support.errors import CylinderError
-from cylinder_envs.support.files import PathLike, reporting
+from cylinder_envs.support.files import PathLike, append_bytes, refuse_to_overwrite, reporting
 
 
-class RecordEpisodes(gymnasium.Wrapper[Any, Any, Any, Any]):
+class RecordEpisodes(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     """Writes each episode to `path` as it ends, or as it is left by `reset` or `close`.
 
-    Put it inside any wrapper that changes or repeats actions.
+    Put it inside any wrapper that changes or repeats actions. A file that exists is refused,
+    unless `overwrite` replaces it or `append` adds to it.
     """
 
     def __init__(
@@ -25,8 +29,11 @@ class RecordEpisodes(gymnasium.Wrapper[Any, Any, Any, Any]):
         path: PathLike,
         player: str = "agent",
         overwrite: bool = False,
+        append: bool = False,
     ) -> None:
-        super().__init__(env)
+        # An env made again from `spec` must neither refuse nor erase what this one has recorded.
+        RecordConstructorArgs.__init__(self, path=os.fspath(path), player=str(player), append=True)
+        gymnasium.Wrapper.__init__(self, env)
         inner = env.unwrapped
         if not isinstance(inner, CylinderEnv) or inner.spec is None:
             raise CylinderError(f"RecordEpisodes needs a Cylinder env from make(), not {env}.")
@@ -35,7 +42,11 @@ class RecordEpisodes(gymnasium.Wrapper[Any, Any, Any, Any]):
         if overwrite:  # now, while no other env of a batch can have written to it
             with reporting("write", path):
                 Path(path).unlink(missing_ok=True)
-        self._writer = EpisodeWriter(path)
+        elif append:
+            _require_whole_lines(Path(path))
+        else:
+            refuse_to_overwrite(path)
+        self._path = path
         self._trail: Trail[Any] | None = None
 
     def reset(
@@ -65,4 +76,14 @@ class RecordEpisodes(gymnasium.Wrapper[Any, Any, Any, Any]):
     def _finish(self) -> None:
         trail, self._trail = self._trail, None
         if trail:
-            self._writer.write(Episode(self._env_id, self._player, trail))
+            record = Episode(self._env_id, self._player, trail).to_json()
+            append_bytes(self._path, json.dumps(record, separators=(",", ":")).encode() + b"\n")
+
+
+def _require_whole_lines(path: Path) -> None:
+    with reporting("read", path):
+        if path.exists() and path.stat().st_size:
+            with path.open("rb") as file:
+                file.seek(-1, os.SEEK_END)
+                if file.read() != b"\n":
+                    raise CylinderError(f"Cannot append to {path}: its last line has no end.")

@@ -3,35 +3,54 @@
 import sys
 import time
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from cylinder_envs.render.view import Trajectory, View
-from cylinder_envs.support.errors import one_of
 
-RENDER_METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 4}
+MODES = ("ansi", "rgb_array", "human")
+LIST_MODES = ("ansi_list", "rgb_array_list")
+"""A batch offers these itself. For a single env `gymnasium.make` adds them, as a wrapper."""
+
 _CLEAR_SCREEN = "\x1b[H\x1b[J"
+
+
+def render_metadata() -> dict[str, Any]:
+    """A new one for each env, since users and wrappers write to it."""
+    return {"render_modes": list(MODES), "render_fps": 4}
 
 
 class Renderer:
     """Draws trails in one mode. `human` plays in the terminal, so it needs no display."""
 
     def __init__(self, make_view: Callable[[], View], mode: str | None) -> None:
-        if mode is not None:
-            one_of("render_mode", mode, RENDER_METADATA["render_modes"])
+        self.mode = mode
         self._make_view = make_view
-        self._mode = mode
+        self._listed: dict[int, tuple[Trajectory[Any], int]] = {}
 
-    def render(self, trails: Sequence[Trajectory[Any]]) -> tuple[Any, ...]:
+    def render(self, trails: Sequence[Trajectory[Any]], fps: float) -> tuple[Any, ...]:
         view = self._make_view()
-        if self._mode == "rgb_array":
-            return tuple(np.array(view.picture(trail).image()) for trail in trails)
-        texts = tuple(view.text(trail) for trail in trails)
-        if self._mode == "ansi":
-            return texts
-        show_text("\n\n".join(texts), pause=1 / RENDER_METADATA["render_fps"])
+        if self.mode in LIST_MODES:
+            return tuple(self._new_frames(view, env, trail) for env, trail in enumerate(trails))
+        frames = tuple(self._frame(view, trail) for trail in trails)
+        if self.mode != "human":
+            return frames
+        show_text("\n\n".join(frames), pause=1 / fps)
         return (None,) * len(trails)
+
+    def _frame(self, view: View, trail: Trajectory[Any]) -> Any:
+        if self.mode in ("rgb_array", "rgb_array_list"):
+            return np.array(view.picture(trail).image())
+        return view.text(trail)
+
+    def _new_frames(self, view: View, env: int, trail: Trajectory[Any]) -> list[Any]:
+        """The frames of this episode that no earlier call has given."""
+        last_trail, given = self._listed.get(env, (None, 0))
+        self._listed[env] = trail, len(trail.states)
+        moments = islice(trail.unfold(), given if trail is last_trail else 0, None)
+        return [self._frame(view, so_far) for so_far in moments]
 
 
 def show_text(text: str, pause: float = 0) -> None:

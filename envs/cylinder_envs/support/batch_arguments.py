@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
+from cylinder_envs.support.conventions import AutoresetMode
 from cylinder_envs.support.errors import CylinderError, one_of, quoted, whole_number
 
 _NO_LIMIT = 1 << 62

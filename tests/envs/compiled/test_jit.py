@@ -4,6 +4,11 @@ import os
 import subprocess
 import sys
 
+import numpy as np
+import pytest
+
+from cylinder_envs.compiled import jit
+
 PROGRAM = """
 import rules
 from cylinder_envs.compiled.jit import compile_kernel
@@ -41,8 +46,33 @@ def test_a_batch_is_compiled_only_once_across_processes():
         "import gymnasium\n"
         "envs = gymnasium.make_vec('cylinder_envs:Cylinder/Ladder-v0', 2)\n"
         "envs.reset(), envs.step([0, 0])\n"
+        "print(sum(len(kernel.stats.cache_misses) for kernel in envs._kernels))\n"
+        "print(sum(len(kernel.stats.cache_hits) for kernel in envs._kernels))\n"
     )
-    command, environment = [sys.executable, "-c", program], os.environ | {"NUMBA_DEBUG_CACHE": "1"}
-    subprocess.check_output(command, env=environment)
-    log = subprocess.check_output(command, env=environment, text=True)
-    assert ("data loaded" in log, "data saved" in log) == (True, False)
+    subprocess.check_output([sys.executable, "-c", program])
+    assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"0", b"3"]
+
+
+DAMAGE = {
+    "emptied": lambda data: b"",
+    "cut": lambda data: data[: len(data) // 2],
+    "zeroed": lambda data: bytes(len(data)),
+    "one byte changed": lambda data: data[:999] + bytes([data[999] ^ 1]) + data[1000:],
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_cache_is_compiled_again_and_mended(tmp_path, monkeypatch, damage):
+    def start_afresh():
+        def kernel(numbers):
+            return numbers[0] + 1
+
+        monkeypatch.setattr(jit, "_kernels", {})
+        compiled = jit.compile_kernel(kernel)
+        return compiled(np.array([41])), "cached" if compiled.stats.cache_hits else "compiled"
+
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    assert start_afresh() == (42, "compiled")
+    for file in tmp_path.rglob("*.nb?"):
+        file.write_bytes(DAMAGE[damage](file.read_bytes()))
+    assert [start_afresh(), start_afresh()] == [(42, "compiled"), (42, "cached")]

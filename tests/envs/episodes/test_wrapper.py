@@ -3,6 +3,8 @@ from functools import partial
 
 import gymnasium
 import pytest
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.utils.env_checker import check_env
 
 from cylinder_envs import CylinderError, RecordEpisodes, read_episodes
 
@@ -78,3 +80,50 @@ def test_the_envs_of_a_batch_share_one_file(tmp_path, overwrite):
     envs.reset()
     envs.step([2] * 8)
     assert len(recorded(tmp_path / "a")) == 8
+
+
+def win(env):
+    env.reset(options={"start": 4})
+    env.step(2)
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_an_env_made_from_its_spec_adds_to_the_recording(tmp_path, overwrite):
+    env = RecordEpisodes(gymnasium.make("Cylinder/MazeClassic-v0"), tmp_path / "a", "me", overwrite)
+    win(env)
+    again = gymnasium.make(EnvSpec.from_json(env.spec.to_json()))
+    win(again)
+    assert again.spec == env.spec
+    assert [(e.player, e.outcome) for e in read_episodes(tmp_path / "a")] == [("me", "won")] * 2
+
+
+def test_it_does_not_append_to_half_a_line(tmp_path):
+    (tmp_path / "a").write_text('{"format":')
+    with pytest.raises(CylinderError, match="its last line has no end"):
+        RecordEpisodes(gymnasium.make("Cylinder/Maze-v0"), tmp_path / "a", append=True)
+
+
+def test_it_passes_gymnasiums_checker(tmp_path):
+    with pytest.warns(UserWarning, match="different from the unwrapped"):
+        check_env(RecordEpisodes(gymnasium.make("Cylinder/Maze-v0"), tmp_path / "a"))
+
+
+@pytest.mark.filterwarnings(r"ignore:`\w+` is set to None")
+def test_minari_recovers_an_env_that_records(tmp_path, monkeypatch):
+    import minari
+    from minari.data_collector import EpisodeBuffer
+
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    env = RecordEpisodes(gymnasium.make("Cylinder/MazeClassic-v0"), tmp_path / "a")
+    first, _ = env.reset(options={"start": 4})
+    last, *_ = env.step(2)
+    episode = EpisodeBuffer(
+        observations=[first, last],
+        actions=[2],
+        rewards=[-1.0],
+        terminations=[True],
+        truncations=[False],
+    )
+    minari.create_dataset_from_buffers("mine-v0", [episode], env)
+    win(minari.load_dataset("mine-v0").recover_environment())
+    assert len(recorded(tmp_path / "a")) == 2

@@ -1,6 +1,9 @@
+import random
+
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.utils.env_checker import data_equivalence
 from PIL import Image, ImageColor, ImageSequence
 
 from cylinder_envs.core.trail import Trail
@@ -59,13 +62,27 @@ def test_pictures_put_the_player_where_he_is():
     assert walker(80) - walker(47) == pytest.approx([6 * 36, 3 * 36], abs=1)
 
 
-def test_rendering_draws_no_random_numbers(env_id):
-    drawn = gymnasium.make(f"Cylinder/{env_id}", render_mode="rgb_array")
-    plain = gymnasium.make(f"Cylinder/{env_id}")
-    drawn.reset(seed=0), plain.reset(seed=0)
-    assert drawn.render().dtype == np.uint8
-    drawn.reset(), plain.reset()
-    assert drawn.unwrapped.state == plain.unwrapped.state
+@pytest.mark.parametrize("mode", ["ansi", "rgb_array", "human"])
+@pytest.mark.parametrize("is_batch", [False, True])
+def test_rendering_draws_no_random_numbers(env_id, mode, is_batch):
+    def after_play(render_mode):
+        """The state of every generator in reach, and the starts that come next."""
+        create = gymnasium.make_vec if is_batch else gymnasium.make
+        env = create(f"Cylinder/{env_id}", render_mode=render_mode)
+        env.action_space.seed(0), env.observation_space.seed(0)
+        env.reset(seed=0)
+        env.step([1] if is_batch else 1)
+        env.unwrapped.render()
+        own = (env, env.action_space, env.observation_space)
+        env.reset()
+        return {
+            "own": [each.np_random.bit_generator.state for each in own],
+            "next start": env.states if is_batch else env.unwrapped.state,
+            "Python's": random.getstate(),
+            "NumPy's": np.random.get_state(),  # noqa: NPY002
+        }
+
+    assert data_equivalence(after_play(None), after_play(mode), exact=True)
 
 
 def test_every_recorded_kind_of_move_can_be_animated(recorded_moves):
@@ -88,3 +105,16 @@ def test_a_gif_holds_the_frames_it_was_given(tmp_path):
         for read, (picture, duration) in zip(ImageSequence.Iterator(gif), frames, strict=True):
             error = np.abs(np.array(read.convert("RGB"), dtype=int) - picture)
             assert (error.mean() < 0.5, read.info["duration"]) == (True, duration)
+
+
+@pytest.mark.parametrize("size", [(101, 50), (100, 51), (101, 51)])
+def test_a_picture_with_an_odd_side_makes_an_mp4(tmp_path, size):
+    import av
+
+    from cylinder_envs.render.video import write_mp4
+
+    write_mp4([(Image.new("RGB", size, "red"), 80)], tmp_path / "odd.mp4")
+    with av.open(tmp_path / "odd.mp4") as video:
+        first, _ = (frame.to_image() for frame in video.decode())
+    assert first.size == tuple(side + side % 2 for side in size)
+    assert first.getpixel((90, 40)) == pytest.approx((255, 0, 0), abs=8)

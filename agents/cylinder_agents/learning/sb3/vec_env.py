@@ -1,24 +1,28 @@
 """The compiled batch behind SB3's own `VecEnv`, which does not take a Gymnasium VectorEnv."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.vector import AutoresetMode
+from gymnasium.envs.registration import EnvSpec
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from cylinder_agents.core.task import Array, Task
+from cylinder_envs.registry import env_spec
 from cylinder_envs.support.errors import one_of
+
+_METHODS = ("action_masks", "render", "get_wrapper_attr", "has_wrapper_attr")
 
 
 class CylinderVecEnv(VecEnv):
     """Equal, step for step, to a `DummyVecEnv` of the single env with the same seed."""
 
     def __init__(self, task: Task, n_envs: int, render_mode: str | None = None) -> None:
-        self._env = task.vector_env(
-            n_envs, autoreset_mode=AutoresetMode.SAME_STEP, render_mode=render_mode
-        )
+        self._task = task
+        self._env = task.vector_env(n_envs, autoreset_mode="SameStep", render_mode=render_mode)
         super().__init__(n_envs, self._env.single_observation_space, self._env.single_action_space)
         self.metadata = self._env.metadata
 
@@ -60,12 +64,13 @@ class CylinderVecEnv(VecEnv):
     def get_images(self) -> Sequence[Array | None]:
         return self._env.render() or [None] * self.num_envs
 
-    def has_attr(self, attr_name: str) -> bool:
-        return attr_name in ("action_masks", "render") or super().has_attr(attr_name)
-
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        if attr_name in _METHODS:
+            return [partial(self._call, attr_name, env) for env in self._get_indices(indices)]
         if attr_name == "state":
             return self._chosen(self._env.states, indices)
+        if attr_name == "spec":
+            return self._chosen([self._single_spec()] * self.num_envs, indices)
         if attr_name in ("observation_space", "action_space"):
             attr_name = f"single_{attr_name}"
         return self._chosen([getattr(self._env, attr_name)] * self.num_envs, indices)
@@ -83,7 +88,12 @@ class CylinderVecEnv(VecEnv):
             return self._chosen(self._env.action_masks(), indices)
         if method_name == "render":
             return self._chosen(self.get_images(), indices)
-        raise AttributeError(f"A batch offers 'action_masks' and 'render', not {method_name!r}.")
+        if method_name not in _METHODS:
+            raise AttributeError(f"A batch offers {', '.join(_METHODS)}, not {method_name!r}.")
+        (name,) = (*args, *kwargs.values())
+        if method_name == "get_wrapper_attr":
+            return self.get_attr(name, indices)
+        return self._chosen([self.has_attr(name)] * self.num_envs, indices)
 
     def env_is_wrapped(
         self,
@@ -91,6 +101,16 @@ class CylinderVecEnv(VecEnv):
         indices: VecEnvIndices = None,
     ) -> list[bool]:
         return self._chosen([False] * self.num_envs, indices)
+
+    def _call(self, method_name: str, env: int, *args: Any) -> Any:
+        return self.env_method(method_name, *args, indices=env)[0]
+
+    def _single_spec(self) -> EnvSpec:
+        """What `gymnasium.make` takes to make one env like those of this batch."""
+        spec = env_spec(self._task.env)
+        drawn = {"render_mode": self._env.render_mode} if self._env.render_mode else {}
+        keywords = spec.kwargs | self._task.game.options | drawn
+        return replace(spec, max_episode_steps=self._task.move_limit, kwargs=keywords)
 
     def _chosen(self, values: Sequence[Any] | Array, indices: VecEnvIndices) -> list[Any]:
         return list(values) if indices is None else [values[i] for i in self._get_indices(indices)]

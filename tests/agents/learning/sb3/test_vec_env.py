@@ -53,3 +53,24 @@ def test_sb3s_wrappers_and_rendering_work():
     infos = [envs.step(np.full(4, 2))[3] for _ in range(6)][-1]
     assert [info["episode"]["r"] for info in infos] == [-6] * 4
     assert envs.render().shape == (2 * 496, 2 * 720, 3)
+
+
+def test_attributes_answer_as_dummy_vec_envs_do():
+    answers = []
+    for envs in pair("Maze-v0", history=2):
+        before = [envs.has_attr(name) for name in ("state", "spec", "get_wrapper_attr", "nothing")]
+        envs.seed(0)
+        envs.reset()
+        answers.append(
+            [
+                before,
+                envs.has_attr("state"),
+                envs.env_method("get_wrapper_attr", "state", indices=[4, 1]),
+                envs.env_method("has_wrapper_attr", name="action_masks"),
+                envs.get_attr("get_wrapper_attr", 2)[0]("state"),
+                [masks().tolist() for masks in envs.get_attr("action_masks")],
+                [(spec.id, spec.max_episode_steps) for spec in envs.get_attr("spec")],
+                gymnasium.make(envs.get_attr("spec")[0]).reset(seed=1)[0].tolist(),
+            ]
+        )
+    assert answers[0] == answers[1]
