@@ -13,6 +13,8 @@ from cylinder_envs.registry import env_specs
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+collect_ignore = ["lowest"]  # these need the environment that scripts/lowest.py makes
+
 DATA = Path(__file__).parent / "data"
 ENV_IDS = list(env_specs())
 

@@ -19,6 +19,7 @@ from stable_baselines3.common.vec_env import SubprocVecEnv
 from cylinder_agents import load_agent, solve
 from cylinder_envs.registry import env_specs
 
+STEP = ("observation", "reward", "terminated", "truncated")
 ROLLOUT = {"n_steps": 16, "batch_size": 16, "n_epochs": 1}
 ALGORITHMS = [
     (PPO, "MlpPolicy", ROLLOUT),
@@ -46,6 +47,7 @@ def test_every_algorithm_trains_with_no_wrapper(env_id):
         assert_learns_on(gymnasium.make(full_id(env_id)), *each)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("game", ["Ladder", "Maze"])
 def test_every_algorithm_trains_in_spawned_processes(game):
     """A game's ids have the same spaces, so one batch holds them all."""
@@ -58,6 +60,7 @@ def test_every_algorithm_trains_in_spawned_processes(game):
         envs.close()
 
 
+@pytest.mark.heavy
 def test_spawned_async_envs_play_as_the_compiled_batch(env_id):
     limit = {"max_episode_steps": 5}
     remote = gymnasium.make_vec(full_id(env_id), 1, "async", {"context": "spawn"}, **limit)
@@ -70,6 +73,7 @@ def test_spawned_async_envs_play_as_the_compiled_batch(env_id):
         remote.close()
 
 
+@pytest.mark.heavy
 def test_statistics_frame_stacking_and_video(env_id, tmp_path):
     env = gymnasium.make(full_id(env_id), render_mode="rgb_array", max_episode_steps=4)
     env = wrappers.RecordVideo(env, tmp_path / "videos", disable_logger=True)
@@ -93,6 +97,7 @@ def test_vector_wrappers_on_the_compiled_batch():
     assert (winner["episode"]["r"], winner["is_success"], "episode" in idler) == (-6, True, False)
 
 
+@pytest.mark.heavy
 def test_pixels_train_a_cnn_policy(env_id):
     env = wrappers.AddRenderObservation(gymnasium.make(full_id(env_id), render_mode="rgb_array"))
     env = wrappers.ResizeObservation(env, (48, 48))
@@ -113,6 +118,7 @@ for flags in sys.argv[2:]:
 """
 
 
+@pytest.mark.heavy
 def test_rl_zoo_trains_every_id_from_the_shipped_config(tmp_path):
     """In a process of its own, since importing RL Zoo patches Gymnasium."""
     config = Path(__file__).parents[1] / "configs" / "rl-zoo-ppo.yml"
@@ -126,3 +132,50 @@ def test_rl_zoo_trains_every_id_from_the_shipped_config(tmp_path):
         options.pop("max_episode_steps", None)
         assert load_agent(env_id, model, trust=True, **options).options.items() >= options.items()
     assert "rl_zoo3" not in sys.modules
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("observation", ["features", "raw", "index"])
+def test_torchrl_plays_what_gymnasium_plays(env_id, observation):
+    from torchrl.envs import GymEnv, check_env_specs
+
+    settings = {"observation": observation, "max_episode_steps": 20}
+    theirs = GymEnv(f"Cylinder/{env_id}", categorical_action_encoding=True, **settings)
+    check_env_specs(theirs)
+    start = gymnasium.make(full_id(env_id)).unwrapped.game.deal(1)
+    first = theirs.reset(options={"start": theirs.unwrapped.game.write_start(start)})
+    rollout = theirs.rollout(50, auto_reset=False, tensordict=first)
+
+    plain = gymnasium.make(full_id(env_id), **settings)
+    plain.reset(options={"start": plain.unwrapped.game.write_start(start)})
+    for moment in rollout:
+        *step, _ = plain.step(int(moment["action"]))
+        for name, value in zip(STEP, step, strict=True):
+            assert (moment["next", name].numpy() == value).all()
+    assert any(step[2:])
+
+
+@pytest.mark.heavy
+def test_torchrl_takes_an_id_and_nothing_else(env_id):
+    from torchrl.envs import GymEnv
+
+    assert (GymEnv(f"Cylinder/{env_id}").rollout(3)["next", "reward"] == -1).all()
+
+
+@pytest.mark.heavy
+def test_gymnasiums_play_knows_the_keys(monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    import pygame
+    from gymnasium.utils.play import play
+
+    keys = [pygame.K_5, pygame.K_8, pygame.K_LEFT, pygame.K_DOWN, pygame.K_UP, pygame.K_RIGHT]
+    events = [
+        [pygame.event.Event(kind, key=key)]
+        for key in [*keys, pygame.K_ESCAPE]
+        for kind in (pygame.KEYDOWN, pygame.KEYUP)
+    ]
+    monkeypatch.setattr(pygame.event, "get", iter(events).__next__)
+    actions = []
+    env = gymnasium.make(full_id("Maze-v0"), render_mode="rgb_array")
+    play(env, fps=1000, seed=0, wait_on_player=True, callback=lambda *step: actions.append(step[2]))
+    assert actions == [0, 3, 0, 1, 2, 3]
