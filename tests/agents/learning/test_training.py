@@ -19,6 +19,7 @@ from stable_baselines3 import DQN, PPO
 
 from cylinder_agents import evaluate, load_agent, make_vec_env, train
 from cylinder_agents.learning.config import load_config
+from cylinder_agents.learning.learner import learner_class
 from cylinder_agents.learning.run import Run
 from cylinder_agents.learning.sb3.learner import SB3Learner
 from cylinder_agents.learning.training import check
@@ -123,6 +124,15 @@ def test_one_hot_inputs_that_cannot_fit_are_refused(tmp_path, monkeypatch, speed
     monkeypatch.setattr(memory, "machine_memory", lambda: 3 * gib << 29)
     if speed_sum == 1:
         check(config)
+
+
+@pytest.mark.parametrize("algorithm", ["PPO", "QLearning", "ValueLearning"])
+def test_a_learner_goes_on_from_the_saved_weights_and_optimiser(data, algorithm):
+    run = Run.open(data / "release-1" / "runs" / algorithm)
+    saved, metrics = run.load("latest.safetensors")
+    restored = learner_class(run.config)(run.config, metrics.steps, saved).arrays()
+    assert restored.keys() == saved.keys()
+    assert all(np.array_equal(restored[name], saved[name]) for name in saved)
 
 
 def test_near_seeds_share_no_env_stream(tiny_config):
