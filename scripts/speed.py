@@ -165,7 +165,7 @@ def _share_in_env(model: Any) -> float:
 
 
 def waits() -> None:
-    from cylinder_agents.solvers.table import NumberedSpace
+    from cylinder_agents.solvers.numbered import NumberedSpace
 
     def program(*arguments: str) -> Callable[[], Any]:
         return partial(subprocess.check_output, [sys.executable, *arguments])
@@ -179,7 +179,7 @@ def waits() -> None:
         "a first batched step": program("-c", f"import gymnasium as g; {batch}"),
         "solve from 8.1625": command("solve", "Ladder-v0", "--start", "8.1625"),
         "solve from 9999.1111": command("solve", "Ladder-v0", "--start", "9999.1111"),
-        "all 4.3M states, once compiled": NumberedSpace(Task.of("Ladder-v0").game).solve,
+        "all 4.3M states, once compiled": NumberedSpace(Task.of("Ladder-v0").world).solve,
     }
     rate = rates({name: partial(_once, job) for name, job in jobs.items()}, rounds=5)
     first = rate["importing Gymnasium"]

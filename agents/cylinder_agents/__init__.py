@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cylinder_agents.api import evaluate, make_vec_env, record, train
     from cylinder_agents.players.loading import load_agent
-    from cylinder_agents.solvers.solution import GroundTruth, solve
+    from cylinder_agents.solvers.ground_truth import GroundTruth
+    from cylinder_agents.solvers.solution import solve
 
 __all__ = ["GroundTruth", "evaluate", "load_agent", "make_vec_env", "record", "solve", "train"]
 
 _HOMES = {
     "load_agent": "players.loading",
-    "GroundTruth": "solvers.solution",
+    "GroundTruth": "solvers.ground_truth",
     "solve": "solvers.solution",
 }
 

@@ -10,7 +10,6 @@ from typing import Any, Protocol
 import numpy as np
 
 from cylinder_agents.core.task import Array, Task
-from cylinder_envs.core.game import Game
 from cylinder_envs.support.errors import CylinderError, quoted
 
 SEARCH = "search"
@@ -112,8 +111,8 @@ class Seeded:
 class RawPolicy(ABC):
     """Our own players: they read raw observations, one or a batch."""
 
-    def __init__(self, game: Game[Any]) -> None:
-        self._observation_space: Any = game.observer.space
+    def __init__(self, task: Task) -> None:
+        self._observation_space: Any = task.observation.space
 
     def predict(
         self,

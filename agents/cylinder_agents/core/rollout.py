@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from cylinder_agents.core.policy import Agent, Policy, with_masks
 from cylinder_agents.core.task import Array
 from cylinder_envs.support.errors import CylinderError, quoted
-
-if TYPE_CHECKING:
-    from cylinder_envs.vector import CylinderVectorEnv
 
 BATCH_SIZE = 2048
 NOT_PLAYED = -1
@@ -43,17 +40,6 @@ def play(
         reseed(agent.policy, seed)
     for first in range(0, len(starts), BATCH_SIZE):
         yield _play_batch(agent, starts[first : first + BATCH_SIZE], deterministic)
-
-
-def observations_at(
-    envs: "CylinderVectorEnv", numbers: Array
-) -> Iterator[tuple[slice, Array, Array]]:
-    """For each block of these start numbers: the block, its observations and its masks."""
-    for first in range(0, len(numbers), envs.num_envs):
-        block = slice(first, first + envs.num_envs)
-        count = len(numbers[block])
-        observation, info = envs.reset_to(np.resize(numbers[block], envs.num_envs))
-        yield block, observation[:count], info["action_mask"][:count].astype(np.bool_)
 
 
 def reseed(policy: Policy, seed: int) -> None:

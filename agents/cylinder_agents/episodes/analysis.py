@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cylinder_agents.core.task import Array
-from cylinder_agents.solvers.judge import Judge, Position, regrets
+from cylinder_agents.solvers.judge import Judge, Position
 from cylinder_envs.core.trail import Trail
 
 
@@ -21,7 +21,7 @@ class Analysis:
 
     def lost_by(self, actions: list[int]) -> Array:
         """The moves that each action wasted."""
-        return regrets(self.costs)[np.arange(len(actions)), actions]
+        return self.judge.regrets(self.positions)[np.arange(len(actions)), actions]
 
     def perfect_lines(self) -> list[list[int]]:
         lines: list[list[int]] = [[] for _ in self.costs]

@@ -49,5 +49,5 @@ class HumanGame:
 
     def _best_line(self, trail: Trail[Any]) -> list[int] | None:
         if self._judge.plan is None:  # a search is quick where solving every state is not
-            return shortest_win(self.task.game, trail.state)
+            return shortest_win(self.task.world, trail.state)
         return analyse(self._judge, trail).perfect_lines()[-1]

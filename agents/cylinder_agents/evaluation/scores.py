@@ -5,15 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from cylinder_agents.core.policy import Agent, with_masks
-from cylinder_agents.core.rollout import Played, checked_actions, observations_at, play
+from cylinder_agents.core.rollout import NOT_PLAYED, Played, checked_actions, play
 from cylinder_agents.core.task import Array
-from cylinder_agents.solvers.chain import expectations
-from cylinder_agents.solvers.judge import OPTIMAL, TOLERANCE, judge_for, regrets
-from cylinder_agents.solvers.table import MAX_TABLE_STATES, NumberedSpace
+from cylinder_agents.solvers.dynamic_programming import policy_values
+from cylinder_agents.solvers.judge import TOLERANCE, judge_for
+from cylinder_agents.solvers.mdp import WIN, UnsolvableError
+from cylinder_agents.solvers.observed import ObservedMDP
 from cylinder_agents.support import progress
 from cylinder_envs.support.errors import CylinderError, quoted
 
-_BATCH = 1 << 14
 _ASKED_TWICE = 4  # one batch in so many
 
 
@@ -37,11 +37,12 @@ def played_scores(agent: Agent, starts: Array, deterministic: bool, seed: int) -
         for played in play(agent, starts, deterministic, seed):
             judge = judge_for(agent.task, played.starts)
             for position, actions in judge.follow(played.starts, played.actions):
-                lost = regrets(judge.costs(position))[np.arange(len(actions)), actions]
+                lost = judge.regrets(position)[np.arange(len(actions)), actions]
                 perfect_moves += float((lost < TOLERANCE).sum())
-                regret += float(lost.sum())
-            distances = judge.space.moves_to_win(judge.begin(played.starts).states)
-            best = np.minimum(judge.perfect_moves(played.starts), agent.task.move_limit)
+                regret += float(lost.sum(dtype=np.float64))
+            position = judge.begin(played.starts)
+            distances = judge.space.moves_to_win(position.states)
+            best = np.minimum(judge.perfect_moves(position), agent.task.move_limit)
             columns.append((played.won, played.moves, best, distances))
             advance(len(played.starts))
     wins, moves, best, distances = (np.concatenate(column) for column in zip(*columns, strict=True))
@@ -54,35 +55,56 @@ def computed_scores(agent: Agent, trial: Played | None) -> Scores | None:
     Given a `trial` of its greedy play, it is asked for its choices, and otherwise for its
     probabilities. None if the game has no table, or the answers prove not to be all of the policy.
     """
-    task, game = agent.task, agent.task.game
-    fits = game.numbering is not None and game.numbering.size <= MAX_TABLE_STATES
-    if not fits or game.hides_state or game.observer.note:
+    task = agent.task
+    try:
+        judge = judge_for(task)
+        observed = ObservedMDP(judge.space, task.presented(reward="moves").observation)
+        mdp, rows, positions = judge.follow_all(observed.mdp, observed.states)
+    except UnsolvableError:
         return None
-    space = NumberedSpace(game)
-    successors = space.transitions()
-    probabilities = np.empty(successors.shape)
+    policy: Array = np.empty(observed.mdp.successors.shape, dtype=np.bool_ if trial else np.float64)
     ask = _choices if trial else _probabilities
-    blocks = observations_at(task.vector_env(min(_BATCH, space.size)), np.arange(space.size))
-    with progress.bar(f"Asking {agent.name} about every state", space.size) as advance:
-        for number, (block, observation, masks) in enumerate(blocks):
-            probabilities[block] = ask(agent, observation, masks)
+    with progress.bar(f"Asking {agent.name} about every state", len(policy)) as advance:
+        for number, (block, observation, masks) in enumerate(observed.in_blocks()):
+            policy[block] = ask(agent, observation, masks)
             is_checked = number % _ASKED_TWICE == 0
-            if is_checked and not np.allclose(probabilities[block], ask(agent, observation, masks)):
+            if is_checked and not np.allclose(policy[block], ask(agent, observation, masks)):
                 return None
             advance(len(observation))
     # Memory that is kept outside `state` shows here: real play would differ from the table.
-    moves = judge_for(task, trial.starts).follow(trial.starts, trial.actions) if trial else ()
-    if not all(probabilities[position.states, actions].all() for position, actions in moves):
+    if trial and not _explains(observed, policy, trial):
         return None
 
-    lost = regrets(space.all_action_costs(successors))
-    expected = expectations(successors, probabilities, lost, task.move_limit)
-    starts = task.all_starts()
-    wins, lengths, perfect_moves, regret = (values[starts] for values in expected)
-    distances = space.moves_to_win(starts)
+    lost = judge.regrets(positions)
+    counted = [mdp.successors == WIN, np.broadcast_to(1, lost.shape), lost < TOLERANCE, lost]
+    policy = policy if mdp is observed.mdp else policy[rows]
+    wins, moves, perfect_moves, regret = policy_values(mdp, policy, counted, 1, task.move_limit)[
+        :, mdp.starts
+    ]
+    first = positions.where(mdp.starts)
+    best = np.minimum(judge.perfect_moves(first), task.move_limit)
+    distances = judge.space.moves_to_win(first.states)
     return Scores(
-        OPTIMAL, starts, wins, lengths, distances, distances, perfect_moves.sum(), regret.sum()
+        judge.reference,
+        task.all_starts(),
+        wins,
+        moves,
+        best,
+        distances,
+        perfect_moves.sum(),
+        regret.sum(),
     )
+
+
+def _explains(observed: ObservedMDP, policy: Array, trial: Played) -> bool:
+    starts = np.empty(observed.space.size, dtype=np.int64)
+    starts[observed.states[observed.mdp.starts]] = observed.mdp.starts
+    rows = starts[observed.space.numbers_of_states(trial.starts)]
+    for actions in trial.actions.T:
+        if not policy[rows, actions][actions != NOT_PLAYED].all():
+            return False
+        rows = observed.mdp.successors[rows, actions]
+    return True
 
 
 def _choices(agent: Agent, observation: Array, masks: Array) -> Array:

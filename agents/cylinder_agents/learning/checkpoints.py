@@ -3,6 +3,7 @@
 import time
 from importlib.util import find_spec
 
+import numpy as np
 from stable_baselines3.common.logger import Logger
 
 from cylinder_agents.core.rollout import play
@@ -25,7 +26,9 @@ class RunCheckpoints:
             task.all_starts() if is_small else task.draw_starts(VALIDATION_STARTS, _VALIDATION_SEED)
         )
         states = [task.game.start_at(number) for number in self._starts.tolist()]
-        self._optimal_moves = float(judge_for(task, states).perfect_moves(states).mean())
+        judge = judge_for(task, states)
+        perfect = judge.perfect_moves(judge.begin(states))
+        self._optimal_moves = float(np.minimum(perfect, task.move_limit).mean())
         self._began = time.perf_counter() - (history[-1].seconds if history else 0)
         self._steps_shown = 0
         self.logger = Logger(None, [])

@@ -15,49 +15,49 @@ from cylinder_envs.maze.game import MazeFamily
 def _random(task: Task) -> Policy:
     from cylinder_agents.players.baselines.uniform import Uniform
 
-    return Uniform(task.game)
+    return Uniform(task)
 
 
 def _greedy(task: Task) -> Policy:
     from cylinder_agents.players.baselines.greedy import Greedy
 
-    return Greedy(task.game)
+    return Greedy(task)
 
 
 def _memoryless(task: Task) -> Policy:
     from cylinder_agents.players.baselines.memoryless import Memoryless
 
-    return Memoryless(task.game, task.move_limit)
+    return Memoryless(task)
 
 
 def _wall_follower(task: Task) -> Policy:
     from cylinder_agents.players.baselines.wall_follower import WallFollower
 
-    return WallFollower(task.game)
+    return WallFollower(task)
 
 
 def _explorer(task: Task) -> Policy:
     from cylinder_agents.players.baselines.explorer import Explorer
 
-    return Explorer(task.game)
+    return Explorer(task)
 
 
 def _omniscient(task: Task) -> Policy:
     from cylinder_agents.players.optimal import ShortestPath
 
-    return ShortestPath(task.game)
+    return ShortestPath(task)
 
 
 def _optimal(task: Task) -> Policy:
     from cylinder_agents.players.optimal import BeliefPlayer
-    from cylinder_agents.solvers.judge import fair_plan
+    from cylinder_agents.solvers.belief import belief_plan
 
-    if not task.game.hides_state:
+    if not task.world.hides_state:
         return _omniscient(task)
-    plan = fair_plan(task)
+    plan = belief_plan(task.world)
     if isinstance(plan, Exception):
         raise plan
-    return BeliefPlayer(task.game, plan)
+    return BeliefPlayer(task, plan)
 
 
 class Builtin(NamedTuple):

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from cylinder_agents.core.policy import PolicyWithMemory, RawPolicy
-from cylinder_agents.core.task import Array
+from cylinder_agents.core.task import Array, Task
 from cylinder_agents.solvers.belief import UNFORESEEN, BeliefPlan
-from cylinder_agents.solvers.search import state_space
-from cylinder_agents.solvers.space import UNSEEN, WIN
-from cylinder_envs.core.game import Game
+from cylinder_agents.solvers.exploring import state_space
+from cylinder_agents.solvers.mdp import WIN
+from cylinder_agents.solvers.space import UNSEEN
 from cylinder_envs.core.state import unflatten
 from cylinder_envs.support.errors import CylinderError
 
@@ -17,17 +17,17 @@ from cylinder_envs.support.errors import CylinderError
 class ShortestPath(RawPolicy):
     """Sees the whole state, and takes the lowest action that begins a shortest win."""
 
-    def __init__(self, game: Game[Any]) -> None:
-        super().__init__(game)
-        self._game = game
-        self._like = game.deal(0)
-        self._space = state_space(game, [self._like])
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self._world = task.world
+        self._like = task.game.deal(0)
+        self._space = state_space(self._world, [self._like])
 
     def act(self, rows: Array, state: Any, begins: Array) -> tuple[Array, None]:
         try:
             numbers = self._space.numbers_of(rows)
         except KeyError:
-            self._space = state_space(self._game, [unflatten(row, self._like) for row in rows])
+            self._space = state_space(self._world, [unflatten(row, self._like) for row in rows])
             numbers = self._space.numbers_of(rows)
         numbers[numbers == WIN] = 0  # after a win any answer will do
         return self._space.action_costs(numbers).argmin(axis=1), None
@@ -36,8 +36,8 @@ class ShortestPath(RawPolicy):
 class BeliefPlayer(PolicyWithMemory):
     """Sees only the screen, and remembers which states he may be in."""
 
-    def __init__(self, game: Game[Any], plan: BeliefPlan) -> None:
-        super().__init__(game)
+    def __init__(self, task: Task, plan: BeliefPlan) -> None:
+        super().__init__(task)
         self._plan = plan
 
     def recall(
@@ -49,8 +49,9 @@ class BeliefPlayer(PolicyWithMemory):
         )
         is_over = (screens == UNSEEN) & ~begins  # only a win shows a screen that no state has
         if (beliefs[~is_over] == UNFORESEEN).any():
+            advice = self._plan.space.world.game_class.start_advice
             raise CylinderError(
-                "'optimal' plans for the env's own starts, and this episode began elsewhere. Add "
-                "the cell to start_cells, or use 'omniscient'."
+                "'optimal' plans for the env's own starts, and this episode began elsewhere. "
+                f"'omniscient' plays from anywhere. {advice}".rstrip()
             )
         return self._plan.costs[beliefs].argmin(axis=1), beliefs

@@ -1,18 +1,21 @@
 """The best play for someone who knows the game but sees only the screen.
 
 A *belief* is the states he may be in, each weighted by the number of starts that lead to it. A key
-and the next screen turn one belief into another, and the plan is a shortest path over beliefs.
+and the next screen turn one belief into another, which makes an MDP with a row for each.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import Any
+from functools import lru_cache
 
 import numpy as np
+import scipy
 
 from cylinder_agents.core.task import Array
-from cylinder_agents.solvers.space import WIN, ExploredSpace, UnsolvableError, every_start
-from cylinder_envs.core.game import Game
+from cylinder_agents.solvers.dynamic_programming import action_values, optimal_values
+from cylinder_agents.solvers.exploring import explored_space
+from cylinder_agents.solvers.mdp import MDP, WIN, UnsolvableError
+from cylinder_envs.core.parts import World
 
 MAX_WEIGHED_STATES = 2_000_000
 """The most states, added up over all beliefs, that planning will look at."""
@@ -24,24 +27,34 @@ UNFORESEEN = -1
 
 
 class BeliefPlan:
-    def __init__(self, game: Game[Any]) -> None:
-        if not game.is_one_world:
+    def __init__(self, world: World) -> None:
+        if not world.is_one_world:
             raise UnsolvableError(
-                "With a new layout each episode, the best play from the screen alone cannot be "
+                "With a new world each episode, the best play from the screen alone cannot be "
                 "computed. 'omniscient' gives a bound."
             )
-        starts = every_start(game)
-        self.starts = frozenset(starts)
-        self.space = ExploredSpace(game, starts)
+        self.space = explored_space(world)
+        start_numbers = self.space.mdp.starts.tolist()
+        self.starts = frozenset(map(self.space.state_at, start_numbers))
         self.beliefs: list[Belief] = []
         self._numbers: dict[Belief, int] = {}
-        self._shown: list[int] = self.space.screens[1].tolist()
-        start_numbers = self.space.numbers_of_states(starts).tolist()
+        self._shown: list[int] = self.space.screens.shown.tolist()
         self._openings = self._split((number, 1) for number in start_numbers)
-        self._children = self._explore()
-        weights = np.array([sum(weight for _, weight in belief) for belief in self.beliefs])
-        totals = self._total_moves(weights, len(game.keys))
+        self._steps, self._children = self._explore()
 
+        members = [(n, *member) for n, belief in enumerate(self.beliefs) for member in belief]
+        beliefs, states, weights = np.array(members).T
+        sizes = np.bincount(beliefs, weights)
+        self.posterior = scipy.sparse.csr_array(
+            (weights / sizes[beliefs], (beliefs, states)), shape=(len(sizes), self.space.size)
+        )
+        """For each belief, the probability of each state."""
+        self.mdp = self._tabulate(beliefs, states, weights / sizes[beliefs])
+
+        rewards = np.full((len(sizes), world.action_count), -1.0)
+        values = action_values(self.mdp, optimal_values(self.mdp, rewards), rewards)
+        # Added up over a belief's starts the moves are whole, so rounding makes equal keys tie.
+        totals = np.rint(-values * sizes[:, None])
         best = totals.min(axis=1)[list(self._openings.values())].sum()
         if np.isinf(best):
             raise UnsolvableError(
@@ -50,7 +63,7 @@ class BeliefPlan:
             )
         self.total_moves = int(best)
         """The moves of the best play, added up over all starts."""
-        self.costs: Array = totals / weights[:, None]
+        self.costs: Array = totals / sizes[:, None]
         """For each belief and action, the moves to expect if he plays his best after it."""
 
     def first(self, screens: Array) -> Array:
@@ -58,8 +71,14 @@ class BeliefPlan:
         return np.array([self._openings.get(screen, UNFORESEEN) for screen in screens.tolist()])
 
     def next(self, beliefs: Array, actions: Array, screens: Array) -> Array:
-        steps = zip(beliefs.tolist(), actions.tolist(), screens.tolist(), strict=True)
-        return np.array([self._children.get(step, UNFORESEEN) for step in steps], dtype=np.int64)
+        steps = self._step_number(beliefs.astype(np.int64), actions, screens)
+        places = np.searchsorted(self._steps[:-1], steps)
+        is_foreseen = (self._steps[places] == steps) & (screens >= 0)
+        return np.where(is_foreseen, self._children[places], UNFORESEEN)
+
+    def _step_number(self, belief: Array, action: Array, screen: Array) -> Array:
+        choice = belief * self.space.world.action_count + action
+        return np.asarray(choice * len(self.space.screens.distinct) + screen)
 
     def _split(self, weighted: Iterable[tuple[int, int]]) -> dict[int, int]:
         """The belief that each screen would leave. Those who have won drop out."""
@@ -75,10 +94,10 @@ class BeliefPlan:
                 self.beliefs.append(belief)
         return numbers
 
-    def _explore(self) -> dict[tuple[int, int, int], int]:
-        """(belief, action, screen) -> belief, for all that any play can lead to."""
-        by_action = self.space.transitions().T.tolist()
-        children = {}
+    def _explore(self) -> tuple[Array, Array]:
+        """Every step that play can take, by number and in order, and the belief that it leaves."""
+        by_action = self.space.mdp.successors.T.tolist()
+        steps = []
         weighed = 0
         for number, belief in enumerate(self.beliefs):  # grows as new beliefs are found
             weighed += len(belief)
@@ -89,18 +108,31 @@ class BeliefPlan:
                 )
             for action, successors in enumerate(by_action):
                 reached = self._split((successors[state], weight) for state, weight in belief)
-                for screen, child in reached.items():
-                    children[number, action, screen] = child
-        return children
+                steps += [(number, action, *each) for each in sorted(reached.items())]
+        past_the_last = len(self.beliefs), 0, 0, UNFORESEEN
+        beliefs, actions, screens, children = np.array([*steps, past_the_last]).T
+        return self._step_number(beliefs, actions, screens), children
 
-    def _total_moves(self, weights: Array, action_count: int) -> Array:
-        """Value iteration down from infinity. The totals are whole numbers, and so exact."""
-        choices = np.array([belief * action_count + action for belief, action, _ in self._children])
-        children = np.array(list(self._children.values()))
-        best = np.full(len(weights), np.inf)
-        while True:
-            later = np.bincount(choices, best[children], minlength=len(weights) * action_count)
-            totals: Array = weights[:, None] + later.reshape(-1, action_count)
-            if np.array_equal(totals.min(axis=1), best):
-                return totals
-            best = totals.min(axis=1)
+    def _tabulate(self, beliefs: Array, states: Array, probabilities: Array) -> MDP:
+        """Each argument has an entry for each state of each belief."""
+        model, shown = self.space.mdp, self.space.screens.shown
+        actions, reached = np.arange(model.action_count), model.successors[states]
+        children = np.where(
+            reached == WIN, WIN, self.next(beliefs[:, None], actions, shown[reached])
+        )
+        event_count = int(model.events.max()) + 1
+        numbers = children * event_count + model.events[states]
+        distinct, outcomes = np.unique(numbers.ravel(), return_inverse=True)
+        choices = (beliefs[:, None] * len(actions) + actions).ravel()
+        chance = scipy.sparse.csr_array((probabilities.repeat(len(actions)), (choices, outcomes)))
+        successors, events = np.divmod(distinct, event_count)
+        return MDP(successors, events, self.first(shown[model.starts]), len(actions), chance)
+
+
+@lru_cache(maxsize=8)
+def belief_plan(world: World) -> BeliefPlan | UnsolvableError:
+    """The world's plan, or why it has none. Either is worked out once."""
+    try:
+        return BeliefPlan(world)
+    except UnsolvableError as reason:
+        return reason

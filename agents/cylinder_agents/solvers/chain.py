@@ -1,63 +1,72 @@
-"""The exact value of a policy without memory: a Markov chain, followed to the move limit."""
+"""A policy in an MDP is a Markov chain, and its values and occupancy are sums of matrix powers."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import scipy
 
 from cylinder_agents.core.task import Array
-from cylinder_agents.solvers.judge import TOLERANCE
-from cylinder_agents.solvers.space import WIN
-from cylinder_agents.support import progress
-from cylinder_envs.compiled.jit import compile_kernel
-from cylinder_envs.compiled.threads import in_blocks
+from cylinder_agents.solvers.mdp import Sparse, UnsolvableError, steps_to
+from cylinder_agents.solvers.series import power_series, powers
 
 
-class Expectations(NamedTuple):
-    """For an episode from each state: its chance of a win, and its expected sums."""
+@dataclass(frozen=True, eq=False)
+class MarkovChain:
+    matrix: Sparse
+    """The chance of going from each row to each."""
+    may_win: Array
+    """Whether the move from each row can end the episode."""
 
-    wins: Array
-    moves: Array
-    perfect_moves: Array
-    regret: Array
+    def values(self, gains: Array, discount: float, horizon: int | None) -> Array:
+        """The discounted sums to expect from each row. Each column of `gains` is one reward."""
+        if discount < 1 or horizon is not None or not self.is_trapped.any():
+            return power_series(self.matrix, gains, discount, horizon)
+        trapped = self.is_trapped[:, None]
+        values = power_series(self._until_trapped(), np.where(trapped, 0, gains), 1, None)
+        for column, endless in zip(values.T, (gains * trapped).T, strict=True):
+            rises, sinks = (
+                np.isfinite(steps_to(self.matrix, s)) for s in (endless > 0, endless < 0)
+            )
+            if (rises & sinks).any():
+                raise UnsolvableError(
+                    "This policy can loop for ever through both gains and losses, so its rewards "
+                    "add up to no one number. Give a gamma below 1, or a horizon."
+                )
+            column[rises], column[sinks] = np.inf, -np.inf
+        return values
 
+    def occupancy(self, first: Array, discount: float, horizon: int | None) -> Array:
+        """The discounted visits to expect in each row, from the distribution `first`."""
+        if discount < 1 or horizon is not None or not self.is_trapped.any():
+            return power_series(self.matrix.T, first[:, None], discount, horizon)[:, 0]
+        visits = power_series(self._until_trapped().T, first[:, None], 1, None)[:, 0]
+        visits[self.is_trapped & np.isfinite(steps_to(self.matrix.T, first > 0))] = np.inf
+        return visits
 
-def expectations(
-    successors: Array, probabilities: Array, regrets: Array, limit: int
-) -> Expectations:
-    """Each argument but the limit has a row for every state and a column for every action."""
-    size = len(successors)
-    # One more row, which WIN indexes: the episode is won and nothing else happens.
-    now, later = np.zeros((2, size + 1, len(Expectations._fields)))
-    now[WIN, 0] = later[WIN, 0] = 1
-    back_up = compile_kernel(_back_up, threaded=True)
+    def distributions(self, first: Array) -> Iterator[Array]:
+        """The chance to be in each row, after no move, one move, and so on."""
+        return powers(self.matrix.T, first)
 
-    def one_more_move(block: slice) -> None:
-        back_up(successors[block], probabilities[block], regrets[block], later, now[block])
+    def rewards_ahead(self, gains: Array) -> Iterator[Array]:
+        """From each row, the reward to expect of the first move, the second, and so on."""
+        return powers(self.matrix, gains)
 
-    with progress.bar("Following every episode", limit) as advance:
-        for _ in range(limit):
-            now, later = later, now
-            in_blocks(one_more_move, size)
-            advance(1)
-    return Expectations(*now[:WIN].T)
+    @cached_property
+    def traps(self) -> Array:
+        """A number for each set of rows that play never leaves, and -1 for the other rows."""
+        count, labels = scipy.sparse.csgraph.connected_components(self.matrix, connection="strong")
+        sources = np.repeat(labels, np.diff(self.matrix.indptr))
+        has_exit = np.zeros(count, dtype=np.bool_)
+        has_exit[sources[sources != labels[self.matrix.indices]]] = True
+        has_exit[labels[self.may_win]] = True
+        return np.where(has_exit[labels], -1, labels)
 
+    @property
+    def is_trapped(self) -> Array:
+        return self.traps >= 0
 
-def _back_up(
-    successors: Array, probabilities: Array, regrets: Array, later: Array, now: Array
-) -> None:
-    for state in range(len(successors)):
-        wins = moves = perfect = regret = 0.0
-        for action in range(successors.shape[1]):
-            chance = probabilities[state, action]
-            if chance > 0:
-                reached, loss = successors[state, action], regrets[state, action]
-                wins += chance * later[reached, 0]
-                moves += chance * later[reached, 1]
-                perfect += chance * (later[reached, 2] + (loss < TOLERANCE))
-                regret += chance * (later[reached, 3] + loss)
-        now[state, 0], now[state, 1], now[state, 2], now[state, 3] = (
-            wins,
-            moves + 1,
-            perfect,
-            regret,
-        )
+    def _until_trapped(self) -> Sparse:
+        """The chain in which a trap ends the episode, so that all its sums are finite."""
+        return scipy.sparse.diags_array((~self.is_trapped).astype(np.float64)) @ self.matrix

@@ -1,26 +1,17 @@
 """The shortest win from one state, without solving the rest."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from cylinder_agents.solvers.space import WIN, ExploredSpace, StateSpace
-from cylinder_envs.core.game import Game
+from cylinder_agents.solvers.exploring import state_space
+from cylinder_agents.solvers.mdp import WIN
+from cylinder_envs.core.parts import World
 
 
-def state_space(game: Game[Any], roots: Iterable[Any]) -> StateSpace:
-    """A space that holds at least all that can be reached from `roots`."""
-    if game.numbering is None:
-        return ExploredSpace(game, roots)
-    from cylinder_agents.solvers.table import NumberedSpace  # loads Numba
-
-    return NumberedSpace(game)
-
-
-def shortest_win(game: Game[Any], start: Any) -> list[int] | None:
+def shortest_win(world: World, start: Any) -> list[int] | None:
     """The actions of a shortest win, found breadth first, or None if there is no win."""
-    space = state_space(game, [start])
+    space = state_space(world, [start])
     seen = np.zeros(space.size, dtype=np.bool_)  # untouched pages cost nothing
     frontier = space.numbers_of_states([start])
     layers = []

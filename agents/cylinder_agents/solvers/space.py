@@ -1,21 +1,17 @@
-"""A game's states by number, with the moves between them and each one's distance to a win."""
+"""A world's states by number, with the moves between them and each one's distance to a win."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium import spaces
 
 from cylinder_agents.core.task import Array
-from cylinder_envs.core.game import Game
+from cylinder_agents.solvers.mdp import MDP, WIN, UnsolvableError
+from cylinder_envs.core.parts import World
 from cylinder_envs.core.rules import WON
 from cylinder_envs.core.state import flatten
-from cylinder_envs.support.errors import CylinderError
-
-WIN = -1
-"""In place of a successor's number: the move wins."""
 
 UNSEEN = -1
 """In place of a screen's number: no state in play shows it."""
@@ -23,16 +19,28 @@ UNSEEN = -1
 MAX_EXPLORED = 2_000_000
 
 
-class UnsolvableError(CylinderError):
-    """An exact answer does not exist, or would pass a stated limit."""
+class Screens(NamedTuple):
+    distinct: list[Any]
+    shown: Array
+    """For each state, the number of its screen among those."""
 
 
 class StateSpace(ABC):
+    world: World
     size: int
+    starts: Array | slice
+    """The numbers of the starts. Many millions in a row are a slice."""
 
     @abstractmethod
-    def numbers_of(self, rows: Array) -> Array:
+    def numbers_of(self, fields: Array) -> Array:
         """The number of each flattened state."""
+
+    @abstractmethod
+    def fields_of(self, numbers: Array) -> Array:
+        """The flattened state of each number."""
+
+    @abstractmethod
+    def state_at(self, number: int) -> Any: ...
 
     @abstractmethod
     def successors(self, numbers: Array) -> Array:
@@ -40,12 +48,13 @@ class StateSpace(ABC):
 
     @property
     @abstractmethod
+    def mdp(self) -> MDP:
+        """With a row for each state."""
+
+    @property
+    @abstractmethod
     def distances(self) -> Array:
         """Unsigned integers: the fewest moves to a win, or the type's maximum if there is none."""
-
-    def transitions(self) -> Array:
-        """The successors of every state."""
-        return self.successors(np.arange(self.size))
 
     def numbers_of_states(self, states: Sequence[Any]) -> Array:
         return self.numbers_of(np.array([flatten(state) for state in states], dtype=np.int64))
@@ -53,27 +62,34 @@ class StateSpace(ABC):
     def moves_to_win(self, numbers: Array) -> Array:
         """Distances as floats, with 0 for WIN and infinity where no win is left."""
         found = self.distances[numbers]
-        moves = np.where(found == np.iinfo(found.dtype).max, np.inf, found)
-        return np.where(numbers == WIN, 0.0, moves)
+        # Single precision holds any distance exactly, in half the memory.
+        moves = found.astype(np.float32)
+        moves[found == np.iinfo(found.dtype).max] = np.inf
+        moves[numbers == WIN] = 0
+        return moves
 
     def action_costs(self, numbers: Array) -> Array:
         """For each state and action, the fewest moves to a win that begin with that action."""
         return 1 + self.moves_to_win(self.successors(numbers))
 
-    def all_action_costs(self, transitions: Array) -> Array:
-        """`action_costs` for every state, in single precision to spare memory."""
-        after = np.append(self.moves_to_win(np.arange(self.size)), 0).astype(np.float32)
-        return (1 + after)[transitions]
+    @cached_property
+    def screens(self) -> Screens:
+        require_explorable(self.size)
+        numbers: dict[Any, int] = {}
+        screens = (self.world.screen(self.state_at(number)) for number in range(self.size))
+        shown = np.array([numbers.setdefault(screen, len(numbers)) for screen in screens])
+        return Screens(list(numbers), shown)
 
 
 class ExploredSpace(StateSpace):
-    """Every state that can be reached from some roots, found by playing the rules in Python."""
+    """Every state that can be reached from some starts, found by playing the rules in Python."""
 
-    def __init__(self, game: Game[Any], roots: Iterable[Any]) -> None:
-        move, setup, actions = game.rules.move, game.setup, range(len(game.keys))
-        numbers = {root: number for number, root in enumerate(dict.fromkeys(roots))}
+    def __init__(self, world: World, starts: Iterable[Any]) -> None:
+        move, setup, actions = world.rules.move, world.setup, range(world.action_count)
+        numbers: dict[Any, int] = {}
+        start_numbers = [numbers.setdefault(start, len(numbers)) for start in starts]
         self.states = list(numbers)
-        successors = []
+        successors, events = [], []
         for state in self.states:  # grows as the walk finds new states
             for action in actions:
                 reached, event = move(setup, state, action)
@@ -81,41 +97,38 @@ class ExploredSpace(StateSpace):
                 if number == len(self.states):
                     self.states.append(reached)
                 successors.append(number)
-            if len(numbers) > MAX_EXPLORED:
-                raise UnsolvableError(f"The game has more than {MAX_EXPLORED:,} states to explore.")
-        self.size = len(self.states)
-        self._game = game
-        self._successors = np.array(successors, dtype=np.int32).reshape(self.size, len(actions))
+                events.append(event)
+            require_explorable(len(numbers))
+        self.world, self.size = world, len(self.states)
+        self.starts = np.array(start_numbers)
+        self._mdp = MDP(
+            successors=np.array(successors, dtype=np.int32).reshape(self.size, -1),
+            events=np.array(events, dtype=np.uint8).reshape(self.size, -1),
+            starts=self.starts,
+            action_count=world.action_count,
+        )
         self._numbers = {tuple(flatten(state)): number for state, number in numbers.items()}
 
-    def numbers_of(self, rows: Array) -> Array:
+    def numbers_of(self, fields: Array) -> Array:
         """Raises KeyError for a state that was not reached."""
-        return np.array([self._numbers[tuple(row)] for row in rows.tolist()])
+        return np.array([self._numbers[tuple(row)] for row in fields.tolist()], dtype=np.int64)
+
+    def fields_of(self, numbers: Array) -> Array:
+        return self._fields[numbers]
+
+    def state_at(self, number: int) -> Any:
+        return self.states[number]
 
     def successors(self, numbers: Array) -> Array:
-        return self._successors[numbers]
+        return self._mdp.successors[numbers]
+
+    @property
+    def mdp(self) -> MDP:
+        return self._mdp
 
     @cached_property
     def distances(self) -> Array:
-        unknown = np.iinfo(np.uint32).max
-        found = np.full(self.size + 1, unknown, dtype=np.uint32)
-        found[WIN] = 0
-        unsolved = np.arange(self.size)
-        for depth in range(self.size):
-            solved = (found[self._successors[unsolved]] == depth).any(axis=1)
-            if not solved.any():
-                break
-            found[unsolved[solved]] = depth + 1
-            unsolved = unsolved[~solved]
-        return found[:WIN]
-
-    @cached_property
-    def screens(self) -> tuple[Array, Array]:
-        """The distinct screens as flattened rows, and which of them each state shows."""
-        rules, setup = self._game.rules, self._game.setup
-        rows = [flatten(rules.screen(setup, state)) for state in self.states]
-        distinct, shown = np.unique(rows, axis=0, return_inverse=True)
-        return distinct, shown.reshape(self.size)
+        return np.minimum(self._mdp.moves_to_win(), np.iinfo(np.uint32).max).astype(np.uint32)
 
     def screen_numbers(self, observations: Array) -> Array:
         """Which of `screens` each raw observation is, or UNSEEN."""
@@ -123,11 +136,16 @@ class ExploredSpace(StateSpace):
         return np.array([numbers.get(tuple(row), UNSEEN) for row in observations.tolist()])
 
     @cached_property
+    def _fields(self) -> Array:
+        return np.array(list(self._numbers), dtype=np.int64)
+
+    @cached_property
     def _raw_screens(self) -> dict[tuple[int, ...], int]:
         # The raw observation may leave off the last fields of a screen if they never change.
-        rows = self.screens[0][:, : spaces.flatdim(self._game.observer.space)].tolist()
-        return {tuple(row): number for number, row in enumerate(rows)}
+        rows = [tuple(flatten(screen)) for screen in self.screens.distinct]
+        return {row[: last + 1]: n for n, row in enumerate(rows) for last in range(len(row))}
 
 
-def every_start(game: Game[Any]) -> list[Any]:
-    return [game.start_at(number) for number in game.starts]
+def require_explorable(states: int) -> None:
+    if states > MAX_EXPLORED:
+        raise UnsolvableError(f"The game has more than {MAX_EXPLORED:,} states to explore.")

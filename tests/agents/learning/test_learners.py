@@ -15,7 +15,7 @@ from cylinder_agents.learning.learner import learner_class
 from cylinder_agents.learning.muon import orthogonalised
 from cylinder_agents.learning.run import Run
 from cylinder_agents.learning.value.lookahead import Beam, Lookahead
-from cylinder_agents.solvers.table import NumberedSpace
+from cylinder_agents.solvers.numbered import NumberedSpace
 from cylinder_envs import CylinderError, read_episodes
 
 TABLE = """
@@ -110,11 +110,11 @@ def test_a_search_keeps_to_its_budget_and_is_perfect_with_a_perfect_value(evalua
         GroundTruth("Ladder-v0").distances,
     )
     beam, starts = Beam(evaluations, width), task.draw_starts(50, seed=0)
-    perfect = Lookahead(task.game, lambda numbers: distances[numbers], beam)
+    perfect = Lookahead(task, lambda numbers: distances[numbers], beam)
     assert (next(play(Agent("", perfect, task), starts)).moves == distances[starts]).all()
 
     asked = []
-    blind = Lookahead(task.game, lambda states: asked.extend(states) or np.ones(len(states)), beam)
+    blind = Lookahead(task, lambda states: asked.extend(states) or np.ones(len(states)), beam)
     blind.predict(np.array([2] * 8 + [1]))
     assert min(evaluations // 2, 5) <= len(asked) <= evaluations
 
@@ -122,7 +122,7 @@ def test_a_search_keeps_to_its_budget_and_is_perfect_with_a_perfect_value(evalua
 def test_a_search_finds_a_win_that_its_value_does_not_see():
     task = Task.of("Ladder-v0", {"observation": "raw"})
     starts = np.flatnonzero(GroundTruth("Ladder-v0").distances == 3)[::20_000]
-    blind = Lookahead(task.game, lambda numbers: np.ones(len(numbers)), Beam(155, 25))
+    blind = Lookahead(task, lambda numbers: np.ones(len(numbers)), Beam(155, 25))
     assert set(next(play(Agent("", blind, task), starts)).moves) == {3}
 
 

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from cylinder_agents import GroundTruth, evaluate, load_agent, solve
 from cylinder_agents.core.task import Task
-from cylinder_agents.solvers import belief, cache, table
-from cylinder_agents.solvers.space import ExploredSpace, UnsolvableError
+from cylinder_agents.solvers import belief, cache, numbered
+from cylinder_agents.solvers.mdp import UnsolvableError
+from cylinder_agents.solvers.space import ExploredSpace
 from cylinder_envs import CylinderError
 from cylinder_envs.core.trail import Trail
 
@@ -57,19 +58,22 @@ def test_the_ladders_figures_at_other_sums(speed_sum, states, mean, longest):
 
 
 def test_solving_without_a_transition_table_gives_the_same(monkeypatch):
-    space = table.NumberedSpace(Task.of("Ladder-v0", {"speed_sum": 2}).game)
+    space = numbered.NumberedSpace(Task.of("Ladder-v0", {"speed_sum": 2}).world)
     with_table = space.solve()
-    monkeypatch.setattr(table, "MAX_TABLE_STATES", 0)
+    monkeypatch.setattr(numbered, "MAX_TABLE_STATES", 0)
     assert (space.solve() == with_table).all()
     with pytest.raises(UnsolvableError, match="transition table is limited"):
-        space.transitions()
+        _ = space.mdp
 
 
 def test_the_compiled_solver_agrees_with_the_plain_one():
-    game = Task.of("Ladder-v0", {"speed_sum": 1}).game
-    plain, compiled = ExploredSpace(game, [game.deal(7)]), table.NumberedSpace(game)
+    world = Task.of("Ladder-v0", {"speed_sum": 1}).world
+    plain, compiled = ExploredSpace(world, [world.start_at(7)]), numbered.NumberedSpace(world)
     assert plain.size > 10_000
     assert (compiled.distances[compiled.numbers_of_states(plain.states)] == plain.distances).all()
+    rows = compiled.numbers_of_states(plain.states)
+    assert (compiled.mdp.events[rows] == plain.mdp.events).all()
+    assert (compiled.fields_of(rows) == plain.fields_of(np.arange(plain.size))).all()
 
 
 @settings(max_examples=15)
@@ -147,7 +151,7 @@ def test_where_the_screen_cannot_tell_a_safe_move_from_a_trap_only_the_bound_is_
 def test_planning_stops_at_its_limit(monkeypatch):
     monkeypatch.setattr(belief, "MAX_WEIGHED_STATES", 1000)
     with pytest.raises(UnsolvableError, match="limit of 1,000 states"):
-        belief.BeliefPlan(Task.of("MazeTreasure-v0").game)
+        belief.BeliefPlan(Task.of("MazeTreasure-v0").world)
 
 
 def test_endless_levels_are_solved_one_range_at_a_time():

@@ -22,8 +22,8 @@ from cylinder_agents.learning.run import Arrays
 from cylinder_agents.learning.value.lookahead import Beam, Lookahead, look_ahead
 from cylinder_agents.learning.value.network import ValueNetwork
 from cylinder_agents.learning.weights import arrays_of, restore_network, restore_optimiser
-from cylinder_agents.solvers.space import WIN
-from cylinder_agents.solvers.table import NumberedSpace
+from cylinder_agents.solvers.mdp import WIN
+from cylinder_agents.solvers.numbered import NumberedSpace
 from cylinder_agents.support.settings import Settings
 from cylinder_envs.support.errors import CylinderError
 from cylinder_envs.support.memory import require_room
@@ -79,19 +79,19 @@ class ValueLearner(Learner):
         network = ValueNetwork(task, settings.net_arch, settings.groups)
         restore_network(network, arrays)
         raw = task.seen_raw()
-        glance = Lookahead(raw.game, network.moves_left, Beam(len(raw.game.keys), width=1))
+        glance = Lookahead(raw, network.moves_left, Beam(task.world.action_count, width=1))
         beam = Beam(settings.search_evaluations, settings.search_width)
-        return Agent(config.name, glance, raw, task, Lookahead(raw.game, network.moves_left, beam))
+        return Agent(config.name, glance, raw, task, Lookahead(raw, network.moves_left, beam))
 
     def learn(self, checkpoints: Checkpoints) -> None:
         task, count = self.config.training_task, self.config.n_envs
-        space, random = NumberedSpace(task.game), np.random.default_rng(self.seed)
+        space, random = NumberedSpace(task.world), np.random.default_rng(self.seed)
         states, moves = np.full(count, WIN), np.zeros(count, dtype=np.int64)
         most_moves = self.config.task.move_limit  # or a state with no win left would rise for ever
         while self.steps < self.config.steps:
             checkpoints.offer(self)
             is_over = (states < 0) | (moves == task.move_limit)
-            starts = random.integers(task.game.starts.start, task.game.starts.stop, size=count)
+            starts = random.integers(task.world.starts.start, task.world.starts.stop, size=count)
             states, moves = np.where(is_over, starts, states), np.where(is_over, 0, moves) + 1
             reached, left = look_ahead(space, self._network.moves_left, states[:, None])
             self._fit(states, np.minimum(1 + left.min(axis=1), most_moves))

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cylinder_agents.core.policy import RawPolicy
-from cylinder_agents.core.task import Array
-from cylinder_agents.solvers.space import WIN
-from cylinder_agents.solvers.table import NumberedSpace
-from cylinder_envs.core.game import Game
+from cylinder_agents.core.task import Array, Task
+from cylinder_agents.solvers.mdp import WIN
+from cylinder_agents.solvers.numbered import NumberedSpace
 
 Value = Callable[[Array], Array]
 """State numbers -> the moves that a win from each is thought to take."""
@@ -53,11 +52,11 @@ def remembered(value: Value, size: int) -> Value:
 class Lookahead(RawPolicy):
     """A beam search. With one evaluation for each action, it looks just one move ahead."""
 
-    def __init__(self, game: Game[Any], value: Value, beam: Beam) -> None:
-        super().__init__(game)
-        self._space, self._beam = NumberedSpace(game), beam
+    def __init__(self, task: Task, value: Value, beam: Beam) -> None:
+        super().__init__(task)
+        self._space, self._beam = NumberedSpace(task.world), beam
         self._value = remembered(value, self._space.size)
-        self._action_count = len(game.keys)
+        self._action_count = task.world.action_count
 
     def act(self, rows: Array, state: Any, begins: Array) -> tuple[Array, None]:
         choices, budget = self._action_count, self._beam.evaluations

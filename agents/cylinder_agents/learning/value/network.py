@@ -6,8 +6,9 @@ import torch
 from gymnasium import spaces
 from torch import nn
 
-from cylinder_agents.core.rollout import observations_at
 from cylinder_agents.core.task import Array, Task
+from cylinder_agents.solvers.numbered import NumberedSpace
+from cylinder_envs.compiled.observing import Observations
 
 _BIAS_GAIN = 4  # a group's biases see few states in each update, so they take longer steps
 _STATES_AT_ONCE = 1024  # their activations stay in the processor's cache
@@ -36,10 +37,10 @@ class GatedLayer(nn.Module):
 class ValueNetwork(nn.Module):
     def __init__(self, task: Task, layers: list[int], groups: int, seed: int = 0) -> None:
         super().__init__()
-        assert task.game.numbering
-        self._states_in_a_group = -(-task.game.numbering.size // groups)
-        self._envs = task.vector_env(_STATES_AT_ONCE)
-        widths = [spaces.flatdim(task.game.observer.space), *layers]
+        self._space = NumberedSpace(task.world)
+        self._observations = Observations(task.world, task.observation)
+        self._states_in_a_group = -(-self._space.size // groups)
+        widths = [spaces.flatdim(task.observation.space), *layers]
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self.hidden = nn.ModuleList(GatedLayer(a, b, groups) for a, b in pairwise(widths))
@@ -47,8 +48,10 @@ class ValueNetwork(nn.Module):
 
     def forward(self, numbers: Array) -> torch.Tensor:
         parts = [torch.empty(0)]
-        for block, features, _ in observations_at(self._envs, numbers):
-            groups = torch.from_numpy(numbers[block] // self._states_in_a_group)
+        for first in range(0, len(numbers), _STATES_AT_ONCE):
+            block = numbers[first : first + _STATES_AT_ONCE]
+            features, _ = self._observations.of(self._space.fields_of(block))
+            groups = torch.from_numpy(block // self._states_in_a_group)
             activations = torch.from_numpy(features)
             for layer in self.hidden:
                 activations = layer(activations, groups)

@@ -1,23 +1,20 @@
 """The ladder player who looks one move ahead."""
 
-from typing import Any
-
 import numpy as np
 
 from cylinder_agents.core.policy import StochasticPolicy
-from cylinder_agents.core.task import Array
-from cylinder_agents.solvers.space import WIN
-from cylinder_agents.solvers.table import NumberedSpace
-from cylinder_envs.core.game import Game
+from cylinder_agents.core.task import Array, Task
+from cylinder_agents.solvers.mdp import WIN
+from cylinder_agents.solvers.numbered import NumberedSpace
 from cylinder_envs.ladder.rules import TIERS
 
 
 class Greedy(StochasticPolicy):
     """Takes a move that leaves him highest, and among those any at random."""
 
-    def __init__(self, game: Game[Any]) -> None:
-        super().__init__(game)
-        self._space = NumberedSpace(game)
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self._space = NumberedSpace(task.world)
 
     def action_probabilities(self, observation: Array) -> Array:
         numbers = np.maximum(self._space.numbers_of(observation), 0)  # after a win, any will do

@@ -4,16 +4,14 @@ No fixed choice for each screen escapes the shipped maze from every start, so he
 probabilities. They are fitted by gradient descent on his exact mean score.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
 from cylinder_agents.core.policy import StochasticPolicy
-from cylinder_agents.core.task import Array
-from cylinder_agents.solvers.space import WIN, ExploredSpace, every_start
-from cylinder_envs.core.game import Game
+from cylinder_agents.core.task import Array, Task
+from cylinder_agents.solvers.dynamic_programming import policy_gradient
+from cylinder_agents.solvers.exploring import explored_space
 
 _CERTAIN = 50
 _ITERATIONS = 100
@@ -22,16 +20,11 @@ _RESTRAINTS = (1e-2, 1e-3, 0.0)
 
 
 class Memoryless(StochasticPolicy):
-    def __init__(self, game: Game[Any], move_limit: int) -> None:
-        super().__init__(game)
-        starts = every_start(game)
-        self._space = space = ExploredSpace(game, starts)
-        screens, self._shown = space.screens
-        self._successors = space.transitions()
-        self._move_limit = move_limit
-        dealt = np.bincount(space.numbers_of_states(starts), minlength=space.size)
-        self._first = dealt / len(starts)
-        shape = len(screens), len(game.keys)
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self._space, self._move_limit = explored_space(task.world), task.move_limit
+        self._rewards = np.full(self._space.mdp.successors.shape, -1.0)
+        shape = len(self._space.screens.distinct), task.world.action_count
         logits = np.zeros(shape).ravel()
         for restraint in _RESTRAINTS:
             limit = {"maxiter": _ITERATIONS}
@@ -47,22 +40,9 @@ class Memoryless(StochasticPolicy):
 
     def _score(self, logits: Array, restraint: float) -> tuple[float, Array]:
         """The mean moves over all starts plus the restraint, and the gradient of that."""
-        size, action_count = self._successors.shape
-        by_screen = softmax(logits.reshape(-1, action_count), axis=1)
-        chances = by_screen[self._shown]
-        targets = self._successors.ravel() % (size + 1)  # WIN is one past the last state
-
-        occupancy: list[Array] = [self._first]
-        for _ in range(self._move_limit - 1):
-            flow = occupancy[-1][:, None] * chances
-            occupancy.append(np.bincount(targets, flow.ravel(), size + 1)[:WIN])
-        remaining, slope = np.zeros(size + 1), np.zeros_like(chances)
-        for share in reversed(occupancy):
-            costs = 1 + remaining[self._successors]
-            remaining[:WIN] = (chances * costs).sum(axis=1)
-            slope += share[:, None] * (costs - remaining[:WIN, None])
-
+        mdp, shown = self._space.mdp, self._space.screens.shown
+        by_screen = softmax(logits.reshape(-1, mdp.action_count), axis=1)
+        value, slope = policy_gradient(mdp, by_screen[shown], self._rewards, self._move_limit)
         gradient = np.zeros_like(by_screen)
-        np.add.at(gradient, self._shown, slope * chances)
-        score = self._first @ remaining[:WIN] + restraint * logits @ logits
-        return float(score), gradient.ravel() + 2 * restraint * logits
+        np.add.at(gradient, shown, -slope)
+        return float(restraint * logits @ logits - value), gradient.ravel() + 2 * restraint * logits

@@ -1,4 +1,4 @@
-"""Solves a game with millions of numbered states into one byte for each."""
+"""Solves a world with millions of numbered states into one byte for each."""
 
 from functools import cached_property, partial
 from typing import Any
@@ -7,13 +7,13 @@ import numpy as np
 
 from cylinder_agents.core.task import Array
 from cylinder_agents.solvers import cache
-from cylinder_agents.solvers.space import WIN, StateSpace, UnsolvableError
+from cylinder_agents.solvers.mdp import MDP, WIN, UnsolvableError
+from cylinder_agents.solvers.space import StateSpace
 from cylinder_agents.support import progress
-from cylinder_envs.compiled.intrinsics import load_state
+from cylinder_envs.compiled.intrinsics import load_state, store_state
 from cylinder_envs.compiled.jit import compile_kernel, digest_of
 from cylinder_envs.compiled.threads import in_blocks
-from cylinder_envs.core.game import Game
-from cylinder_envs.core.parts import parts_of
+from cylinder_envs.core.parts import World
 from cylinder_envs.core.rules import WON
 from cylinder_envs.core.state import flatten
 from cylinder_envs.support.errors import CylinderError, quoted
@@ -27,12 +27,13 @@ _UNKNOWN = 255
 class NumberedSpace(StateSpace):
     """All the states of a game that numbers them itself, played by compiled code."""
 
-    def __init__(self, game: Game[Any]) -> None:
-        assert game.numbering
-        self.size, number_of = game.numbering
-        start_at, move = game.rules.start_at, game.rules.move
-        self._setup, self._action_count = game.setup, len(game.keys)
-        like, action_count = parts_of(game).world.blank_state(), self._action_count
+    def __init__(self, world: World) -> None:
+        assert world.numbering
+        self.world, (self.size, number_of) = world, world.numbering
+        self.starts = slice(world.starts.start, world.starts.stop)
+        start_at, move = world.rules.start_at, world.rules.move
+        self._setup, self._action_count = world.setup, world.action_count
+        like, action_count = world.blank_state(), self._action_count
 
         def number_rows(setup: Any, size: int, rows: Array, numbers: Array) -> bool:
             for row in range(len(rows)):
@@ -43,52 +44,65 @@ class NumberedSpace(StateSpace):
                 numbers[row] = number if number < size else WIN
             return True
 
-        def expand(setup: Any, numbers: Array, successors: Array) -> None:
+        def expand(setup: Any, numbers: Array, successors: Array, events: Array) -> None:
             for row in range(len(numbers)):
                 state = start_at(setup, numbers[row])
                 for action in range(action_count):
                     reached, event = move(setup, state, action)
                     successors[row, action] = WIN if event == WON else number_of(setup, reached)
+                    events[row, action] = event + 0  # which turns an IntEnum into an int
+
+        def spell_out(setup: Any, numbers: Array, fields: Array) -> None:
+            for row in range(len(numbers)):
+                store_state(fields[row], 0, like, start_at(setup, numbers[row]))
 
         self._digest = digest_of(expand, _settle, self._setup, self.size)
         self._width = len(flatten(like))
         self._number_rows = compile_kernel(number_rows)
+        self._spell_out = compile_kernel(spell_out)
         self._expand = compile_kernel(expand, threaded=True)
 
-    def numbers_of(self, rows: Array) -> Array:
+    def numbers_of(self, fields: Array) -> Array:
         """WIN for a state that is won. Compiled code checks no bounds, so all else is refused."""
-        rows, numbers = np.array(rows, dtype=np.int64, order="C"), np.empty(len(rows), np.int64)
+        rows, numbers = np.array(fields, dtype=np.int64, order="C"), np.empty(len(fields), np.int64)
         is_shaped = rows.shape[1:] == (self._width,)
         if not is_shaped or not self._number_rows(self._setup, self.size, rows, numbers):
             raise CylinderError(f"Not all of {quoted(rows)} are states under {self._setup}.")
         return numbers
 
+    def fields_of(self, numbers: Array) -> Array:
+        fields = np.empty((len(numbers), self._width), dtype=np.int64)
+        self._spell_out(self._setup, np.array(numbers, dtype=np.int64), fields)
+        return fields
+
+    def state_at(self, number: int) -> Any:
+        return self.world.start_at(number)
+
     def successors(self, numbers: Array) -> Array:
-        successors = np.empty((len(numbers), self._action_count), dtype=np.int32)
-        self._expand(self._setup, np.asarray(numbers, dtype=np.int64, order="C"), successors)
+        successors, events = self._blank_tables(len(numbers))
+        self._expand(
+            self._setup, np.asarray(numbers, dtype=np.int64, order="C"), successors, events
+        )
         return successors
 
-    def transitions(self) -> Array:
-        """The successors of every state."""
+    @cached_property
+    def mdp(self) -> MDP:
         if self.size > MAX_TABLE_STATES:
             raise UnsolvableError(
                 f"A transition table is limited to {MAX_TABLE_STATES:,} states, and this game has "
                 f"{self.size:,}."
             )
-        table = np.empty((self.size, self._action_count), dtype=np.int32)
-        in_blocks(
-            lambda b: self._expand(self._setup, np.arange(b.start, b.stop), table[b]), self.size
-        )
-        return table
+        starts = np.arange(self.world.starts.start, self.world.starts.stop)
+        return MDP(*self._tabulate(), starts, self._action_count)
 
     @cached_property
     def distances(self) -> Array:
         return cache.cached(digest_of(self._setup), self._digest, self.size, self.solve)
 
     def solve(self) -> Array:
-        """Work outwards from the win: each sweep finds the states that are one move further."""
+        """Breadth first from the win: each sweep finds the states that are one move further."""
         distances = np.full(self.size, _UNKNOWN, dtype=np.uint8)
-        table = self.transitions() if self.size <= MAX_TABLE_STATES else None
+        table = self._tabulate()[0] if self.size <= MAX_TABLE_STATES else None
         settle = compile_kernel(_settle, threaded=True)
 
         def sweep(depth: int, block: slice) -> int:
@@ -108,6 +122,20 @@ class NumberedSpace(StateSpace):
                 if not solved or not unsolved:
                     return distances
         raise UnsolvableError(f"Some wins take more than the limit of {_UNKNOWN - 1} moves.")
+
+    def _tabulate(self) -> tuple[Array, Array]:
+        successors, events = self._blank_tables(self.size)
+
+        def expand(block: slice) -> None:
+            numbers = np.arange(block.start, block.stop)
+            self._expand(self._setup, numbers, successors[block], events[block])
+
+        in_blocks(expand, self.size)
+        return successors, events
+
+    def _blank_tables(self, rows: int) -> tuple[Array, Array]:
+        shape = rows, self._action_count
+        return np.empty(shape, dtype=np.int32), np.empty(shape, dtype=np.uint8)
 
 
 def _settle(distances: Array, numbers: Array, successors: Array, depth: int) -> int:

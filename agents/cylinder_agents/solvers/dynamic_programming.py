@@ -1,0 +1,111 @@
+"""Values and occupancy in any MDP.
+
+In every function here:
+
+- `rewards` has the reward to expect for each row and action;
+- `policy` has the probability of each action in each row;
+- `discount` multiplies each reward after the first once more;
+- `horizon` is the number of moves that count, and None counts them all.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import count, islice
+
+import numpy as np
+
+from cylinder_agents.core.task import Array
+from cylinder_agents.solvers.chain import MarkovChain
+from cylinder_agents.solvers.mdp import MDP, WIN, UnsolvableError
+from cylinder_agents.support import progress
+
+MAX_SWEEPS = 100_000
+
+
+def action_values(mdp: MDP, values: Array, rewards: Array, discount: float = 1.0) -> Array:
+    """The Bellman back-up: each action's reward, and the `values` of where it leads."""
+    backed_up = mdp.next_values(values)
+    backed_up *= discount
+    backed_up += rewards
+    return backed_up
+
+
+def optimal_values(
+    mdp: MDP, rewards: Array, discount: float = 1.0, horizon: int | None = None
+) -> Array:
+    """Each row's value under perfect play, by value iteration."""
+    values = np.zeros(mdp.size)
+    if horizon is None and discount == 1 and rewards.max() < 0:
+        values[~mdp.can_surely_win()] = -np.inf  # or these would sink for ever
+    with progress.bar("Finding the optimal values", mdp.size) as advance:
+        most_settled = 0
+        for sweep in count() if horizon is None else range(horizon):
+            before, values = values, best_of(action_values(mdp, values, rewards, discount))
+            settled = int(np.isclose(values, before, rtol=1e-14, atol=1e-30).sum())
+            advance(max(settled - most_settled, 0))
+            most_settled = max(settled, most_settled)
+            if settled == mdp.size:
+                break
+            if horizon is None and sweep == MAX_SWEEPS:
+                raise UnsolvableError(
+                    f"The optimal values have not settled after {MAX_SWEEPS:,} sweeps. Give a "
+                    "lower gamma, or a horizon."
+                )
+    return values
+
+
+def policy_values(
+    mdp: MDP,
+    policy: Array,
+    rewards: Sequence[Array],
+    discount: float = 1.0,
+    horizon: int | None = None,
+) -> Array:
+    """Each row's value under a policy, for each of several rewards, which costs little more."""
+    gains = np.empty((mdp.size, len(rewards)))
+    for column, reward in zip(gains.T, rewards, strict=True):
+        column[:] = expectation(policy, reward)
+    return chain_of(mdp, policy).values(gains, discount, horizon).T
+
+
+def occupancy(mdp: MDP, policy: Array, discount: float = 1.0, horizon: int | None = None) -> Array:
+    """For each row, the sum over t of discount**t times the chance to be there after t moves."""
+    return chain_of(mdp, policy).occupancy(mdp.start_distribution(), discount, horizon)
+
+
+def policy_gradient(mdp: MDP, policy: Array, rewards: Array, horizon: int) -> tuple[float, Array]:
+    """The undiscounted value over the starts, and its gradient by each row's softmax logits."""
+    chain, first = chain_of(mdp, policy), mdp.start_distribution()
+
+    def by_move(terms: Iterator[Array]) -> Array:
+        return np.stack(list(islice(terms, horizon)), axis=1)
+
+    there = by_move(chain.distributions(first))
+    values = by_move(chain.rewards_ahead(expectation(policy, rewards))).cumsum(axis=1)[:, ::-1]
+    later = np.einsum("rt,rat->ra", there[:, :-1], mdp.next_values(values[:, 1:]))
+    worth = there.sum(axis=1, keepdims=True) * rewards + later
+    return float(first @ values[:, 0]), policy * (worth - expectation(policy, worth)[:, None])
+
+
+def chain_of(mdp: MDP, policy: Array) -> MarkovChain:
+    may_win = expectation(policy, mdp.mean(mdp.successors == WIN)) > 0
+    return MarkovChain(mdp.transition_matrix(policy), may_win)
+
+
+def expectation(policy: Array, by_action: Array) -> Array:
+    """Each row's mean over its actions. One that is never played counts nothing, even infinity."""
+    total = np.zeros(len(policy))
+    for chances, figures in zip(policy.T, by_action.T, strict=True):
+        total += chances * np.where(chances > 0, figures, 0)
+    return total
+
+
+def best_of(by_action: Array) -> Array:
+    """`max(axis=1)`, which is several times slower over so few columns."""
+    return np.asarray(reduce(np.maximum, by_action.T))
+
+
+def regrets(values: Array) -> Array:
+    """How far each action's value falls short of the best. In a lost row nothing more is lost."""
+    best = best_of(values)[:, None]
+    return np.subtract(best, values, out=np.zeros_like(values), where=np.isfinite(best))

@@ -1,0 +1,114 @@
+"""A Markov decision process as arrays. Its rows may be states, beliefs, or states with a memory."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy  # its parts load on first use, which keeps `solve --start` quick
+
+from cylinder_agents.core.task import Array
+from cylinder_envs.compiled.threads import in_blocks
+from cylinder_envs.support.errors import CylinderError
+
+Sparse: TypeAlias = Any
+"""One of SciPy's sparse arrays."""
+
+WIN = -1
+"""In place of a successor's row: the move wins."""
+
+
+class UnsolvableError(CylinderError):
+    """An exact answer does not exist, or would pass a stated limit."""
+
+
+@dataclass(frozen=True, eq=False)
+class MDP:
+    """An action has an *outcome*: a successor and an event. A reward is a number for each event."""
+
+    successors: Array
+    """For each outcome. Without `chance` an action has just one, and this is rows by actions."""
+    events: Array
+    starts: Array
+    """The row of each start. All are equally likely."""
+    action_count: int
+    chance: Sparse | None = None
+    """For each row and action in turn, the probability of each outcome."""
+
+    @property
+    def size(self) -> int:
+        choices = self.successors.size if self.chance is None else self.chance.shape[0]
+        return int(choices // self.action_count)
+
+    def start_distribution(self) -> Array:
+        return np.bincount(self.starts, minlength=self.size) / len(self.starts)
+
+    def mean(self, by_outcome: Array) -> Array:
+        """For each row and action, the mean of a figure that is given for each outcome."""
+        if self.chance is None:
+            return by_outcome
+        means: Array = self.chance @ by_outcome
+        return means.reshape(self.size, self.action_count, *by_outcome.shape[1:])
+
+    def rewards(self, payoffs: tuple[float, ...]) -> Array:
+        """For each row and action, the reward to expect."""
+        return self.mean(_looked_up(np.array(payoffs, dtype=np.float64), self.events))
+
+    def next_values(self, values: Array) -> Array:
+        """For each row and action, the value to expect of the next row. A win leaves none."""
+        after_win = np.zeros_like(values[:1])
+        return self.mean(_looked_up(np.concatenate([values, after_win]), self.successors))
+
+    def transition_matrix(self, policy: Array) -> Sparse:
+        """The chance of going from each row to each. What a row lacks of 1 is its chance to win."""
+        if self.chance is None:
+            return _matrix(policy, self.successors, self.size)
+        choices = np.arange(policy.size).reshape(policy.shape)
+        ends = _matrix(np.ones((len(self.successors), 1)), self.successors[:, None], self.size)
+        return _matrix(policy, choices, policy.size) @ self.chance @ ends
+
+    def moves_to_win(self, allowed: Array | None = None) -> Array:
+        """The fewest of the allowed moves that can win from each row, if chance is kind."""
+        wins = self.mean(self.successors == WIN) > 0
+        allowed = np.ones_like(wins) if allowed is None else allowed
+        wins_at_once = np.asarray((wins & allowed).any(axis=1))
+        return 1 + steps_to(self.transition_matrix(allowed), wins_at_once)
+
+    def can_surely_win(self) -> Array:
+        """The rows from which some policy wins with probability 1."""
+        can_win = np.ones(self.size, dtype=np.bool_)
+        while True:
+            is_safe = self.next_values(~can_win) == 0
+            before, can_win = can_win, np.isfinite(self.moves_to_win(is_safe))
+            if np.array_equal(before, can_win):
+                return can_win
+
+
+def steps_to(graph: Sparse, targets: Array) -> Array:
+    """The fewest edges from each node to one where `targets` is true, or infinity."""
+    if not targets.any():
+        return np.full(len(targets), np.inf)
+    steps: Array = scipy.sparse.csgraph.dijkstra(
+        graph.T, indices=np.flatnonzero(targets), unweighted=True, min_only=True
+    )
+    return steps
+
+
+def _looked_up(table: Array, places: Array) -> Array:
+    """`table[places]`, on every core and without a copy of all the places in 64 bits."""
+    found = np.empty(places.shape + table.shape[1:], table.dtype)
+    in_blocks(lambda block: table.take(places[block], 0, found[block], "wrap"), len(places))
+    return found
+
+
+def _matrix(weights: Array, columns: Array, width: int) -> Sparse:
+    """Each row's weights in its columns, but for those that are zero or lead to a win."""
+    kept = (weights > 0) & (columns != WIN)
+    ends = np.zeros(len(kept) + 1, dtype=np.int32)
+    np.cumsum(sum(column.astype(np.int32) for column in kept.T), out=ends[1:])
+    entries = (
+        weights[kept].astype(np.float64, copy=False),
+        columns[kept].astype(np.int32, copy=False),
+    )
+    matrix = scipy.sparse.csr_array((*entries, ends), shape=(len(kept), width))
+    matrix.sum_duplicates()  # SciPy's search for cycles never ends if an edge is there twice
+    return matrix

@@ -1,0 +1,85 @@
+"""The MDP in which each row has one observation, so that a policy without memory is a table.
+
+Its rows are the states, paired with the observer's notes if it keeps any.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cylinder_agents.core.task import Array
+from cylinder_agents.solvers.mdp import UnsolvableError
+from cylinder_agents.solvers.memory import with_memory
+from cylinder_agents.solvers.space import MAX_EXPLORED, StateSpace
+from cylinder_envs.compiled.observing import Observations
+from cylinder_envs.core.parts import Observation
+from cylinder_envs.core.rules import NO_ACTION
+
+_BLOCK = 1 << 14
+
+
+class ObservedMDP:
+    def __init__(self, space: StateSpace, observation: Observation) -> None:
+        self.space, self.mdp = space, space.mdp
+        self.states: Array = np.arange(space.size, dtype=np.int32)
+        """Each row's state, by its number."""
+        self.note_numbers: Array | None = None
+        self._observations = Observations(space.world, observation)
+        if observation.observer.note is None:
+            return
+        notebook = _Notebook(space, observation)
+        # Enough to note the last action. Longer memories multiply the rows without end.
+        room = min(space.size * (self.mdp.action_count + 1), MAX_EXPLORED)
+        try:
+            paired = with_memory(self.mdp, notebook.first(), notebook.remember, room)
+        except UnsolvableError:
+            raise UnsolvableError(
+                "What this env shows or rewards depends on more of the past than the last key."
+            ) from None
+        self.mdp, self.states, self.note_numbers = paired
+        self._notes = np.array([list(notes) for notes in notebook.pages], dtype=np.uint8)
+
+    def observe(self, rows: Array) -> tuple[Array, Array]:
+        """The observations and the action masks."""
+        notes = None if self.note_numbers is None else self._notes[self.note_numbers[rows]]
+        return self._observations.of(self.space.fields_of(self.states[rows]), notes)
+
+    def in_blocks(self) -> Iterator[tuple[slice, Array, Array]]:
+        """Every row's observation and mask, a block at a time."""
+        for first in range(0, self.mdp.size, _BLOCK):
+            block = slice(first, min(first + _BLOCK, self.mdp.size))
+            yield block, *self.observe(np.arange(block.start, block.stop))
+
+
+class _Notebook:
+    """Numbers the notes that an observer takes."""
+
+    def __init__(self, space: StateSpace, observation: Observation) -> None:
+        self._space, self._observer = space, observation.observer
+        self.pages = [bytes(self._observer.notes_size)]
+        self._numbers = {self.pages[0]: 0}
+
+    def first(self) -> Array:
+        starts = self._space.mdp.starts
+        nothing = np.full(len(starts), NO_ACTION)
+        return self.remember(np.zeros_like(starts), nothing, starts, nothing)[0]
+
+    def remember(
+        self, pages: Array, actions: Array, states: Array, events: Array
+    ) -> tuple[Array, Array]:
+        steps = np.stack([pages, self._space.screens.shown[states], actions, events], axis=1)
+        distinct, which = np.unique(steps, axis=0, return_inverse=True)
+        noted = np.array([self._note(*step) for step in distinct.tolist()], dtype=np.int64)
+        after, told = noted.reshape(-1, 2)[which.ravel()].T
+        return after, told
+
+    def _note(self, page: int, screen: int, action: int, event: int) -> tuple[int, int]:
+        observer, notes = self._observer, bytearray(self.pages[page])
+        assert observer.note
+        event = observer.note(
+            observer.setup, self._space.screens.distinct[screen], notes, action, event
+        )
+        number = self._numbers.setdefault(bytes(notes), len(self.pages))
+        if number == len(self.pages):
+            self.pages.append(bytes(notes))
+        return number, event
