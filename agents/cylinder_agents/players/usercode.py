@@ -81,16 +81,12 @@ def own_traceback(error: BaseException, agent: str) -> str | None:
 def imported_digests(*named: str) -> dict[str, str]:
     """Of the imported modules that are the user's: no library's, or in a package that is named."""
     packages = set(map(_package, named))
-    files = {
-        name: vars(module).get("__file__")
-        for name, module in list(sys.modules.items())
-        if isinstance(module, ModuleType)
-    }
-    return {
-        name: source_digest(name)
-        for name, file in files.items()
-        if file and (_package(name) in packages or not _is_library(file))
-    }
+    digests = {}
+    for name, module in list(sys.modules.items()):
+        file = str(getattr(module, "__dict__", {}).get("__file__"))  # a lazy module stays unloaded
+        if file.endswith(".py") and (_package(name) in packages or not _is_library(file)):
+            digests[name] = source_digest(name)
+    return {name: digest for name, digest in digests.items() if digest}
 
 
 def source_digest(module: str) -> str:

@@ -108,7 +108,9 @@ def test_a_policy_is_scored_again_and_its_old_score_never_stands_in(cli):
 def test_a_third_game_is_scored_again_without_training_again(data, start):
     game = (data / "release-1/games/jugs.py").read_text()
     Path("jugs.py").write_text(game.replace("move_limit=30", "move_limit=__import__('habits').KEY"))
-    Path("q.toml").write_text("env = 'Jugs-v0'\nalgorithm = 'QLearning'\nsteps = 512\nn_envs = 4")
+    Path("q.toml").write_text(
+        "env = 'Jugs-v0'\nalgorithm = 'A2C'\nsteps = 64\nn_envs = 4\nevaluations = 1"
+    )
     Path("suite.toml").write_text("envs = ['Jugs-v0']\nagents = ['random', { config = 'q.toml' }]")
 
     def sweep():

@@ -76,7 +76,8 @@ class Model:
         self, env: str, options: Mapping[str, Any], vec_normalize: Any, frame_stack: int | None
     ) -> Agent:
         """It is shown what it was trained on, as far as that is known and `options` allow."""
-        trained, observed = self._trained_options(), observation_options(env)
+        trained = {**self._trained_options(), **getattr(self.network, "env_options", {})}
+        observed = observation_options(env)
         carried = {option: value for option, value in trained.items() if option in observed}
         task, traces = Task.of(env, {**carried, **options}), Traces.of(self.saved)
         own = self._own_env(task)
