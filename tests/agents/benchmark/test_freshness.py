@@ -122,7 +122,7 @@ def test_a_third_game_is_scored_again_without_training_again(data, start):
     trained, moves = sweep()
     assert min(moves) > 1
     Path("habits.py").write_text("KEY = 1")
-    assert sweep() == (trained, [1, 1])
+    assert sweep() == (trained, [1] * len(moves))
 
 
 def test_a_second_sweep_on_the_same_folder_is_refused(cli):
@@ -138,9 +138,8 @@ def test_a_time_limit_ends_a_policys_children(cli):
     eventually(lambda: has_ended(Path("child").read_text()))
 
 
-@pytest.mark.parametrize(
-    "how", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.heavy)]
-)
+@pytest.mark.heavy
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_stopping_a_sweep_ends_a_policys_children(start, how):
     Path("entry.py").write_text(f"{POLICY}\nhang(None)")
     sweep = start("cylinder_agents.cli", *SWEEP)

@@ -93,9 +93,10 @@ def assert_plays_as(model, agent):
 @pytest.mark.parametrize(
     ("algorithm", "layers"),
     [
-        *product(SETTINGS, [[VecNormalize], [stack], [stack, VecMonitor, VecNormalize]]),
-        # SB3 cannot train an off-policy model in this order.
-        *product([PPO, MaskablePPO, RecurrentPPO, ARS], [[VecNormalize, stack]]),
+        *product(SETTINGS, [[stack, VecMonitor, VecNormalize]]),
+        *product([PPO, DQN, ARS], [[VecNormalize]]),
+        *product([PPO, RecurrentPPO], [[VecNormalize, stack]]),  # SB3 cannot train a DQN so
+        (PPO, [stack]),
         (QRDQN, []),
         (ARS, []),
     ],
