@@ -11,7 +11,7 @@ from cylinder_envs.support.errors import whole_number
 from cylinder_envs.support.files import PathLike
 
 if TYPE_CHECKING:
-    from cylinder_agents.evaluation.evaluate import Evaluation
+    from cylinder_agents.evaluation.summary import Evaluation
     from cylinder_agents.learning.sb3.vec_env import CylinderVecEnv
 
 

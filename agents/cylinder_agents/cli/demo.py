@@ -10,7 +10,8 @@ from pathlib import Path
 from cylinder_agents.benchmark.curves import learning_curves
 from cylinder_agents.episodes.films import write_film
 from cylinder_agents.episodes.record import record_episodes
-from cylinder_agents.evaluation.evaluate import Evaluation, evaluate_agent
+from cylinder_agents.evaluation.evaluate import evaluate_agent
+from cylinder_agents.evaluation.summary import Evaluation
 from cylinder_agents.learning.config import load_config
 from cylinder_agents.learning.training import train_run
 from cylinder_agents.players.loading import load_agent

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -31,19 +32,21 @@ def play(
     from cylinder_envs.core import rng
     from cylinder_envs.episodes.file import EpisodeWriter
     from cylinder_envs.support.errors import whole_number
+    from cylinder_envs.support.locks import exclusive
 
     options = env_options(env, settings)
     chosen = start_from(start, options)
     task = Task.of(env, options, chosen)
     seed = secrets.randbelow(rng.SPAN) if seed is None else whole_number("seed", seed, 0)
     human = HumanGame(task, task.game.start_for(chosen, next(rng.random_numbers(seed))))
-    writer = EpisodeWriter(record, overwrite) if record else None
-    try:
-        with key_presses() as keys:
-            _take_turns(human, keys)
-    finally:
-        if writer and human.trail.actions:
-            writer.write(human.episode(name))
+    with exclusive(record) if record else nullcontext():
+        writer = EpisodeWriter(record, overwrite) if record else None
+        try:
+            with key_presses() as keys:
+                _take_turns(human, keys)
+        finally:
+            if writer and human.trail.actions:
+                writer.write(human.episode(name))
     _close(human)
 
 

@@ -30,7 +30,7 @@ from cylinder_agents.cli.output import (
 )
 
 if TYPE_CHECKING:
-    from cylinder_agents.evaluation.evaluate import DistanceRow, Evaluation
+    from cylinder_agents.evaluation.summary import DistanceRow, Evaluation
 
 _MOST_BANDS = 10
 

@@ -9,7 +9,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from cylinder_agents.core.task import Array, Task
+from cylinder_agents.core.task import MOVE_LIMIT, Array, Task
+from cylinder_envs.registry import move_limit
 from cylinder_envs.support.errors import CylinderError, quoted
 
 SEARCH = "search"
@@ -51,7 +52,9 @@ class Agent:
     @property
     def options(self) -> dict[str, Any]:
         """The keywords for `gymnasium.make` under which `policy` plays."""
-        return dict(self.task.game.options)
+        limit = self.task.move_limit
+        own_limit = {} if limit == move_limit(self.task.env) else {MOVE_LIMIT: limit}
+        return self.task.game.options | own_limit
 
     def predict(
         self,
@@ -70,6 +73,18 @@ class Agent:
             deterministic=deterministic,
         )
         return answer
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether all its code is ours or SB3's, so that we know how it treats a batch."""
+        return not getattr(self.policy, "runs_users_code", True)
+
+    def samples(self, deterministic: bool) -> bool:
+        """Whether it is known to sample when it is asked in this way."""
+        return not deterministic or isinstance(self.policy, StochasticPolicy)
+
+    def reseed(self, seed: int) -> None:
+        getattr(self.policy, "reseed", lambda _seed: None)(seed)
 
     @property
     def searches(self) -> bool:
@@ -111,6 +126,8 @@ class Seeded:
 class RawPolicy(ABC):
     """Our own players: they read raw observations, one or a batch."""
 
+    runs_users_code = False
+
     def __init__(self, task: Task) -> None:
         self._observation_space: Any = task.observation.space
 
@@ -139,7 +156,7 @@ class RawPolicy(ABC):
 
 
 class StochasticPolicy(RawPolicy, Seeded):
-    """A player without memory who always samples: chance is part of what he is."""
+    """A policy without memory that samples even when it is asked not to."""
 
     def act(self, rows: Array, state: Any, begins: Array) -> tuple[Array, Any]:
         return sample(self.action_probabilities(rows), self.random), None
@@ -149,7 +166,7 @@ class StochasticPolicy(RawPolicy, Seeded):
 
 
 class PolicyWithMemory(RawPolicy):
-    """A player whose state is his last actions and one array of memories."""
+    """A policy whose state is its last actions and one array of memories."""
 
     def act(self, rows: Array, state: Any, begins: Array) -> tuple[Array, Any]:
         blank = np.zeros(len(rows), dtype=np.int64)
@@ -158,7 +175,7 @@ class PolicyWithMemory(RawPolicy):
         return actions, (actions, memory)
 
     def overruled(self, state: Any, actions: Array) -> Any:
-        """His state once he learns that `actions` were played in place of his own."""
+        """Its state once it learns that `actions` were played in place of its own."""
         return actions, state[1]
 
     @abstractmethod

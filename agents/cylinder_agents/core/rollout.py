@@ -1,24 +1,45 @@
 """The one loop in which any policy plays whole episodes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from cylinder_agents.core.policy import Agent, Policy, with_masks
+from cylinder_agents.core.batch_state import UnknownLayoutError, keep_episodes
+from cylinder_agents.core.policy import Agent, Seeded, sample, with_masks
 from cylinder_agents.core.task import Array
 from cylinder_envs.support.errors import CylinderError, quoted
 
 BATCH_SIZE = 2048
 NOT_PLAYED = -1
 
+Starts: TypeAlias = Array | list[Any]
+"""Start numbers, or states."""
+
+OnEnd: TypeAlias = Callable[[int, list[int]], None]
+"""Told of each episode as it ends: its place among the starts, and its actions."""
+
+
+class Move(NamedTuple):
+    """One move of the episodes that are still in play."""
+
+    number: int
+    episodes: Array
+    """Their places among the starts."""
+    actions: Array
+    won: Array
+    ended: Array
+    state: Any
+
 
 @dataclass(frozen=True)
 class Played:
     """A batch of episodes."""
 
-    starts: Sequence[Any]
+    starts: list[Any]
     actions: Array
     """A row for each episode, with NOT_PLAYED after its end."""
     won: Array
@@ -28,69 +49,161 @@ class Played:
     def moves(self) -> Array:
         return np.asarray((self.actions != NOT_PLAYED).sum(axis=1))
 
-
-def play(
-    agent: Agent,
-    starts: Array | list[Any],
-    deterministic: bool = True,
-    seed: int | None = None,
-) -> Iterator[Played]:
-    """One episode from each start: an array of start numbers, or a list of states."""
-    if seed is not None:
-        reseed(agent.policy, seed)
-    for first in range(0, len(starts), BATCH_SIZE):
-        yield _play_batch(agent, starts[first : first + BATCH_SIZE], deterministic)
+    @classmethod
+    def joined(cls, parts: Sequence["Played"]) -> "Played":
+        width = max(part.actions.shape[1] for part in parts)
+        return cls(
+            [start for part in parts for start in part.starts],
+            np.concatenate([_widened(part.actions, width) for part in parts]),
+            np.concatenate([part.won for part in parts]),
+            any(part.used_memory for part in parts),
+        )
 
 
-def reseed(policy: Policy, seed: int) -> None:
-    getattr(policy, "reseed", lambda _seed: None)(seed)
+class _NoBatchError(Exception):
+    """The policy cannot play in a batch from which finished episodes drop out."""
 
 
-def checked_actions(agent: Agent, actions: Any, count: int) -> Array:
-    """What a policy answered, as one valid action for each observation."""
-    array, choices = np.asarray(actions), len(agent.task.game.keys)
+class Rollout:
+    """Plays an agent, and asks it nothing about an episode that has ended.
+
+    With `keeps_places`, finished episodes keep their places in the batch. A policy that draws a
+    random number for each place needs that for a seed to keep its episodes.
+    """
+
+    def __init__(self, agent: Agent, deterministic: bool = True, keeps_places: bool = False):
+        self.agent, self.deterministic, self._keeps_places = agent, deterministic, keeps_places
+        self.one_at_a_time = False
+        """Whether episodes are played alone, which is slow but right for any policy."""
+        self._predict = with_masks(agent.policy.predict)
+        self._envs = cache(agent.task.vector_env)
+
+    def play(self, starts: Starts, on_end: OnEnd | None = None) -> Played:
+        """One episode from each start, all in one batch."""
+        states = self.states_at(starts)
+        actions = np.full((len(starts), 1), NOT_PLAYED, dtype=np.int8)
+        won, used_memory, longest = np.zeros(len(starts), dtype=np.bool_), False, 0
+        for move in self.moves(starts):
+            if move.number == actions.shape[1]:
+                actions = _widened(actions, 2 * move.number)
+            if move.number == 0:  # it may be beginning again, alone
+                actions[move.episodes] = NOT_PLAYED
+            actions[move.episodes, move.number], won[move.episodes] = move.actions, move.won
+            used_memory, longest = used_memory or move.state is not None, max(longest, move.number)
+            if on_end:
+                for episode in move.episodes[move.ended].tolist():
+                    on_end(episode, actions[episode, : move.number + 1].tolist())
+        return Played(states, actions[:, : longest + 1], won, used_memory)
+
+    def repeats(self, played: Played, alone: bool = False) -> bool:
+        """Whether the same starts, in the opposite order, are played the same."""
+        expected = _widened(played.actions, played.actions.shape[1] + 1)[::-1]
+        return all(
+            np.array_equal(move.actions, expected[move.episodes, move.number])
+            for move in self.moves(played.starts[::-1], alone)
+        )
+
+    def moves(self, starts: Starts, alone: bool = False) -> Iterator[Move]:
+        """If the policy proves unable to play a batch, unfinished episodes begin again alone."""
+        unfinished = np.ones(len(starts), dtype=np.bool_)
+        if not (alone or self.one_at_a_time):
+            try:
+                for move in self._together(starts):
+                    unfinished[move.episodes[move.ended]] = False
+                    yield move
+            except _NoBatchError:
+                self.one_at_a_time = True
+        for episode in np.flatnonzero(unfinished):
+            for move in self._together(starts[episode : episode + 1]):
+                yield move._replace(episodes=move.episodes + episode)
+
+    def states_at(self, starts: Starts) -> list[Any]:
+        if isinstance(starts, list):
+            return starts
+        envs = self._envs(len(starts))
+        envs.reset_to(starts)
+        return list(envs.states)
+
+    def _together(self, starts: Starts) -> Iterator[Move]:
+        count, limit, envs = len(starts), self.agent.task.move_limit, self._envs(len(starts))
+        if isinstance(starts, list):
+            first, info = envs.reset(options={"starts": starts})
+        else:
+            first, info = envs.reset_to(starts)
+        observation, masks = first.copy(), info["action_mask"].astype(np.bool_)
+        first_masks, over = masks.copy(), np.zeros(count, dtype=np.bool_)
+        asked, actions, state = np.arange(count), np.zeros(count, dtype=np.int64), None
+        for number in range(limit):
+            begins = over | (number == 0)
+            actions[asked], state = self._ask(observation, masks, begins, state, asked, over)
+            if number == 0 and count > 1 and not self._keeps_places:
+                _require_known_layout(state, count)
+            observation, _, won, _, info = envs.step(actions)
+            masks, live = info["action_mask"].view(np.bool_), np.flatnonzero(~over)
+            ended = won[live] | (number == limit - 1)
+            yield Move(number, live, actions[live], won[live], ended, state)
+            if ended.all():
+                return
+            over |= won
+            if not self._keeps_places and len(asked) > count - np.count_nonzero(over):
+                with suppress(UnknownLayoutError):  # two of its axes are as long, for now
+                    kept = np.flatnonzero(~over[asked])
+                    state, asked = keep_episodes(state, kept, len(asked)), asked[kept]
+            idle = asked[over[asked]]  # these wait at their start, which every policy can answer
+            observation[idle], masks[idle] = first[idle], first_masks[idle]
+
+    def _ask(
+        self, observation: Array, masks: Array, begins: Array, state: Any, asked: Array, over: Array
+    ) -> tuple[Array, Any]:
+        policy: Any = self.agent.policy
+        is_cut = len(asked) < len(masks)
+        is_table = isinstance(policy, Seeded) and hasattr(policy, "action_probabilities")
+        if is_table and self._keeps_places and self.agent.samples(self.deterministic):
+            live = with_masks(policy.action_probabilities)(masks[~over], observation[~over])
+            chances = np.ones(masks.shape, live.dtype)  # the finished draw too, at no question
+            chances[~over] = live
+            return sample(chances, policy.random), None
+        if is_cut:
+            observation, masks, begins = observation[asked], masks[asked], begins[asked]
+        try:
+            answer = self._predict(
+                masks,
+                observation,
+                state=state,
+                episode_start=begins,
+                deterministic=self.deterministic,
+            )
+            return checked_answer(self.agent, answer, len(asked))
+        except Exception as error:
+            if is_cut:  # it may keep a memory for each place outside its state
+                raise _NoBatchError from error
+            raise
+
+
+def play(agent: Agent, starts: Starts, deterministic: bool = True) -> Played:
+    return Rollout(agent, deterministic).play(starts)
+
+
+def checked_answer(agent: Agent, answer: Any, count: int) -> tuple[Array, Any]:
+    """What `predict` gave, as one valid action for each observation, and the state."""
+    if not isinstance(answer, tuple) or len(answer) != 2:
+        raise CylinderError(f"predict must return (actions, state), not {quoted(answer)}.")
+    array, choices = np.asarray(answer[0]), agent.task.world.action_count
     is_whole = array.size == count and array.dtype.kind in "iu"
     if not is_whole or array.min() < 0 or array.max() >= choices:
         raise CylinderError(
-            f"Given {count} observations, the agent {quoted(agent.name)} must answer with {count} "
-            f"whole numbers from 0 to {choices - 1}, not {quoted(actions)}."
+            f"The agent {quoted(agent.name)} must answer each observation with a whole number from "
+            f"0 to {choices - 1}. To a batch of {count} it answered {quoted(answer[0])}."
         )
-    return array.reshape(count).astype(np.int64)
+    return array.reshape(count).astype(np.int64), answer[1]
 
 
-def _play_batch(agent: Agent, starts: Array | list[Any], deterministic: bool) -> Played:
-    count = len(starts)
-    env = agent.task.vector_env(count)
-    if isinstance(starts, list):
-        observation, info = env.reset(options={"starts": starts})
-    else:
-        observation, info = env.reset_to(starts)
-    start_states = env.states
-    first_observation, first_masks = observation.copy(), info["action_mask"].copy()
+def _require_known_layout(state: Any, count: int) -> None:
+    try:
+        keep_episodes(state, np.arange(1), count)
+    except UnknownLayoutError:
+        raise _NoBatchError from None
 
-    predict = with_masks(agent.policy.predict)
-    record = np.full((count, agent.task.move_limit), NOT_PLAYED, dtype=np.int8)
-    won, over = np.zeros(count, dtype=np.bool_), np.zeros(count, dtype=np.bool_)
-    state, used_memory = None, False
-    for move in range(agent.task.move_limit):
-        answer = predict(
-            info["action_mask"].astype(np.bool_),
-            observation,
-            state=state,
-            episode_start=over | (move == 0),
-            deterministic=deterministic,
-        )
-        if not isinstance(answer, tuple) or len(answer) != 2:
-            raise CylinderError(f"predict must return (actions, state), not {quoted(answer)}.")
-        actions, state = checked_actions(agent, answer[0], count), answer[1]
-        used_memory |= state is not None
-        record[~over, move] = actions[~over]
-        observation, _, terminated, _, info = env.step(actions)
-        won |= terminated & ~over
-        over = over | terminated
-        if over.all():
-            break
-        # A policy's state has its own layout, so finished envs stay in the batch. They idle at
-        # their start, which every policy can answer.
-        observation[over], info["action_mask"][over] = first_observation[over], first_masks[over]
-    return Played(start_states, record[:, : move + 1], won, used_memory)
+
+def _widened(actions: Array, width: int) -> Array:
+    return np.pad(actions, [(0, 0), (0, width - actions.shape[1])], constant_values=NOT_PLAYED)

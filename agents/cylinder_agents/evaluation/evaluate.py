@@ -1,162 +1,158 @@
-"""How far an agent is from perfect play, exactly where that can be known."""
+"""How far an agent is from perfect play: exactly where that can be known, and else by sampling."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from cylinder_agents.core.policy import SEARCH, Agent, StochasticPolicy
-from cylinder_agents.core.rollout import Played, play
-from cylinder_agents.evaluation.scores import Scores, computed_scores, played_scores
-from cylinder_agents.evaluation.statistics import Interval, mean_interval, rate_interval
-from cylinder_envs.support.errors import whole_number
+from cylinder_agents.core.policy import SEARCH, Agent
+from cylinder_agents.core.rollout import BATCH_SIZE, Played, Rollout
+from cylinder_agents.core.task import Array
+from cylinder_agents.core.trial import DEPENDS_ON_BATCH, SAMPLES, try_out
+from cylinder_agents.evaluation.computing import computed_scores
+from cylinder_agents.evaluation.scores import Scores, played_scores
+from cylinder_agents.evaluation.statistics import bounded_interval
+from cylinder_agents.evaluation.summary import COMPUTED, EVERY_START, SAMPLED, Evaluation, summarise
+from cylinder_agents.solvers.mdp import UnsolvableError
+from cylinder_agents.support import progress
+from cylinder_envs.support.errors import CylinderError, quoted, whole_number
 
 DEFAULT_EPISODES = 2000
 MAX_EPISODES = 10_000_000
-COMPUTED, EVERY_START, SAMPLED = "computed", "every-start", "sampled"
 
-_SPOT_CHECK_EPISODES = 256
-_WORST_STARTS = 5
-
-
-@dataclass(frozen=True)
-class DistanceRow:
-    distance: int
-    """The fewest moves from the start, for a player who sees everything."""
-    episodes: int
-    win_rate: float
-    mean_moves: float
-
-
-@dataclass(frozen=True)
-class BadStart:
-    start: Any
-    moves: float
-    optimal_moves: float
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """A time-out counts as the move limit. docs/evaluation.md explains each field."""
-
-    env: str
-    options: dict[str, Any]
-    agent: str
-    observes: str
-    play: str
-    method: str
-    exact: bool
-    starts: int
-    episodes: int
-    seed: int | None
-    win_rate: float
-    timeout_rate: float
-    mean_moves: float
-    win_rate_interval: Interval | None
-    mean_moves_interval: Interval | None
-    reference: str
-    optimal_moves: float
-    ratio: float
-    optimal_move_share: float
-    regret_per_move: float | None
-    by_distance: list[DistanceRow]
-    worst_starts: list[BadStart]
+_CHECKED_EPISODES = 256
+_LEAST_EVIDENCE = 200  # moves that were repeated
+_GROUPS = 40
 
 
 def evaluate_agent(
     agent: Agent, deterministic: bool = True, episodes: int | None = None, seed: int = 0
 ) -> Evaluation:
     """Score exactly if possible. Giving `episodes` asks for play, of about that many episodes."""
-    task, seed = agent.task, whole_number("seed", seed, 0)
-    budget = DEFAULT_EPISODES if episodes is None else episodes
-    budget = whole_number("episodes", budget, 1, MAX_EPISODES)
-    trial = next(play(agent, task.draw_starts(_SPOT_CHECK_EPISODES, seed), deterministic, seed))
-    # One that was asked to sample, or always does, may repeat itself by drawn.
-    is_fixed = (
-        deterministic and not isinstance(agent.policy, StochasticPolicy) and _repeats(agent, trial)
-    )
-    is_knowable = is_fixed or hasattr(agent.policy, "action_probabilities")
-    style = SEARCH if agent.searches else "greedy" if is_fixed else "sampled"
-    start_count = len(task.game.starts)
-
-    if is_fixed and start_count <= budget:
-        scores = played_scores(agent, task.all_starts(), deterministic, seed)
-        return _summarise(agent, scores, EVERY_START, style, seed)
-    # A search from every state of a large game would take hours.
-    may_compute = episodes is None and is_knowable and not (trial.used_memory or agent.searches)
-    if may_compute and (computed := computed_scores(agent, trial if is_fixed else None)):
-        return _summarise(agent, computed, COMPUTED, style, seed)
-    if start_count <= budget:
-        starts = np.tile(task.all_starts(), math.ceil(budget / start_count))
-    else:
-        starts = task.draw_starts(budget, seed)
-    return _summarise(
-        agent, played_scores(agent, starts, deterministic, seed), SAMPLED, style, seed
+    scoring = Scoring(agent, deterministic, episodes, whole_number("seed", seed, 0))
+    method, scores = scoring.run()
+    is_fixed = scoring.doubt in (None, DEPENDS_ON_BATCH)
+    return summarise(
+        agent.task,
+        scores,
+        method,
+        scoring.groups,
+        agent=agent.name,
+        options=agent.options,
+        play=SEARCH if agent.searches else "greedy" if is_fixed else "sampled",
+        seed=seed if method == SAMPLED else None,
+        note=scoring.note if method == SAMPLED else None,
     )
 
 
 def heeds_deterministic(agent: Agent) -> bool:
     """Whether it plays otherwise when it is allowed to sample."""
-    starts = agent.task.draw_starts(_SPOT_CHECK_EPISODES, 0)
-    greedy, free = (next(play(agent, starts, is_greedy, 0)) for is_greedy in (True, False))
-    return not np.array_equal(greedy.actions, free.actions)
+    greedy = Rollout(agent).play(agent.task.draw_starts(_CHECKED_EPISODES, 0))
+    return not Rollout(agent, deterministic=False).repeats(greedy)
 
 
-def _repeats(agent: Agent, trial: Played) -> bool:
-    """Whether the same starts, in the opposite order, are played the same."""
-    again = next(play(agent, list(reversed(trial.starts))))
-    return np.array_equal(trial.actions, again.actions[::-1])
+class Scoring:
+    """One agent's way to a score: a trial, and then the most exact method that it allows."""
 
+    def __init__(self, agent: Agent, deterministic: bool, episodes: int | None, seed: int) -> None:
+        self._agent, self._task, self._seed = agent, agent.task, seed
+        self._is_bounded = episodes is not None
+        budget = DEFAULT_EPISODES if episodes is None else episodes
+        budget = whole_number("episodes", budget, 1, MAX_EPISODES)
+        self._start_count = count = len(self._task.world.starts)
+        self._has_every_start = count <= budget
+        if self._has_every_start:
+            self._starts = np.tile(self._task.all_starts(), math.ceil(budget / count))
+        else:
+            self._starts = self._task.draw_starts(budget, seed)
 
-def _summarise(agent: Agent, scores: Scores, method: str, style: str, seed: int) -> Evaluation:
-    exact, episodes = method != SAMPLED, len(scores.starts)
-    win_rate, mean_moves = min(float(scores.wins.mean()), 1.0), float(scores.moves.mean())
-    optimal_moves = float(scores.reference_moves.mean())
-    regret = float(scores.regret / scores.moves.sum())
-    return Evaluation(
-        env=agent.task.env,
-        options=agent.options,
-        agent=agent.name,
-        observes=str(agent.task.observation),
-        play=style,
-        method=method,
-        exact=exact,
-        starts=len(np.unique(scores.starts)),
-        episodes=episodes,
-        seed=None if exact else seed,
-        win_rate=win_rate,
-        timeout_rate=1 - win_rate,
-        mean_moves=mean_moves,
-        win_rate_interval=None if exact else rate_interval(win_rate, episodes),
-        mean_moves_interval=None if exact else mean_interval(scores.moves),
-        reference=scores.reference,
-        optimal_moves=optimal_moves,
-        ratio=mean_moves / optimal_moves,
-        optimal_move_share=float(scores.perfect_moves / scores.moves.sum()),
-        regret_per_move=regret if math.isfinite(regret) else None,
-        by_distance=_by_distance(scores),
-        worst_starts=_worst_starts(agent, scores),
-    )
+        samples = agent.samples(deterministic)
+        self._draws_by_place = agent.is_ours and samples and hasattr(agent.policy, "reseed")
+        self.rollout = Rollout(agent, deterministic, keeps_places=self._draws_by_place)
+        self.doubt: str | None = SAMPLES if samples else None
+        """Why its play may differ from one time to the next."""
+        self.note: str | None = None
+        """Why the score is an estimate, where the user did not ask for one."""
+        self.groups: Array | None = None
+        """For each episode, the batch that it was in, if those in a batch may go together."""
+        self._trial: list[Played] = []
+        agent.reseed(seed)
+        if not agent.is_ours:
+            played, self.doubt = try_out(self.rollout, self._starts)
+            self._trial = [played]
+            self.note = self.doubt if deterministic else None
 
+    def run(self) -> tuple[str, Scores]:
+        if self.doubt is None and self._has_every_start and (found := self._from_every_start()):
+            return found
+        if not self._is_bounded and not self.rollout.one_at_a_time:
+            try:
+                return COMPUTED, computed_scores(self._agent, self.evidence(), self.doubt is None)
+            except UnsolvableError as reason:
+                self.note = str(reason)
+        return SAMPLED, self._sampled()
 
-def _by_distance(scores: Scores) -> list[DistanceRow]:
-    rows = []
-    for distance in np.unique(scores.distances[np.isfinite(scores.distances)]):
-        these = scores.distances == distance
-        wins, moves = float(scores.wins[these].mean()), float(scores.moves[these].mean())
-        rows.append(DistanceRow(int(distance), int(these.sum()), wins, moves))
-    return rows
+    def evidence(self) -> Played:
+        """Real play to check a table against. It takes more to check probabilities."""
+        needs_more = self.doubt is not None and not self._agent.is_ours
+        starts = self._starts[: DEFAULT_EPISODES if needs_more else _CHECKED_EPISODES]
+        return Played.joined([*self._trial, self.rollout.play(starts)])
 
+    def _from_every_start(self) -> tuple[str, Scores] | None:
+        """A user's policy plays each start again. None if its play proves not to repeat."""
+        count, is_ours = self._start_count, self._agent.is_ours
+        wanted = count if is_ours else max(_CHECKED_EPISODES, self._tried)
+        starts = self._starts[: math.ceil(wanted / count) * count]
+        scores = self._play(starts, BATCH_SIZE, must_repeat=not is_ours)
+        if scores is None:
+            self.note = self.doubt = SAMPLES
+            self.rollout.one_at_a_time = True  # the cause may be chance, or the batch
+            return None
+        if not is_ours and scores.moves.sum() < _LEAST_EVIDENCE:
+            self.note = "So few moves cannot show that its play repeats. Allow more episodes."
+            return SAMPLED, scores
+        return EVERY_START, scores if self._is_bounded else scores.first(count)
 
-def _worst_starts(agent: Agent, scores: Scores) -> list[BadStart]:
-    """The starts from which the most moves are wasted, on average."""
-    game = agent.task.game
-    numbers, first, which = np.unique(scores.starts, return_index=True, return_inverse=True)
-    moves = np.bincount(which, scores.moves) / np.bincount(which)
-    best = scores.reference_moves[first]
-    return [
-        BadStart(game.write_start(game.start_at(int(numbers[n]))), float(moves[n]), float(best[n]))
-        for n in np.argsort(best - moves, kind="stable")[:_WORST_STARTS]
-        if moves[n] > best[n]
-    ]
+    def _sampled(self) -> Scores:
+        if self._draws_by_place:
+            self._agent.reseed(self._seed)
+        # A user's policy may toss one coin for a whole batch, so its interval needs many batches.
+        is_grouped = self.doubt and not (self._agent.is_ours or self.rollout.one_at_a_time)
+        size = min(math.ceil(len(self._starts) / _GROUPS), BATCH_SIZE) if is_grouped else BATCH_SIZE
+        scores = self._play(self._starts, size)
+        assert scores
+        if is_grouped and len(scores) > self._tried:
+            alone, together = np.arange(self._tried), np.arange(len(scores) - self._tried)
+            self.groups = np.concatenate([alone, self._tried + together // size])
+            self._require_same_alone(scores.moves[: self._tried], scores.moves[self._tried :], size)
+        return scores
+
+    def _play(self, starts: Array, size: int, must_repeat: bool = False) -> Scores | None:
+        """The trial's episodes, and then the other starts in batches of this size."""
+        parts = [played_scores(self._task, each, starts[: self._tried]) for each in self._trial]
+        with progress.bar(f"Playing {self._agent.name}", len(starts) - self._tried) as advance:
+            for first in range(self._tried, len(starts), BATCH_SIZE // size * size):
+                these = starts[first : first + BATCH_SIZE // size * size]
+                batches = [these[place : place + size] for place in range(0, len(these), size)]
+                played = Played.joined([self.rollout.play(batch) for batch in batches])
+                if must_repeat and not self.rollout.repeats(played):
+                    return None
+                parts.append(played_scores(self._task, played, these))
+                advance(len(these))
+        return Scores.joined(parts)
+
+    def _require_same_alone(self, alone: Array, together: Array, size: int) -> None:
+        """Play that does not repeat can be compared only by its means."""
+        (low, high), (other_low, other_high) = (
+            bounded_interval(moves, 1, self._task.move_limit, inflation, tail=1e-4)
+            for moves, inflation in ((alone, 1), (together, size))
+        )
+        if high < other_low or other_high < low:
+            raise CylinderError(
+                f"The agent {quoted(self._agent.name)} takes {alone.mean():.1f} moves alone, but "
+                f"{together.mean():.1f} in a batch. Its answer to one observation must not depend "
+                "on the others, as it does if it normalises by the batch."
+            )
+
+    @property
+    def _tried(self) -> int:
+        return sum(len(played.starts) for played in self._trial)

@@ -1,125 +1,60 @@
-"""The two ways to score an agent from each start: by playing, and by computing."""
+"""An agent's figures from each start, and how they are read off played episodes."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from cylinder_agents.core.policy import Agent, with_masks
-from cylinder_agents.core.rollout import NOT_PLAYED, Played, checked_actions, play
-from cylinder_agents.core.task import Array
-from cylinder_agents.solvers.dynamic_programming import policy_values
-from cylinder_agents.solvers.judge import TOLERANCE, judge_for
-from cylinder_agents.solvers.mdp import WIN, UnsolvableError
-from cylinder_agents.solvers.observed import ObservedMDP
-from cylinder_agents.support import progress
-from cylinder_envs.support.errors import CylinderError, quoted
-
-_ASKED_TWICE = 4  # one batch in so many
+from cylinder_agents.core.rollout import Played
+from cylinder_agents.core.task import Array, Task
+from cylinder_agents.solvers.judge import OMNISCIENT, TOLERANCE, judge_for
 
 
-class Scores(NamedTuple):
-    """The arrays have an entry for each start number. They hold expectations where computed."""
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Each array has an entry for each episode. Where it was computed, that is an expectation."""
 
     reference: str
     starts: Array
+    """Start numbers."""
     wins: Array
     moves: Array
     reference_moves: Array
     distances: Array
-    perfect_moves: float
-    """Added up over all the episodes, as is the regret."""
-    regret: float
+    perfect_moves: Array
+    regret: Array
+
+    def __len__(self) -> int:
+        return len(self.moves)
+
+    def first(self, count: int) -> "Scores":
+        return replace(self, **{name: getattr(self, name)[:count] for name in _ARRAYS})
+
+    @classmethod
+    def joined(cls, parts: Sequence["Scores"]) -> "Scores":
+        arrays = {name: np.concatenate([getattr(p, name) for p in parts]) for name in _ARRAYS}
+        references = [part.reference for part in parts]
+        return cls(OMNISCIENT if OMNISCIENT in references else references[0], **arrays)
 
 
-def played_scores(agent: Agent, starts: Array, deterministic: bool, seed: int) -> Scores:
-    columns, perfect_moves, regret = [], 0.0, 0.0
-    with progress.bar(f"Playing {agent.name}", len(starts)) as advance:
-        for played in play(agent, starts, deterministic, seed):
-            judge = judge_for(agent.task, played.starts)
-            for position, actions in judge.follow(played.starts, played.actions):
-                lost = judge.regrets(position)[np.arange(len(actions)), actions]
-                perfect_moves += float((lost < TOLERANCE).sum())
-                regret += float(lost.sum(dtype=np.float64))
-            position = judge.begin(played.starts)
-            distances = judge.space.moves_to_win(position.states)
-            best = np.minimum(judge.perfect_moves(position), agent.task.move_limit)
-            columns.append((played.won, played.moves, best, distances))
-            advance(len(played.starts))
-    wins, moves, best, distances = (np.concatenate(column) for column in zip(*columns, strict=True))
-    return Scores(judge.reference, starts, wins, moves, best, distances, perfect_moves, regret)
+_ARRAYS = [field.name for field in fields(Scores)[1:]]
 
 
-def computed_scores(agent: Agent, trial: Played | None) -> Scores | None:
-    """Ask a policy without memory about every state, and follow the chain that makes.
-
-    Given a `trial` of its greedy play, it is asked for its choices, and otherwise for its
-    probabilities. None if the game has no table, or the answers prove not to be all of the policy.
-    """
-    task = agent.task
-    try:
-        judge = judge_for(task)
-        observed = ObservedMDP(judge.space, task.presented(reward="moves").observation)
-        mdp, rows, positions = judge.follow_all(observed.mdp, observed.states)
-    except UnsolvableError:
-        return None
-    policy: Array = np.empty(observed.mdp.successors.shape, dtype=np.bool_ if trial else np.float64)
-    ask = _choices if trial else _probabilities
-    with progress.bar(f"Asking {agent.name} about every state", len(policy)) as advance:
-        for number, (block, observation, masks) in enumerate(observed.in_blocks()):
-            policy[block] = ask(agent, observation, masks)
-            is_checked = number % _ASKED_TWICE == 0
-            if is_checked and not np.allclose(policy[block], ask(agent, observation, masks)):
-                return None
-            advance(len(observation))
-    # Memory that is kept outside `state` shows here: real play would differ from the table.
-    if trial and not _explains(observed, policy, trial):
-        return None
-
-    lost = judge.regrets(positions)
-    counted = [mdp.successors == WIN, np.broadcast_to(1, lost.shape), lost < TOLERANCE, lost]
-    policy = policy if mdp is observed.mdp else policy[rows]
-    wins, moves, perfect_moves, regret = policy_values(mdp, policy, counted, 1, task.move_limit)[
-        :, mdp.starts
-    ]
-    first = positions.where(mdp.starts)
-    best = np.minimum(judge.perfect_moves(first), task.move_limit)
-    distances = judge.space.moves_to_win(first.states)
+def played_scores(task: Task, played: Played, starts: Array) -> Scores:
+    judge = judge_for(task, played.starts)
+    first = judge.begin(played.starts)
+    perfect_moves, regret = np.zeros((2, len(starts)))
+    for episodes, position, actions in judge.follow(first, played.actions):
+        lost = judge.regrets(position)[np.arange(len(actions)), actions]
+        perfect_moves[episodes] += lost < TOLERANCE
+        regret[episodes] += lost
     return Scores(
-        judge.reference,
-        task.all_starts(),
-        wins,
-        moves,
-        best,
-        distances,
-        perfect_moves.sum(),
-        regret.sum(),
+        reference=judge.reference,
+        starts=starts,
+        wins=played.won,
+        moves=played.moves,
+        reference_moves=np.minimum(judge.perfect_moves(first), task.move_limit),
+        distances=judge.space.moves_to_win(first.states),
+        perfect_moves=perfect_moves,
+        regret=regret,
     )
-
-
-def _explains(observed: ObservedMDP, policy: Array, trial: Played) -> bool:
-    starts = np.empty(observed.space.size, dtype=np.int64)
-    starts[observed.states[observed.mdp.starts]] = observed.mdp.starts
-    rows = starts[observed.space.numbers_of_states(trial.starts)]
-    for actions in trial.actions.T:
-        if not policy[rows, actions][actions != NOT_PLAYED].all():
-            return False
-        rows = observed.mdp.successors[rows, actions]
-    return True
-
-
-def _choices(agent: Agent, observation: Array, masks: Array) -> Array:
-    begins = np.ones(len(masks), dtype=np.bool_)
-    actions, _ = agent.predict(observation, None, begins, deterministic=True, action_masks=masks)
-    return np.eye(masks.shape[1])[checked_actions(agent, actions, len(masks))]
-
-
-def _probabilities(agent: Agent, observation: Array, masks: Array) -> Array:
-    ask = with_masks(agent.policy.action_probabilities)  # type: ignore[attr-defined]
-    chances = np.asarray(ask(masks, observation), dtype=np.float64)
-    is_sound = chances.shape == masks.shape and (chances >= 0).all()
-    if not is_sound or not np.allclose(chances.sum(axis=1), 1, atol=1e-4):
-        raise CylinderError(
-            f"action_probabilities of the agent {quoted(agent.name)} must give an array of shape "
-            f"{masks.shape} whose rows add up to 1, not {quoted(chances)}."
-        )
-    return np.asarray(chances / chances.sum(axis=1, keepdims=True))

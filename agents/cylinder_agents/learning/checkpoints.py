@@ -49,7 +49,7 @@ class RunCheckpoints:
     def take(self, learner: Learner) -> None:
         arrays = learner.arrays()
         weights = without_optimiser(arrays)
-        played = next(play(learner.agent(self._run.config, weights, self._task), self._starts))
+        played = play(learner.agent(self._run.config, weights, self._task), self._starts)
         metrics = Metrics(
             steps=learner.steps,
             seconds=round(time.perf_counter() - self._began, 1),

@@ -79,6 +79,8 @@ def _update(
 
 
 class TablePlayer:
+    runs_users_code = False
+
     def __init__(self, table: Array) -> None:
         self._table = table
 

@@ -4,11 +4,15 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
+
 from cylinder_agents.solvers.mdp import UnsolvableError
 from cylinder_agents.solvers.space import ExploredSpace, StateSpace
 from cylinder_envs.core.parts import World
+from cylinder_envs.core.state import unflatten
 
 MAX_EXPLORED_STARTS = 100_000
+_WORTH_COMPILING = 10_000
 
 
 def state_space(world: World, starts: Iterable[Any]) -> StateSpace:
@@ -32,4 +36,9 @@ def explored_space(world: World) -> ExploredSpace:
             f"This env has {len(world.starts):,} starts, and at most {MAX_EXPLORED_STARTS:,} "
             f"can be solved together. {world.game_class.start_advice}".rstrip()
         )
-    return ExploredSpace(world, map(world.start_at, world.starts))
+    if len(world.starts) <= _WORTH_COMPILING:
+        return ExploredSpace(world, map(world.start_at, world.starts))
+    from cylinder_envs.compiled.observing import start_fields  # loads Numba
+
+    like, fields = world.blank_state(), start_fields(world)(np.array(world.starts))
+    return ExploredSpace(world, (unflatten(row, like) for row in fields.tolist()))

@@ -72,13 +72,13 @@ class Judge:
         screens = self.space.screens.shown[states]
         return Position(states, self.plan.next(position.beliefs, actions, screens))
 
-    def follow(self, starts: Sequence[Any], actions: Array) -> Iterator[tuple[Position, Array]]:
-        """For each move in turn: the episodes still in play, and what they played."""
-        position, episodes = self.begin(starts), np.arange(len(starts))
+    def follow(self, position: Position, actions: Array) -> Iterator[tuple[Array, Position, Array]]:
+        """For each move: the episodes still in play, where they stand, and what they played."""
+        episodes = np.arange(len(actions))
         for column in actions.T:
             in_play = column[episodes] != NOT_PLAYED
             position, episodes = position.where(in_play), episodes[in_play]
-            yield position, column[episodes]
+            yield episodes, position, column[episodes]
             position = self.after(position, column[episodes])
 
     def follow_all(self, mdp: MDP, states: Array) -> tuple[MDP, Array, Position]:

@@ -10,8 +10,9 @@ from cylinder_agents.solvers import cache
 from cylinder_agents.solvers.mdp import MDP, WIN, UnsolvableError
 from cylinder_agents.solvers.space import StateSpace
 from cylinder_agents.support import progress
-from cylinder_envs.compiled.intrinsics import load_state, store_state
+from cylinder_envs.compiled.intrinsics import load_state
 from cylinder_envs.compiled.jit import compile_kernel, digest_of
+from cylinder_envs.compiled.observing import start_fields
 from cylinder_envs.compiled.threads import in_blocks
 from cylinder_envs.core.parts import World
 from cylinder_envs.core.rules import WON
@@ -52,14 +53,10 @@ class NumberedSpace(StateSpace):
                     successors[row, action] = WIN if event == WON else number_of(setup, reached)
                     events[row, action] = event + 0  # which turns an IntEnum into an int
 
-        def spell_out(setup: Any, numbers: Array, fields: Array) -> None:
-            for row in range(len(numbers)):
-                store_state(fields[row], 0, like, start_at(setup, numbers[row]))
-
         self._digest = digest_of(expand, _settle, self._setup, self.size)
         self._width = len(flatten(like))
         self._number_rows = compile_kernel(number_rows)
-        self._spell_out = compile_kernel(spell_out)
+        self._fields_of = start_fields(world)
         self._expand = compile_kernel(expand, threaded=True)
 
     def numbers_of(self, fields: Array) -> Array:
@@ -71,9 +68,7 @@ class NumberedSpace(StateSpace):
         return numbers
 
     def fields_of(self, numbers: Array) -> Array:
-        fields = np.empty((len(numbers), self._width), dtype=np.int64)
-        self._spell_out(self._setup, np.array(numbers, dtype=np.int64), fields)
-        return fields
+        return self._fields_of(numbers)
 
     def state_at(self, number: int) -> Any:
         return self.world.start_at(number)

@@ -3,11 +3,14 @@
 Its rows are the states, paired with the observer's notes if it keeps any.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from cylinder_agents.core.task import Array
+from cylinder_agents.core.task import Array, Task
+from cylinder_agents.solvers.exploring import state_space
+from cylinder_agents.solvers.judge import judge_for
 from cylinder_agents.solvers.mdp import UnsolvableError
 from cylinder_agents.solvers.memory import with_memory
 from cylinder_agents.solvers.space import MAX_EXPLORED, StateSpace
@@ -34,7 +37,7 @@ class ObservedMDP:
             paired = with_memory(self.mdp, notebook.first(), notebook.remember, room)
         except UnsolvableError:
             raise UnsolvableError(
-                "What this env shows or rewards depends on more of the past than the last key."
+                "What this env shows depends on more of the past than the last key."
             ) from None
         self.mdp, self.states, self.note_numbers = paired
         self._notes = np.array([list(notes) for notes in notebook.pages], dtype=np.uint8)
@@ -44,11 +47,28 @@ class ObservedMDP:
         notes = None if self.note_numbers is None else self._notes[self.note_numbers[rows]]
         return self._observations.of(self.space.fields_of(self.states[rows]), notes)
 
+    def start_rows(self, starts: Sequence[Any]) -> Array:
+        """The rows in which episodes from these of the env's starts begin."""
+        numbers = self.space.numbers_of_states(starts)
+        if self.note_numbers is None:
+            return numbers
+        rows = np.empty(self.space.size, dtype=np.int64)
+        rows[self.space.mdp.starts] = self.mdp.starts
+        return np.asarray(rows[numbers])
+
     def in_blocks(self) -> Iterator[tuple[slice, Array, Array]]:
         """Every row's observation and mask, a block at a time."""
         for first in range(0, self.mdp.size, _BLOCK):
             block = slice(first, min(first + _BLOCK, self.mdp.size))
             yield block, *self.observe(np.arange(block.start, block.stop))
+
+
+def observed_mdp(task: Task) -> ObservedMDP:
+    """Over all of the env's starts, and without the notes that only a reward needs."""
+    world, observation = task.world, task.presented(reward="moves").observation
+    if observation.observer.note:  # one start shows far sooner if the notes are too long
+        ObservedMDP(state_space(world, [task.game.deal(0)]), observation)
+    return ObservedMDP(judge_for(task).space, observation)
 
 
 class _Notebook:

@@ -1,13 +1,39 @@
-"""What the env would show in given states, by the very code that the batch plays with."""
+"""Many starts or observations at once, with no env to step."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
+from cylinder_envs.compiled.intrinsics import store_state
+from cylinder_envs.compiled.jit import compile_kernel
 from cylinder_envs.compiled.kernels import STATE, Array, Batch, batch_kernels
 from cylinder_envs.core.parts import Observation, World
+from cylinder_envs.core.state import flatten
+
+
+def start_fields(world: World) -> Callable[[Array], Array]:
+    """A function from start numbers to their flattened states."""
+    start_at, like = world.rules.start_at, world.blank_state()
+
+    def spell_out(setup: Any, numbers: Array, fields: Array) -> None:
+        for row in range(len(numbers)):
+            store_state(fields[row], 0, like, start_at(setup, numbers[row]))
+
+    kernel, width = compile_kernel(spell_out), len(flatten(like))
+
+    def fields_of(numbers: Array) -> Array:
+        fields = np.empty((len(numbers), width), dtype=np.int64)
+        kernel(world.setup, np.array(numbers, dtype=np.int64), fields)
+        return fields
+
+    return fields_of
 
 
 class Observations:
+    """What the env would show in given states, by the very code that the batch plays with."""
+
     def __init__(self, world: World, observation: Observation) -> None:
         self._world, self._observer = world, observation.observer
         self._kernels = batch_kernels(world, observation)

@@ -54,20 +54,23 @@ def test_epsilon_runs_from_the_agents_play_to_random_play(env, agent):
         record(env, agent, "bad.jsonl", epsilon=float("nan"))
 
 
-def test_an_interrupted_recording_keeps_what_it_finished(monkeypatch):
-    class Tiring:
-        batches = 0
+def test_a_recording_holds_every_finished_episode_at_every_moment():
+    finished = []
 
-        def predict(self, observation, state=None, episode_start=None, deterministic=False):
-            self.batches += episode_start.all()
-            if self.batches == 3:
-                raise KeyboardInterrupt
-            return np.full(len(observation), 2), None
+    def up(observation):
+        if len(observation) > 300:  # the batch, after the few that are first played alone
+            finished.append(600 - len(observation))
+            assert len(list(read_episodes("a.jsonl"))) == finished[-1]
+            with pytest.raises(CylinderError, match="Another command is writing"):
+                record("MazeClassic-v0", "optimal", "a.jsonl", overwrite=True)
+        elif finished:
+            raise KeyboardInterrupt
+        return np.full(len(observation), 2)
 
-    monkeypatch.setattr("cylinder_agents.episodes.record.BATCH_SIZE", 5)
     with pytest.raises(KeyboardInterrupt):
-        record("MazeClassic-v0", Tiring(), "a.jsonl", episodes=100)
-    assert [episode.outcome for episode in read_episodes("a.jsonl")] == ["won"] * 10
+        record("MazeClassic-v0", up, "a.jsonl", episodes=600)
+    outcomes = [episode.outcome for episode in read_episodes("a.jsonl")]
+    assert (set(outcomes), len(outcomes) >= 300, len(set(finished)) > 1) == ({"won"}, True, True)
 
 
 def test_an_episode_as_video_strip_and_text(cli):

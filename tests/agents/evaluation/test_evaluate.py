@@ -1,13 +1,11 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
 import pytest
-from scipy import stats
 
 from cylinder_agents import evaluate, solve
-from cylinder_agents.core import rollout
-from cylinder_agents.evaluation.statistics import mean_interval, rate_interval
 from cylinder_envs import CylinderError
 
 
@@ -71,7 +69,52 @@ def test_computing_and_playing_every_start_agree_on_every_figure():
     computed = evaluate("Ladder-v0", Always(0), speed_sum=1)
     played = evaluate("Ladder-v0", Always(0), speed_sum=1, episodes=26_244)
     assert (computed.method, played.method) == ("computed", "every-start")
-    assert vars(computed) == vars(played) | {"method": "computed"}
+    assert computed == replace(played, method="computed")
+
+
+def test_uniform_play_in_the_maze_is_computed():
+    score = evaluate("Maze-v0", "random")
+    assert (score.method, score.exact, score.optimal_moves) == ("computed", True, 932 / 36)
+    assert (round(score.mean_moves, 6), round(100 * score.win_rate, 6)) == (198.900772, 1.843666)
+
+
+@pytest.mark.parametrize(
+    ("env", "options"),
+    [("Maze-v0", {"reward": "shaped"}), ("MazeTreasure-v0", {}), ("MazeRandom-v0", {"levels": 2})],
+)
+def test_a_policy_that_reads_its_last_key_is_computed_as_it_plays(env, options):
+    """The right-hand rule from the features, as probabilities that are all 0 or 1."""
+
+    class HandOnWall:
+        def action_probabilities(self, features):
+            heading = np.where(features[:, 27:].any(axis=1), features[:, 27:].argmax(axis=1), 2)
+            order = np.array([[2, 0, 1, 3], [0, 1, 3, 2], [3, 2, 0, 1], [1, 3, 2, 0]])[heading]
+            walls = features[:, :4].copy()
+            walls[:, 2] += features[:, 4] * (env == "MazeTreasure-v0") * (1 - features[:, 26])
+            first_open = np.take_along_axis(walls > 0, order, axis=1).argmin(axis=1)
+            return np.eye(4)[order[np.arange(len(order)), first_open]]
+
+        def predict(self, features, state=None, episode_start=None, deterministic=False):
+            return self.action_probabilities(features).argmax(axis=1), None
+
+    computed = evaluate(env, HandOnWall(), deterministic=False, **options)
+    played = evaluate(env, "wall-follower", **options)
+    assert (computed.method, played.method) == ("computed", "every-start")
+    for name in (
+        "mean_moves",
+        "win_rate",
+        "optimal_moves",
+        "optimal_move_share",
+        "regret_per_move",
+    ):
+        assert getattr(computed, name) == pytest.approx(getattr(played, name), rel=1e-12), name
+    assert computed.worst_starts == played.worst_starts
+
+
+@pytest.mark.parametrize("aid", [{"history": 1}, {"visits": True}, {"chart": True}])
+def test_with_a_longer_memory_in_the_observation_it_is_played(aid):
+    score = evaluate("Maze-v0", MaskedUniform(), deterministic=False, start_cells=[7], **aid)
+    assert (score.exact, "more of the past" in score.note) == (False, True)
 
 
 def test_sampled_play_is_computed_from_probabilities_and_kept_apart_from_greedy():
@@ -97,7 +140,7 @@ def test_a_policy_that_does_not_repeat_is_never_called_exact(env):
 def test_a_policy_with_memory_is_played_and_its_score_ignores_the_batch_size(monkeypatch):
     score = evaluate("Maze-v0", Counter(), start_cells=range(18))
     assert (score.method, score.starts, 0 < score.win_rate < 1) == ("every-start", 18, True)
-    monkeypatch.setattr(rollout, "BATCH_SIZE", 5)
+    monkeypatch.setattr("cylinder_agents.evaluation.evaluate.BATCH_SIZE", 5)
     again = evaluate("Maze-v0", Counter(), start_cells=range(18))
     assert (again.mean_moves, again.worst_starts) == (score.mean_moves, score.worst_starts)
     monkeypatch.undo()
@@ -138,8 +181,8 @@ def test_a_seed_decides_a_sampled_score():
 @pytest.mark.parametrize(
     ("agent", "message"),
     [
-        (Always(4), "must answer with 256 whole numbers from 0 to 3"),
-        (Always(0.5), "must answer with 256 whole numbers"),
+        (Always(4), "with a whole number from 0 to 3. To a batch of 1 it answered array..4.."),
+        (Always(0.5), "must answer each observation with a whole number"),
         (object(), "has no method predict"),
         (
             SimpleNamespace(predict=lambda observation: 0),
@@ -154,17 +197,6 @@ def test_a_seed_decides_a_sampled_score():
 def test_a_bad_agent_is_named(agent, message):
     with pytest.raises(CylinderError, match=message):
         evaluate("Maze-v0", agent)
-
-
-def test_intervals_agree_with_scipy():
-    values = [1.2, 1.5, 1.1, 1.9, 1.4]
-    assert mean_interval(values) == pytest.approx(
-        stats.ttest_1samp(values, 0).confidence_interval()
-    )
-    assert (mean_interval([3]), mean_interval([3, 3])) == (None, (3, 3))
-    for wins in (0, 37, 50):
-        wilson = stats.binomtest(wins, 50).proportion_ci(method="wilson")
-        assert rate_interval(wins / 50, 50) == pytest.approx(wilson)
 
 
 def test_memory_kept_outside_the_state_is_not_computed_over():

@@ -111,7 +111,7 @@ def test_a_search_keeps_to_its_budget_and_is_perfect_with_a_perfect_value(evalua
     )
     beam, starts = Beam(evaluations, width), task.draw_starts(50, seed=0)
     perfect = Lookahead(task, lambda numbers: distances[numbers], beam)
-    assert (next(play(Agent("", perfect, task), starts)).moves == distances[starts]).all()
+    assert (play(Agent("", perfect, task), starts).moves == distances[starts]).all()
 
     asked = []
     blind = Lookahead(task, lambda states: asked.extend(states) or np.ones(len(states)), beam)
@@ -123,7 +123,7 @@ def test_a_search_finds_a_win_that_its_value_does_not_see():
     task = Task.of("Ladder-v0", {"observation": "raw"})
     starts = np.flatnonzero(GroundTruth("Ladder-v0").distances == 3)[::20_000]
     blind = Lookahead(task, lambda numbers: np.ones(len(numbers)), Beam(155, 25))
-    assert set(next(play(Agent("", blind, task), starts)).moves) == {3}
+    assert set(play(Agent("", blind, task), starts).moves) == {3}
 
 
 def test_only_a_value_network_can_search():
