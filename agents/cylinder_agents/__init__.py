@@ -4,16 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cylinder_agents.api import evaluate, make_vec_env, record, train
+    from cylinder_agents.api import diagnose, evaluate, make_vec_env, record, train
+    from cylinder_agents.ground_truth import GroundTruth
     from cylinder_agents.players.loading import load_agent
-    from cylinder_agents.solvers.ground_truth import GroundTruth
     from cylinder_agents.solvers.solution import solve
 
-__all__ = ["GroundTruth", "evaluate", "load_agent", "make_vec_env", "record", "solve", "train"]
+__all__ = [
+    "GroundTruth",
+    "diagnose",
+    "evaluate",
+    "load_agent",
+    "make_vec_env",
+    "record",
+    "solve",
+    "train",
+]
 
 _HOMES = {
     "load_agent": "players.loading",
-    "GroundTruth": "solvers.ground_truth",
+    "GroundTruth": "ground_truth",
     "solve": "solvers.solution",
 }
 

@@ -11,8 +11,10 @@ from cylinder_envs.support.errors import whole_number
 from cylinder_envs.support.files import PathLike
 
 if TYPE_CHECKING:
+    from cylinder_agents.evaluation.diagnosis.result import Diagnosis
     from cylinder_agents.evaluation.summary import Evaluation
     from cylinder_agents.learning.sb3.vec_env import CylinderVecEnv
+    from cylinder_agents.players.subjects import Function
 
 
 def evaluate(
@@ -30,6 +32,33 @@ def evaluate(
 
     player = load_agent(env, agent, trust=trust, **options)
     return evaluate_agent(player, deterministic, episodes, seed)
+
+
+def diagnose(
+    env: str,
+    agent: AgentLike | None = None,
+    *,
+    q: "Function | None" = None,
+    v: "Function | None" = None,
+    gamma: float | None = None,
+    reward: str | None = None,
+    deterministic: bool = True,
+    episodes: int | None = None,
+    seed: int = 0,
+    trust: bool = False,
+    **options: Any,
+) -> "Diagnosis":
+    """Lay an agent's estimates and its play beside the true values.
+
+    `q` is a function from a batch of observations to action values, and `v` one to values. With no
+    agent, play is greedy by that function. `gamma` and `reward` default to those that the agent
+    learned with, or else to 1 and "moves". `episodes` asks for a quick sample that `seed` fixes.
+    """
+    from cylinder_agents.evaluation.diagnosis.diagnose import diagnose_subject
+    from cylinder_agents.players.subjects import load_subject
+
+    subject = load_subject(env, agent, q, v, gamma, reward, trust, options)
+    return diagnose_subject(subject, deterministic, episodes, seed)
 
 
 def record(

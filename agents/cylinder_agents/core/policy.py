@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,6 +15,8 @@ from cylinder_envs.registry import move_limit
 from cylinder_envs.support.errors import CylinderError, quoted
 
 SEARCH = "search"
+COUNTS_MOVES = MappingProxyType({"gamma": 1.0, "reward": "moves"})
+"""The `objective` of a learner whose values are minus the moves to a win."""
 
 
 class Policy(Protocol):
@@ -25,7 +28,9 @@ class Policy(Protocol):
     - take an `action_masks` keyword, and it is then given the masks;
     - have `action_probabilities(observation)`, if it has no memory, and its sampled play can then
       be scored exactly;
-    - have `reseed(seed)`, so that its sampled play repeats.
+    - have `reseed(seed)`, so that its sampled play repeats;
+    - have `estimates(observation, state, episode_start)`, which gives its values or action values
+      and a state, and `objective`, a dict with the `gamma` and `reward` that they are for.
     """
 
     def predict(

@@ -8,7 +8,7 @@ then tries whatever it has not yet ruled out, and needs no other exploration.
 import numpy as np
 from gymnasium import spaces
 
-from cylinder_agents.core.policy import Agent
+from cylinder_agents.core.policy import COUNTS_MOVES, Agent
 from cylinder_agents.core.task import Array, Task
 from cylinder_agents.learning.config import Config
 from cylinder_agents.learning.learner import Checkpoints, Learner
@@ -80,6 +80,7 @@ def _update(
 
 class TablePlayer:
     runs_users_code = False
+    objective = COUNTS_MOVES
 
     def __init__(self, table: Array) -> None:
         self._table = table
@@ -92,6 +93,11 @@ class TablePlayer:
         deterministic: bool = False,
     ) -> tuple[Array, None]:
         return self._table[observation].argmin(axis=-1), None
+
+    def estimates(
+        self, observation: Array, state: None = None, episode_start: Array | None = None
+    ) -> tuple[Array, None]:
+        return -self._table[observation].astype(np.float32), None
 
 
 def _shape(task: Task) -> tuple[int, int]:

@@ -41,9 +41,13 @@ class MarkovChain:
         """The discounted visits to expect in each row, from the distribution `first`."""
         if discount < 1 or horizon is not None or not self.is_trapped.any():
             return power_series(self.matrix.T, first[:, None], discount, horizon)[:, 0]
-        visits = power_series(self._until_trapped().T, first[:, None], 1, None)[:, 0]
+        visits = self.arrivals(first)
         visits[self.is_trapped & np.isfinite(steps_to(self.matrix.T, first > 0))] = np.inf
         return visits
+
+    def arrivals(self, first: Array) -> Array:
+        """The visits to expect until a trap is reached. In a trap, the chance to enter it there."""
+        return power_series(self._until_trapped().T, first[:, None], 1, None)[:, 0]
 
     def distributions(self, first: Array) -> Iterator[Array]:
         """The chance to be in each row, after no move, one move, and so on."""

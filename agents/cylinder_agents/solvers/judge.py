@@ -25,7 +25,7 @@ class Position(NamedTuple):
     beliefs: Array
     """Without a plan, the same as the states."""
 
-    def where(self, keep: Array) -> "Position":
+    def where(self, keep: Array | slice) -> "Position":
         return Position(self.states[keep], self.beliefs[keep])
 
 

@@ -4,6 +4,8 @@ Its rows are the states, paired with the observer's notes if it keeps any.
 """
 
 from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,11 +24,15 @@ _BLOCK = 1 << 14
 
 
 class ObservedMDP:
-    def __init__(self, space: StateSpace, observation: Observation) -> None:
-        self.space, self.mdp = space, space.mdp
+    def __init__(self, space: StateSpace, observation: Observation, anywhere: bool = False) -> None:
+        """With `anywhere`, an episode may begin in any state, and not only at the env's starts."""
+        self.space, self.observation = space, observation
+        self._roots = np.arange(space.size) if anywhere else space.mdp.starts
+        self.mdp = replace(space.mdp, starts=self._roots)
         self.states: Array = np.arange(space.size, dtype=np.int32)
         """Each row's state, by its number."""
-        self.note_numbers: Array | None = None
+        self.note_numbers: Array = np.broadcast_to(0, space.size)
+        self._notes: Array | None = None
         self._observations = Observations(space.world, observation)
         if observation.observer.note is None:
             return
@@ -34,7 +40,7 @@ class ObservedMDP:
         # Enough to note the last action. Longer memories multiply the rows without end.
         room = min(space.size * (self.mdp.action_count + 1), MAX_EXPLORED)
         try:
-            paired = with_memory(self.mdp, notebook.first(), notebook.remember, room)
+            paired = with_memory(self.mdp, notebook.first(self._roots), notebook.remember, room)
         except UnsolvableError:
             raise UnsolvableError(
                 "What this env shows depends on more of the past than the last key."
@@ -44,16 +50,25 @@ class ObservedMDP:
 
     def observe(self, rows: Array) -> tuple[Array, Array]:
         """The observations and the action masks."""
-        notes = None if self.note_numbers is None else self._notes[self.note_numbers[rows]]
+        notes = None if self._notes is None else self._notes[self.note_numbers[rows]]
         return self._observations.of(self.space.fields_of(self.states[rows]), notes)
 
+    def seen_as(self, observation: Observation) -> "ObservedMDP":
+        """The same rows, shown in another way that needs no notes of its own."""
+        if observation == self.observation:
+            return self
+        if observation.observer.note:
+            raise UnsolvableError("The agent and its values are shown different notes of the past.")
+        other = copy(self)
+        other._observations = Observations(self.space.world, observation)
+        other.observation, other._notes = observation, None
+        return other
+
     def start_rows(self, starts: Sequence[Any]) -> Array:
-        """The rows in which episodes from these of the env's starts begin."""
+        """The rows in which episodes from these starts begin."""
         numbers = self.space.numbers_of_states(starts)
-        if self.note_numbers is None:
-            return numbers
         rows = np.empty(self.space.size, dtype=np.int64)
-        rows[self.space.mdp.starts] = self.mdp.starts
+        rows[self._roots] = self.mdp.starts
         return np.asarray(rows[numbers])
 
     def in_blocks(self) -> Iterator[tuple[slice, Array, Array]]:
@@ -79,8 +94,7 @@ class _Notebook:
         self.pages = [bytes(self._observer.notes_size)]
         self._numbers = {self.pages[0]: 0}
 
-    def first(self) -> Array:
-        starts = self._space.mdp.starts
+    def first(self, starts: Array) -> Array:
         nothing = np.full(len(starts), NO_ACTION)
         return self.remember(np.zeros_like(starts), nothing, starts, nothing)[0]
 

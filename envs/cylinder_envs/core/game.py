@@ -7,6 +7,7 @@ from enum import IntEnum
 from functools import cached_property, partial
 from typing import Any, ClassVar, Generic
 
+from cylinder_envs.core.grid import Grid
 from cylinder_envs.core.observers import observer_of_fields
 from cylinder_envs.core.rules import WON, Numbering, Observer, Rules, Screen, Setup
 from cylinder_envs.core.state import State
@@ -39,6 +40,8 @@ class Game(Generic[State, Setup, Screen]):
     """A sentence for error messages that says how to have other starts dealt."""
     file_options: ClassVar[tuple[str, ...]] = ()
     """The options whose value is text that may be a path."""
+    region_field: ClassVar[str] = ""
+    """The field of the state that says where the player is, by which a diagnosis divides a loss."""
 
     rules: Rules[State, Setup, Screen]
     setup: Setup = ()  # type: ignore[assignment]
@@ -111,6 +114,10 @@ class Game(Generic[State, Setup, Screen]):
         """A JSON value from which `read_start` gives `state` back."""
         fields: dict[str, Any] = state._asdict()  # type: ignore[attr-defined]
         return {name: list(v) if isinstance(v, tuple) else v for name, v in fields.items()}
+
+    def state_grid(self) -> Grid | None:
+        """Where each state lies on a map, if the game has one."""
+        return None
 
     def view(self) -> View:
         from cylinder_envs.render.plain import PlainView  # loads Pillow

@@ -1,6 +1,7 @@
 """A state as a flat row of integers, and back."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate
 from typing import Any
 
 from typing_extensions import TypeVar
@@ -22,3 +23,9 @@ def unflatten(numbers: Iterable[int], like: State) -> State:
     )
     make: Callable[..., State] = type(like)
     return make(*fields)
+
+
+def columns_of(like: Any) -> dict[str, slice]:
+    """Where each field of such a state lies once it is flattened."""
+    ends = [0, *accumulate(len(field) if isinstance(field, tuple) else 1 for field in like)]
+    return dict(zip(like._fields, map(slice, ends, ends[1:]), strict=True))

@@ -3,9 +3,11 @@
 from typing import Any, ClassVar
 
 from cylinder_envs.core.game import Game
+from cylinder_envs.core.grid import Grid
 from cylinder_envs.core.rules import Numbering, Rules
 from cylinder_envs.ladder import numbering, observations
 from cylinder_envs.ladder.calculator import display
+from cylinder_envs.ladder.grid import GRID
 from cylinder_envs.ladder.rules import (
     MAX_SPEED_SUM,
     TIERS,
@@ -30,6 +32,7 @@ class Ladder(Game[State, Setup, State]):
     events = Event
     aids = ("forecast",)
     start_options = ("start", "any_tier")
+    region_field = "tier"
     # A fall takes back just what its tiers paid, so no loop gains and no climb is a risk.
     shaped_rewards: ClassVar = {
         Event.WON: 1.0,
@@ -87,6 +90,9 @@ class Ladder(Game[State, Setup, State]):
     def write_start(self, state: State) -> Any:
         fits_display = state.tier == 1 and max(state.speeds) <= 9
         return display(state) if fits_display else super().write_start(state)
+
+    def state_grid(self) -> Grid:
+        return GRID
 
     def view(self) -> View:
         from cylinder_envs.ladder.view import LadderView

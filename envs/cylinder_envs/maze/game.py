@@ -6,9 +6,11 @@ from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 from cylinder_envs.core.game import Game
+from cylinder_envs.core.grid import Grid
 from cylinder_envs.core.rules import Rules
 from cylinder_envs.maze import observations, survey
 from cylinder_envs.maze.files import load_layout
+from cylinder_envs.maze.grid import maze_grid
 from cylinder_envs.maze.layout import SHIPPED
 from cylinder_envs.maze.notes import Aids
 from cylinder_envs.maze.rules import (
@@ -45,6 +47,7 @@ class MazeFamily(Game[AnyState, Setup, Screen], ABC):
     hides_state = True
     start_options: ClassVar[tuple[str, ...]] = ("start_cells",)
     start_advice = "The option start_cells chooses the starts."
+    region_field = "cell"
     checks_walls = True
     has_treasure = False
 
@@ -87,6 +90,9 @@ class MazeFamily(Game[AnyState, Setup, Screen], ABC):
     @abstractmethod
     def cells_around(self, state: AnyState) -> bytes:
         """The values of the cells of the maze that `state` is in."""
+
+    def state_grid(self) -> Grid:
+        return maze_grid(self.setup.cells)
 
     def view(self) -> View:
         from cylinder_envs.maze.view import MazeView

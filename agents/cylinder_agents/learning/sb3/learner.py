@@ -57,7 +57,10 @@ class SB3Learner(Learner):
         with torch.random.fork_rng(devices=[]):
             network = policy_class(config.algorithm)(*sides, lambda _: 0.0, **settings)
         restore_network(network, arrays)
-        return Agent(config.name, as_policy(network, task), task)
+        default = inspect.signature(algorithm_class(config.algorithm)).parameters["gamma"].default
+        gamma = config.hyperparameters.get("gamma", default)
+        objective = {"gamma": gamma, "reward": config.training_task.reward.name}
+        return Agent(config.name, as_policy(network, task, objective=objective), task)
 
     def learn(self, checkpoints: Checkpoints) -> None:
         self.model.set_logger(checkpoints.logger)

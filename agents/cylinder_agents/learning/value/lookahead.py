@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cylinder_agents.core.policy import RawPolicy
+from cylinder_agents.core.policy import COUNTS_MOVES, RawPolicy
 from cylinder_agents.core.task import Array, Task
 from cylinder_agents.solvers.mdp import WIN
 from cylinder_agents.solvers.numbered import NumberedSpace
@@ -52,11 +52,18 @@ def remembered(value: Value, size: int) -> Value:
 class Lookahead(RawPolicy):
     """A beam search. With one evaluation for each action, it looks just one move ahead."""
 
+    objective = COUNTS_MOVES
+
     def __init__(self, task: Task, value: Value, beam: Beam) -> None:
         super().__init__(task)
         self._space, self._beam = NumberedSpace(task.world), beam
         self._value = remembered(value, self._space.size)
         self._action_count = task.world.action_count
+
+    def estimates(
+        self, observation: Array, state: None = None, episode_start: Array | None = None
+    ) -> tuple[Array, None]:
+        return -self._value(self._space.numbers_of(observation)), None
 
     def act(self, rows: Array, state: Any, begins: Array) -> tuple[Array, None]:
         choices, budget = self._action_count, self._beam.evaluations

@@ -1,0 +1,1 @@
+"""Why an agent falls short: its estimates and its play beside the true values."""

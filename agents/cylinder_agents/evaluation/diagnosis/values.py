@@ -1,0 +1,149 @@
+"""The true values along an agent's course, beside its own estimates, row by row."""
+
+from functools import cached_property
+
+import numpy as np
+
+from cylinder_agents.core.task import Array
+from cylinder_agents.evaluation.diagnosis.course import Course
+from cylinder_agents.evaluation.diagnosis.result import Figures
+from cylinder_agents.solvers.dynamic_programming import best_of, expectation
+from cylinder_agents.solvers.optimum import Optimum
+
+_BLOCK = 1 << 17
+_TIE = 1e-11  # as a share of the best action's value
+_ROUNDING = 1e-5  # a network's single precision
+
+
+class Values:
+    """Where the player cannot tell rows apart, each figure is its mean over all that it may be."""
+
+    def __init__(self, course: Course, optimum: Optimum | None, discount: float, move_limit: int):
+        self._course, self._optimum, self._discount = course, optimum, discount
+        visits = course.chain.occupancy(course.starts, 1, move_limit)
+        self.visited: Array = visits / visits.sum()
+        """The share of its moves that it makes in each row, in episodes that end at the limit."""
+        own = course.chain.values(course.rewards[:, None], discount, None)[:, 0]
+        self.policy_value = self._as_known(own, self.visited)
+        self.optimal_value = optimum.values(course.positions) if optimum else None
+        self.estimate = estimates = course.estimates
+        if estimates is not None:
+            self.estimate = (
+                expectation(course.policy, estimates)
+                if estimates.ndim > 1
+                else estimates.astype(np.float64)
+            )
+        self._own = own
+
+    def figures(self, rows: Array, weights: Array) -> Figures:
+        def mean(values: Array | None) -> float | None:
+            return None if values is None else float(np.average(values, weights=weights))
+
+        def at_rows(values: Array | None) -> Array | None:
+            return None if values is None else values[rows]
+
+        own, estimate, optimal = (
+            self.policy_value[rows],
+            at_rows(self.estimate),
+            at_rows(self.optimal_value),
+        )
+        error = None if estimate is None else estimate - own
+        is_above = None
+        if estimate is not None and optimal is not None:
+            is_above = (estimate > optimal) & ~np.isclose(estimate, optimal, _ROUNDING, _ROUNDING)
+        return Figures(
+            estimate=mean(estimate),
+            policy_value=float(np.average(own, weights=weights)),
+            optimal_value=mean(optimal),
+            overestimation=mean(error),
+            true_error=mean(None if error is None else np.abs(error)),
+            bellman_error=mean(at_rows(self._bellman_errors)),
+            above_optimal=mean(is_above),
+            best_first=mean(at_rows(self.best_first)),
+        )
+
+    @cached_property
+    def loss(self) -> Array | None:
+        """What the moves in each row cost against perfect play. These add up to the whole gap.
+
+        That is the performance difference lemma: each move's shortfall, times its occupancy.
+        """
+        course, best, discount = self._course, self.optimal_value, self._discount
+        if best is None:
+            return None
+        shortfall = _difference(best, course.rewards + discount * (course.chain.matrix @ best))
+        if discount < 1:
+            occupancy = course.chain.occupancy(course.starts, discount, None)
+        else:  # a loop is visited without end, so all that it costs is charged as it is entered
+            occupancy = course.chain.arrivals(course.starts)
+            shortfall = np.where(course.chain.is_trapped, _difference(best, self._own), shortfall)
+        return occupancy * np.where(occupancy > 0, self._as_known(shortfall, occupancy), 0)
+
+    @cached_property
+    def best_first(self) -> Array | None:
+        """Whether the action that is ranked first is a best one. Those ranked alike share it."""
+        course, optimum = self._course, self._optimum
+        if optimum is None:
+            return None
+        has_action_values = course.estimates is not None and course.estimates.ndim > 1
+        ranks = (
+            course.estimates
+            if course.estimates is not None and has_action_values
+            else course.policy
+        )
+        found = np.empty(len(ranks))
+        for first in range(0, len(ranks), _BLOCK):
+            block = slice(first, first + _BLOCK)
+            true = optimum.action_values(course.positions.where(block))
+            best = best_of(true)[:, None]
+            is_first = ranks[block] == best_of(ranks[block])[:, None]
+            is_best = true >= best - _TIE * np.abs(np.nan_to_num(best, neginf=0))
+            found[block] = (is_first & is_best).sum(axis=1) / is_first.sum(axis=1)
+        return found
+
+    def win_error(self, weights: Array) -> float | None:
+        rows = np.flatnonzero((weights > 0) & (self._goes_on < _ROUNDING))
+        if self.estimate is None or not len(rows):
+            return None
+        return float(np.average(self.estimate[rows] - self._rewards[rows], weights=weights[rows]))
+
+    def fitted_gamma(self, weights: Array) -> float | None:
+        """By least squares, over the moves that do not win."""
+        if self.estimate is None:
+            return None
+        weighted = weights * (self._goes_on > 1 - _ROUNDING) * self._next_estimates
+        square = weighted @ self._next_estimates
+        return float(weighted @ (self.estimate - self._rewards) / square) if square else None
+
+    @cached_property
+    def _bellman_errors(self) -> Array | None:
+        if self.estimate is None:
+            return None
+        return np.asarray(
+            np.abs(self._rewards + self._discount * self._next_estimates - self.estimate)
+        )
+
+    @cached_property
+    def _next_estimates(self) -> Array:
+        return self._as_known(self._course.chain.matrix @ self.estimate, self.visited)
+
+    @cached_property
+    def _rewards(self) -> Array:
+        return self._as_known(self._course.rewards, self.visited)
+
+    @cached_property
+    def _goes_on(self) -> Array:
+        return self._as_known(self._course.chain.matrix.sum(axis=1), self.visited)
+
+    def _as_known(self, values: Array, weights: Array) -> Array:
+        groups = self._course.knowledge
+        if groups is None:
+            return values
+        sums = np.bincount(groups, weights * np.where(weights > 0, values, 0))[groups]
+        totals = np.bincount(groups, weights)[groups]
+        return np.asarray(np.divide(sums, totals, out=values.astype(np.float64), where=totals > 0))
+
+
+def _difference(best: Array, worse: Array) -> Array:
+    """Where perfect play is worth minus infinity too, nothing is lost."""
+    return np.asarray(np.subtract(best, worse, out=np.zeros_like(best), where=np.isfinite(best)))

@@ -1,0 +1,92 @@
+"""The values of perfect play under a user's own reward and discount."""
+
+from contextlib import suppress
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from cylinder_agents.core.task import Array, Task
+from cylinder_agents.solvers.dynamic_programming import action_values, optimal_values
+from cylinder_agents.solvers.exploring import state_space
+from cylinder_agents.solvers.judge import Judge, Position
+from cylinder_agents.solvers.mdp import WIN, UnsolvableError
+from cylinder_agents.solvers.observed import ObservedMDP
+from cylinder_envs.core.rules import WON
+from cylinder_envs.support.errors import CylinderError, quoted
+
+_CHECKED_STARTS = 1000
+
+
+class Optimum:
+    """At a judge's positions: by belief if he has a plan, and otherwise by state. No move limit."""
+
+    def __init__(self, judge: Judge, payoffs: tuple[float, ...], discount: float) -> None:
+        self._space, self._plan = judge.space, judge.plan
+        self._payoffs, self._discount = np.array(payoffs, dtype=np.float64), discount
+        win, (move, *others) = payoffs[WON], payoffs[WON + 1 :] or (0.0,)
+        # Then the best play is the shortest, and distances give its values with no sweeps.
+        sooner_is_better = move <= 0 and win * (1 - discount) >= move and (move < 0 or win >= 0)
+        self._counts_moves = sooner_is_better and set(others) <= {move} and not judge.plan
+
+    def values(self, position: Position) -> Array:
+        if self._counts_moves:
+            return self._of_winning_in(self._space.moves_to_win(position.states))
+        return np.asarray(self._values[position.beliefs])
+
+    def action_values(self, position: Position) -> Array:
+        if self._counts_moves:
+            return self._of_winning_in(self._space.action_costs(position.states))
+        if self._plan:
+            return np.asarray(self._by_belief[position.beliefs])
+        reached, events = (
+            table[position.states] for table in (self._space.mdp.successors, self._space.mdp.events)
+        )
+        later = np.where(reached == WIN, 0, self._values[reached])
+        return np.asarray(self._payoffs[events] + self._discount * later)
+
+    @cached_property
+    def _values(self) -> Array:
+        mdp = (self._plan or self._space).mdp
+        return optimal_values(mdp, mdp.rewards(tuple(self._payoffs)), self._discount)
+
+    @cached_property
+    def _by_belief(self) -> Array:
+        assert self._plan
+        mdp = self._plan.mdp
+        return action_values(mdp, self._values, mdp.rewards(tuple(self._payoffs)), self._discount)
+
+    def _of_winning_in(self, moves: Array) -> Array:
+        win, move, discount = self._payoffs[WON], self._payoffs[-1], self._discount
+        is_lost = np.isinf(moves)
+        counts = np.where(is_lost, 0, moves).astype(np.intp)
+        at_last = discount ** np.arange(counts.max(initial=0), dtype=np.float64)
+        by_count = move * (at_last.cumsum() - at_last) + win * at_last
+        never = move / (1 - discount) if discount < 1 else -np.inf if move else 0.0
+        return np.asarray(np.concatenate([[never], by_count])[counts])
+
+
+def read_discount(gamma: Any) -> float:
+    if isinstance(gamma, bool) or not isinstance(gamma, Real) or not 0 <= float(gamma) <= 1:
+        raise CylinderError(f"gamma must be a number from 0 to 1, not {quoted(gamma)}.")
+    return float(gamma)
+
+
+def require_reward_by_state(task: Task) -> None:
+    """An observer's notes may refine events, and a reward that tells those apart has no values."""
+    payoffs = np.array(task.reward.payoffs)
+    if task.observation.observer.note is None or len(set(payoffs[WON + 1 :])) <= 1:
+        return
+    with suppress(UnsolvableError):
+        noted = ObservedMDP(
+            state_space(task.world, map(task.world.start_at, task.world.starts[:_CHECKED_STARTS])),
+            task.observation,
+        )
+        plain = noted.space.mdp.events[noted.states]
+        if np.array_equal(payoffs[noted.mdp.events], payoffs[plain]):
+            return
+    raise UnsolvableError(
+        f"The {task.reward.name!r} reward of {task.env} depends on where the player has been, so a "
+        "state has no value under it. Use reward='sparse' or reward='moves'."
+    )
