@@ -7,6 +7,21 @@ from typing import Any
 from cylinder_agents.core.task import Array
 from cylinder_envs.core.grid import Grid
 
+SCALARS = (
+    "estimate",
+    "policy_value",
+    "optimal_value",
+    *(
+        f"{states}/{figure}"
+        for states in ("visited", "all_states")
+        for figure in ("overestimation", "true_error", "bellman_error", "best_first")
+    ),
+    "stuck",
+    "win_error",
+    "fitted_gamma",
+)
+"""The figures that are followed through a training. A slash leads into a field."""
+
 
 @dataclass(frozen=True)
 class Figures:
@@ -100,6 +115,17 @@ class Diagnosis:
     """Those that catch the most starts."""
     notes: list[str]
     pictured: Pictured | None = field(default=None, repr=False, compare=False)
+
+    def scalars(self) -> dict[str, float]:
+        """The main figures by name, for a logger. Those that do not exist are left out."""
+        found = {}
+        for name in SCALARS:
+            value: Any = self
+            for part in name.split("/"):
+                value = value and getattr(value, part)
+            if value is not None and not math.isnan(value):
+                found[name] = float(value)
+        return found
 
     def to_json(self) -> dict[str, Any]:
         """JSON has no infinity, so a value without bounds is None."""
