@@ -7,14 +7,8 @@ import numpy as np
 
 from cylinder_agents.core.task import Array, Task
 from cylinder_agents.evaluation.diagnosis.course import Course
-from cylinder_agents.evaluation.diagnosis.result import (
-    AtDistance,
-    Diagnosis,
-    Figures,
-    Loop,
-    Part,
-    Pictured,
-)
+from cylinder_agents.evaluation.diagnosis.facts import AtDistance, Figures, Loop, Part, Pictured
+from cylinder_agents.evaluation.diagnosis.result import Diagnosis
 from cylinder_agents.evaluation.diagnosis.values import Values
 from cylinder_envs.core.grid import OFF_GRID, Grid
 from cylinder_envs.core.state import columns_of

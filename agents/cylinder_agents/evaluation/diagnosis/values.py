@@ -6,7 +6,7 @@ import numpy as np
 
 from cylinder_agents.core.task import Array
 from cylinder_agents.evaluation.diagnosis.course import Course
-from cylinder_agents.evaluation.diagnosis.result import Figures
+from cylinder_agents.evaluation.diagnosis.facts import Figures
 from cylinder_agents.solvers.dynamic_programming import best_of, expectation
 from cylinder_agents.solvers.optimum import Optimum
 
