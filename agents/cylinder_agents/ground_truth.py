@@ -22,6 +22,7 @@ from cylinder_agents.support import progress
 from cylinder_envs.compiled.observing import Observations
 from cylinder_envs.core.grid import OFF_GRID
 from cylinder_envs.core.state import columns_of
+from cylinder_envs.registry import make_game
 from cylinder_envs.support.errors import CylinderError, one_of, quoted, whole_number
 from cylinder_envs.support.memory import require_room
 
@@ -42,7 +43,7 @@ class GroundTruth:
 
     def __init__(self, env: str, *, gamma: float = 1.0, **options: Any) -> None:
         self.gamma = read_discount(gamma)
-        self._task = Task.of(env, options)
+        self._task = Task.holding(env, make_game(env, options))  # a horizon stands for a move limit
         self._options = self._task.self_contained(options)
         self._space = whole_space(self._task.world)
 

@@ -53,6 +53,8 @@ class Agent:
     """The env as the user asked for it, if the policy needs other observations than that gives."""
     search: Policy | None = None
     """A slower and stronger way to play with the same weights."""
+    caveat: str | None = None
+    """What could not be told when it was loaded, and so was assumed. Its scores repeat this."""
 
     @property
     def options(self) -> dict[str, Any]:

@@ -40,7 +40,7 @@ def evaluate_agent(
         options=agent.options,
         play=SEARCH if agent.searches else "greedy" if is_fixed else "sampled",
         seed=seed if method == SAMPLED else None,
-        note=scoring.note if method == SAMPLED else None,
+        note=" ".join(filter(None, [agent.caveat, method == SAMPLED and scoring.note])) or None,
     )
 
 

@@ -41,9 +41,8 @@ def load_subject(
 
     task = critic.task if critic else _as_asked(player)
     task = task.presented(reward=reward or objective.get("reward", task.reward.name))
-    if task.reward.name != objective.get(
-        "reward"
-    ):  # its own is still worth a look, without optimum
+    # Without an optimum, only the reward that it learned is still worth a look.
+    if task.reward.name != objective.get("reward"):
         require_reward_by_state(task)
     discount = read_discount(objective.get("gamma", 1) if gamma is None else gamma)
     critic = critic and replace(critic, task=task)
@@ -55,7 +54,8 @@ def load_subject(
             player = Agent(valuer.name, GreedyPolicy(critic), task)
 
     held_to = {"gamma": discount, "reward": task.reward.name}
-    notes = [
+    notes = [player.caveat] if player.caveat else []
+    notes += [
         f"It learned its estimates with {name} = {quoted(value)}, so they are not of these values."
         for name, value in objective.items()
         if critic and value != held_to.get(name, value)

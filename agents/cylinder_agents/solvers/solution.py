@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from cylinder_agents.core.task import Task
+from cylinder_agents.core.task import Task, with_start
 from cylinder_agents.solvers.belief import BeliefPlan, belief_plan
 from cylinder_agents.solvers.exploring import whole_space
 from cylinder_agents.solvers.judge import OMNISCIENT, OPTIMAL, Judge
 from cylinder_agents.solvers.mdp import UnsolvableError
 from cylinder_agents.solvers.search import shortest_win
+from cylinder_envs.registry import make_game
 from cylinder_envs.support.errors import CylinderError, quoted
 
 
@@ -36,7 +37,9 @@ class Solution:
 
 def solve(env: str, start: Any = None, **options: Any) -> Solution:
     """A shortest win from `start`, or the best mean over all of the env's starts."""
-    task = Task.of(env, options, start)
+    task = Task.holding(
+        env, make_game(env, with_start(env, options, start))
+    )  # it has no move limit
     if start is not None:
         return _from_start(task, task.game.read_start(start))
     if len(task.game.starts) == 1:

@@ -91,7 +91,8 @@ class Model:
         frames = own.frame_stack or traces.frames_outside_statistics
         inputs = Inputs(task.observation.space, own.statistics, frames)
         self._require_fit(inputs, task)
-        self._require_wrappers_known(own, traces, task)
+        self._require_statistics(own, traces)
+        caveat = self._doubt_about_stacking(own, traces, task)
 
         objective = {"gamma": self.saved.get("gamma"), "reward": own.options.get("reward")}
         known = {name: value for name, value in objective.items() if value is not None}
@@ -100,7 +101,7 @@ class Model:
             policy.knows_reward_scale = not (
                 traces.had_vec_normalize or (self.zoo or {}).get("normalize")
             )
-        return Agent(self.name, policy, task)
+        return Agent(self.name, policy, task, caveat=caveat)
 
     def _trained_options(self) -> dict[str, Any]:
         if self.envs is not None:
@@ -153,21 +154,27 @@ class Model:
                     f"{self.name} observes {space}. Name its own with {_NAME_STATISTICS}."
                 )
 
-    def _require_wrappers_known(self, own: OwnEnv, traces: Traces, task: Task) -> None:
+    def _require_statistics(self, own: OwnEnv, traces: Traces) -> None:
         if own.statistics is None and traces.were_scaled:
             raise CylinderError(
                 f"The agent {self.name} was trained on scaled observations, as under VecNormalize, "
                 f"and its statistics are missing. Name the file that VecNormalize.save wrote with "
                 f"{_NAME_STATISTICS}."
             )
+
+    def _doubt_about_stacking(self, own: OwnEnv, traces: Traces, task: Task) -> str | None:
+        """Refuses a model that looks stacked, and gives a caveat for one that cannot be told."""
         is_bare_network = "policy_class" not in self.saved
         is_settled = own.frame_stack or traces.frames_outside_statistics > 1 or is_bare_network
-        if not is_settled and traces.may_be_stacked(task):
-            raise CylinderError(
-                f"The agent {self.name} may have been trained under VecFrameStack, whose frames "
-                "have the shape of history's but the opposite order. If so, give the env's options "
-                f"as in training, and the number of frames with {_NAME_STACK}. Otherwise give 1."
-            )
+        were_stacked = False if is_settled else traces.were_stacked(task)
+        advice = (
+            f"The agent {self.name} may have been trained under VecFrameStack, whose frames have "
+            "the shape of history's but the opposite order. If so, give the env's options as in "
+            f"training, and the number of frames with {_NAME_STACK}. Otherwise give 1."
+        )
+        if were_stacked:
+            raise CylinderError(advice)
+        return f"It is played with history. {advice}" if were_stacked is None else None
 
 
 def _zoo_wrappers(config: Mapping[str, Any]) -> list[str]:

@@ -80,10 +80,11 @@ class Traces:
         is_whole = newest.dtype.kind != "f"
         return is_whole or self._is_in_range(restored[abs(newest) < statistics.clip_obs], _DRIFT)
 
-    def may_be_stacked(self, task: Task) -> bool:
+    def were_stacked(self, task: Task) -> bool | None:
         """A frame stack can have the shape of `history`, whose frames are in the opposite order.
 
         Each way to read the frames loses a point for every move that random play never shows.
+        None if that leaves a tie, as when an untrained model was last seen walking into a wall.
         """
         count = task.observation.aids.get("history", 0) + 1
         if count == 1:
@@ -93,7 +94,7 @@ class Traces:
             return False
         rows = self.seen if self.original is None else self.original
         if rows is None:
-            return True
+            return None
         moves = _moves_in_random_play(single)
         frames = [[f.tobytes() for f in row.reshape(count, -1)] for row in rows[:_MOST_ROWS]]
         unstacked, *stacked = (
@@ -101,7 +102,7 @@ class Traces:
             for stack in range(1, count + 1)
             if count % stack == 0
         )
-        return unstacked <= max(stacked)
+        return None if unstacked == max(stacked) else unstacked < max(stacked)
 
     def _is_in_range(self, values: Array, slack: float) -> bool:
         low, high = min(float(self.space.low.min()), 0), float(self.space.high.max())  # 0 pads
