@@ -31,6 +31,7 @@ def evaluate_agent(
     scoring = Scoring(agent, deterministic, episodes, whole_number("seed", seed, 0))
     method, scores = scoring.run()
     is_fixed = scoring.doubt in (None, DEPENDS_ON_BATCH)
+    notes = [agent.caveat, scoring.note if method == SAMPLED else None]
     return summarise(
         agent.task,
         scores,
@@ -40,7 +41,7 @@ def evaluate_agent(
         options=agent.options,
         play=SEARCH if agent.searches else "greedy" if is_fixed else "sampled",
         seed=seed if method == SAMPLED else None,
-        note=" ".join(filter(None, [agent.caveat, method == SAMPLED and scoring.note])) or None,
+        note=" ".join(filter(None, notes)) or None,
     )
 
 

@@ -64,7 +64,7 @@ class Observation:
     """With its setup filled in."""
 
     @property
-    def space(self) -> spaces.Box | spaces.Discrete[Any]:
+    def space(self) -> "spaces.Box | spaces.Discrete[Any]":
         return self.observer.space
 
     @property

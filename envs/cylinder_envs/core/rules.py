@@ -47,7 +47,7 @@ class Rules(NamedTuple, Generic[State, Setup, Screen]):
 class Observer(NamedTuple, Generic[State, Setup, Screen]):
     """How screens become observations. Only `reveal` is ever handed a state."""
 
-    space: spaces.Box | spaces.Discrete[Any]
+    space: "spaces.Box | spaces.Discrete[Any]"
     write: Callable[[Setup, Screen, Notes, Row], None] | None = None
     """A Discrete observation goes in `row[0]`."""
     reveal: Callable[[Setup, State, Row], None] | None = None

@@ -40,7 +40,9 @@ def decode(data: bytes) -> str:
         threshold=math.inf,  # a drawing is all punctuation, which would pass for noise
         preemptive_behaviour=False,
     )
-    text = data.decode(matches[0].encoding, errors="replace").removeprefix("\ufeff")
+    # In UTF-16, "0" with its bytes swapped is a wide space, which reads just as cleanly.
+    best = min(matches, key=lambda match: bool(match.chaos) or not str(match).isascii())
+    text = data.decode(best.encoding, errors="replace").removeprefix("\ufeff")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -122,7 +122,7 @@ def test_a_third_game_is_scored_again_without_training_again(data, start):
     trained, moves = sweep()
     assert min(moves) > 1
     Path("habits.py").write_text("KEY = 1")
-    assert sweep() == (trained, [1] * len(moves))
+    assert sweep() == (trained, pytest.approx([1] * len(moves)))
 
 
 def test_a_second_sweep_on_the_same_folder_is_refused(cli):

@@ -118,6 +118,12 @@ def test_a_snapshot_as_people_save_it_gives_the_same_maze(data, name):
     assert len({read_layout(save(text)) for save in SAVINGS.values()}) == 1
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", ["0" * 81, " ".join("0" * 81)], ids=["joined", "spaced"])
+def test_a_maze_with_no_walls_in_utf_16_with_no_mark(text, encoding):
+    assert read_layout(text.encode(encoding)).digits == "0" * 81
+
+
 @given(any_digits)
 def test_any_maze_survives_every_text_form(digits):
     assume("1" not in digits or len(digits.replace("0", "").replace("1", "")) > 2)

@@ -19,6 +19,7 @@ from cylinder_agents.learning.sb3.inputs import Inputs
 from cylinder_envs.support.errors import CylinderError
 
 _LIBRARIES = ("stable_baselines3.", "sb3_contrib.", "torch.")
+_ONE_HOT_ENTRIES = 1 << 24
 
 
 class Player(Seeded):
@@ -98,11 +99,21 @@ class Estimator(Player):
         return statistics.unnormalize_reward(values) if statistics else values, state
 
     def _values(self, shown: Array, memory: Any, begins: Any) -> tuple[Array, Any]:
+        if parts := self._parts_of(shown):
+            return np.concatenate(
+                [self._values(shown[part], None, None)[0] for part in parts]
+            ), None
         tensor, is_batch = self._network.obs_to_tensor(shown)
         values = _action_values(self._network, tensor)
         if values is None:
             values = self._network.predict_values(tensor)[:, 0]
         return _array(values, is_batch), None
+
+    def _parts_of(self, shown: Array) -> list[slice]:
+        """SB3 makes an index one-hot, so a batch of them may have to be cut to fit in memory."""
+        size = max(_ONE_HOT_ENTRIES // getattr(self._network.observation_space, "n", 1), 1)
+        count = len(shown) if np.ndim(shown) else 1
+        return [slice(n, n + size) for n in range(0, count, size)] if count > size else []
 
 
 class FeedForward(Estimator):
@@ -114,6 +125,9 @@ class FeedForward(Estimator):
 
     @torch.no_grad()
     def _chances(self, shown: Array, masks: Array | None) -> Array:
+        if parts := self._parts_of(shown):
+            cut = [(shown[part], None if masks is None else masks[part]) for part in parts]
+            return np.concatenate([self._chances(*each) for each in cut])
         network = self._network
         network.set_training_mode(False)
         tensor, is_batch = network.obs_to_tensor(shown)

@@ -211,13 +211,14 @@ def test_a_stack_is_never_played_through_history(tmp_path, layers, frames, histo
     assert_plays_as(model, load_agent(MAZE, path, trust=True, history=history, frame_stack=frames))
 
 
-def test_history_is_known_by_its_last_observations_or_else_asked_about(tmp_path):
+def test_history_is_known_by_its_last_observations_or_else_noted(tmp_path):
     model = trained(history=3)
     path = saved(model, tmp_path / "history.zip")
     assert_plays_as(model, load_agent(MAZE, path, trust=True, history=3))
     PPO.load(path, model.get_env()).save(path)  # this drops them
-    with pytest.raises(CylinderError, match="Otherwise give 1"):
-        load_agent(MAZE, path, trust=True, history=3)
+    assert_plays_as(model, load_agent(MAZE, path, trust=True, history=3))
+    assert "VecFrameStack" in evaluate(MAZE, path, trust=True, history=3).note
+    assert evaluate(MAZE, path, trust=True, history=3, frame_stack=1).note is None
     assert_plays_as(model, load_agent(MAZE, path, trust=True, history=3, frame_stack=1))
 
 
@@ -398,3 +399,14 @@ def test_estimates_are_the_networks_own_in_the_envs_units(tmp_path, algorithm):
         values, state = policy.estimates(shown, state, begins)
         assert values.shape == ((4, 4) if algorithm in (DQN, QRDQN) else (4,))
         np.testing.assert_allclose(values, expected.detach().squeeze().numpy() * scale, rtol=1e-4)
+
+
+def test_a_batch_of_indices_is_made_one_hot_a_part_at_a_time(monkeypatch):
+    model, sizes = PPO("MlpPolicy", make_vec_env(MAZE, 1, observation="index"), seed=0), []
+    policy, indices = load_agent(MAZE, model).policy, np.arange(368)
+    whole = policy.action_probabilities(indices), policy.estimates(indices)[0]
+    monkeypatch.setattr("cylinder_agents.learning.sb3.policies._ONE_HOT_ENTRIES", 100 * 368)
+    model.policy.features_extractor.register_forward_hook(lambda *call: sizes.append(len(call[2])))
+    assert policy.action_probabilities(indices) == pytest.approx(whole[0], abs=1e-6)
+    assert policy.estimates(indices)[0] == pytest.approx(whole[1], abs=1e-6)
+    assert max(sizes) == 100
