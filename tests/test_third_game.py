@@ -15,7 +15,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from PIL import Image
 
-from cylinder_agents import GroundTruth, evaluate, solve, train
+from cylinder_agents import GroundTruth, diagnose, evaluate, solve, train
 from cylinder_envs import CylinderError
 
 EXAMPLES = Path(__file__).parents[1] / "docs" / "examples"
@@ -132,3 +132,18 @@ def test_a_move_that_answers_whether_it_won_is_refused(game, monkeypatch):
 def test_a_game_that_cannot_be_imported_is_named(cli):
     assert "No module named 'jug'" in cli("--game", "jug", "list").err
     assert "Jugs-v0" in cli("--game", "jugs.py", "list").out
+
+
+def test_it_gets_exact_scores_values_and_a_diagnosis(game):
+    fillings = [game.Litres(*each) for each in product(range(4), range(6)) if each[1] != 4]
+    step = np.zeros((20, 20))
+    for (row, filling), action in product(enumerate(fillings), range(6)):
+        reached, _ = game.move((), filling, action)
+        if reached.large != 4:
+            step[row, fillings.index(reached)] += 1 / 6
+    score = evaluate("Jugs-v0", "random")
+    moves = sum(np.linalg.matrix_power(step, move).sum() for move in range(30)) / 20
+    assert (score.method, score.mean_moves) == ("computed", pytest.approx(moves))
+    value = -np.linalg.inv(np.eye(20) - 0.9 * step).sum() / 20
+    assert GroundTruth("Jugs-v0", gamma=0.9).values("random").mean() == pytest.approx(value)
+    assert diagnose("Jugs-v0", "random", gamma=0.9).policy_value == pytest.approx(value)

@@ -226,7 +226,7 @@ class GroundTruth:
     def _load(self, policy: AgentLike) -> Agent:
         given = {} if isinstance(policy, Agent) else self._options
         agent = load_agent(self._task.env, policy, **given)
-        if agent.task.world != self._task.world:
+        if (agent.task.env, agent.task.world.options) != (self._task.env, self._task.world.options):
             raise CylinderError(
                 f"The agent {quoted(agent.name)} plays with {dict(agent.task.world.options)}, and "
                 f"this GroundTruth is of {dict(self._task.world.options)}. Give both the same."
@@ -280,6 +280,7 @@ class GroundTruth:
     def _in_blocks(self, figure: Callable[[Position], Array], dtype: Any = np.float64) -> Array:
         """A figure of perfect play for every row, with no more memory than the answer takes."""
         example = figure(Position(*np.zeros((2, 1), np.int64)))
+        require_room(f"Valuing {len(self):,} rows", {"the result": len(self) * example.nbytes})
         found = np.empty((len(self), *example.shape[1:]), dtype)
         with progress.bar("Valuing every state", len(self)) as advance:
             for first in range(0, len(self), _BLOCK):

@@ -60,7 +60,7 @@ def work(folder: Path, out: Path) -> None:
     scores = [evaluate_agent(agent, episodes=job.episodes)]
     if agent.search and not agent.searches:
         scores.append(evaluate_agent(agent.searching(), episodes=job.episodes))
-    if scores[0].play == "greedy" and source not in BUILTINS and _can_sample(agent, run):
+    if scores[0].play == "greedy" and source not in BUILTINS and _can_sample(agent, run, job):
         scores.append(evaluate_agent(agent, deterministic=False, episodes=job.episodes))
     result = {
         "format": FORMAT,
@@ -72,11 +72,11 @@ def work(folder: Path, out: Path) -> None:
     write_text(out / RESULT, json.dumps(result, indent=2))
 
 
-def _can_sample(agent: Agent, run: Run | None) -> bool:
+def _can_sample(agent: Agent, run: Run | None, job: Job) -> bool:
     """A run goes by its algorithm, so that all of a config's seeds get the same rows."""
     if run:
         return ALGORITHMS[run.config.algorithm].samples
-    return hasattr(agent.policy, "action_probabilities") or heeds_deterministic(agent)
+    return hasattr(agent.policy, "action_probabilities") or heeds_deterministic(agent, job.episodes)
 
 
 def _exit_with_parent(pipe: int) -> None:

@@ -45,9 +45,10 @@ def evaluate_agent(
     )
 
 
-def heeds_deterministic(agent: Agent) -> bool:
-    """Whether it plays otherwise when it is allowed to sample."""
-    greedy = Rollout(agent).play(agent.task.draw_starts(_CHECKED_EPISODES, 0))
+def heeds_deterministic(agent: Agent, episodes: int | None = None) -> bool:
+    """Whether it plays otherwise when it may sample, at a small share of what `episodes` cost."""
+    count = min(math.ceil((episodes or DEFAULT_EPISODES) / 8), _CHECKED_EPISODES)
+    greedy = Rollout(agent).play(agent.task.draw_starts(count, 0))
     return not Rollout(agent, deterministic=False).repeats(greedy)
 
 

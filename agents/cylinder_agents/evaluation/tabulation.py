@@ -35,9 +35,10 @@ def tabulate(agent: Agent, observed: ObservedMDP, played: Played, is_fixed: bool
     table: Array = np.empty(observed.mdp.successors.shape, np.bool_ if is_fixed else np.float64)
     with progress.bar(f"Asking {agent.name} about every state", len(table)) as advance:
         for number, (block, observation, masks) in enumerate(observed.in_blocks()):
-            table[block] = ask(agent, observation, masks)
             is_checked = number % _ASKED_TWICE == 0 and not agent.is_ours
-            if is_checked and not np.allclose(table[block], ask(agent, observation, masks)):
+            copies = (observation.copy(), masks.copy()) if is_checked else None  # it may edit them
+            table[block] = ask(agent, observation, masks)
+            if copies and not np.allclose(table[block], ask(agent, *copies)):
                 raise UnsolvableError("It does not always answer the same observation the same.")
             advance(len(observation))
 
@@ -86,7 +87,9 @@ def _could_come_from(chances: Array, masks: Array, rows: Array, actions: Array) 
 def _choices(agent: Agent, observation: Array, masks: Array) -> Array:
     begins = np.ones(len(masks), dtype=np.bool_)
     answer = agent.predict(observation, None, begins, deterministic=True, action_masks=masks)
-    actions, _ = checked_answer(agent, answer, len(masks))
+    actions, state = checked_answer(agent, answer, len(masks))
+    if state is not None:
+        raise UnsolvableError("It has memory.")
     return np.asarray(actions[:, None] == np.arange(masks.shape[1]))
 
 

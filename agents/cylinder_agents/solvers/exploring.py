@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cylinder_agents.solvers.mdp import UnsolvableError
-from cylinder_agents.solvers.space import ExploredSpace, StateSpace
+from cylinder_agents.solvers.space import ExploredSpace, StateSpace, require_explorable
 from cylinder_envs.core.parts import World
 from cylinder_envs.core.state import unflatten
 
@@ -22,20 +22,21 @@ def state_space(world: World, starts: Iterable[Any]) -> StateSpace:
 
 def whole_space(world: World) -> StateSpace:
     """A space that holds all that can be reached from the world's own starts."""
-    if world.numbering is None:
-        return explored_space(world)
-    from cylinder_agents.solvers.numbered import NumberedSpace  # loads Numba
+    if world.numbering:
+        from cylinder_agents.solvers.numbered import NumberedSpace  # loads Numba
 
-    return NumberedSpace(world)
-
-
-@lru_cache(maxsize=4)
-def explored_space(world: World) -> ExploredSpace:
+        return NumberedSpace(world)
     if len(world.starts) > MAX_EXPLORED_STARTS:
         raise UnsolvableError(
             f"This env has {len(world.starts):,} starts, and at most {MAX_EXPLORED_STARTS:,} "
             f"can be solved together. {world.game_class.start_advice}".rstrip()
         )
+    return explored_space(world)
+
+
+@lru_cache(maxsize=4)
+def explored_space(world: World) -> ExploredSpace:
+    require_explorable(len(world.starts))
     if len(world.starts) <= _WORTH_COMPILING:
         return ExploredSpace(world, map(world.start_at, world.starts))
     from cylinder_envs.compiled.observing import start_fields  # loads Numba

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any, Generic, NamedTuple
 
+import numpy as np
 from gymnasium import spaces
 
 from cylinder_envs.core.game import Game
@@ -25,11 +26,13 @@ class World(Generic[State]):
 
     rules: Rules[State] = field(compare=False, repr=False)
     setup: tuple[Any, ...] = field(compare=False, repr=False)
-    starts: range = field(compare=False)
+    starts: range
     action_count: int = field(compare=False)
     numbering: Numbering[State] | None = field(compare=False, repr=False)
     hides_state: bool = field(compare=False)
     is_one_world: bool = field(compare=False)
+    constants: Any = field(hash=False, repr=False)
+    """The setup in a form that compares, in case a game has left one of its options unsaid."""
 
     @property
     def dynamics(self) -> dict[str, Any]:
@@ -111,5 +114,12 @@ def parts_of(game: Game) -> Parts:
         numbering=game.numbering,
         hides_state=game.hides_state,
         is_one_world=game.is_one_world,
+        constants=_comparable(game.setup),
     )
     return Parts(world, observation, reward)
+
+
+def _comparable(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.shape, value.tobytes()
+    return tuple(map(_comparable, value)) if isinstance(value, tuple) else value

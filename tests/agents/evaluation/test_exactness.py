@@ -177,3 +177,14 @@ def test_a_finished_episode_costs_no_question():
     )
     assert 0.05 < score.win_rate < 0.2
     assert 0 < sum(asked) - round(3000 * score.mean_moves) < 1020  # the trial is played twice
+
+
+def test_a_policy_that_edits_its_observations_in_place_is_still_computed():
+    def fastest_tier(observation):
+        observation[:, :4] *= -1
+        return 1 + observation[:, :4].argmin(axis=1)
+
+    options = {"speed_sum": 1, "observation": "raw"}
+    edited = evaluate("Ladder-v0", fastest_tier, **options)
+    plain = evaluate("Ladder-v0", lambda seen: 1 + seen[:, :4].argmax(axis=1), **options)
+    assert (edited.method, edited.mean_moves) == ("computed", plain.mean_moves)

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from cylinder_envs.core.parts import parts_of
@@ -22,3 +23,9 @@ def test_each_option_decides_one_part(options, same):
 
 def test_worlds_with_the_same_options_and_other_rules_differ():
     assert parts_of(make_game("Maze-v0")).world != parts_of(make_game("MazeClassic-v0")).world
+
+
+def test_worlds_differ_by_their_setup_even_if_a_game_keeps_no_note_of_the_option():
+    one, other = make_game("Maze-v0"), make_game("Maze-v0")
+    one.setup, other.setup = (np.arange(3),), (np.arange(4),)
+    assert parts_of(one).world == parts_of(one).world != parts_of(other).world
