@@ -5,27 +5,23 @@ import re
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from dataclasses import asdict, is_dataclass
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cylinder_agents.support.progress import Advance
+from cylinder_agents.support.terminal import harmless, live_bar
 
-if TYPE_CHECKING:
-    from rich.progress import Progress
-
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-_FIGURE = re.compile(r"([0-9][0-9.,]*%?( \(bound\))?|-|)")
+_FIGURE = re.compile(r"([-<>]?[0-9][0-9.,e+]*%?( \(bound\))?|-?inf|-|)")
 _LOG_SECONDS = 15
 
 
 def say(*lines: str) -> None:
-    print(_harmless("\n".join(lines)))
+    print(harmless("\n".join(lines)))
 
 
 def remark(message: str) -> None:
-    print(_harmless(message), file=sys.stderr)
+    print(harmless(message), file=sys.stderr)
 
 
 def complain(message: str) -> None:
@@ -73,38 +69,9 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     say(*("  ".join(line).rstrip() for line in zip(*columns, strict=True)))
 
 
-@contextmanager
-def progress_bar(label: str, total: int) -> Iterator[Advance]:
+def progress_bar(label: str, total: int) -> AbstractContextManager[Advance]:
     """A live bar on a terminal, and a line now and then in a log."""
-    label = _harmless(label)
-    if not sys.stderr.isatty():
-        yield _logging(label, total)
-        return
-    bars = _bars()
-    task = bars.add_task(label, total=total)
-    bars.start()
-    try:
-        yield lambda done: bars.advance(task, done)
-    finally:
-        bars.remove_task(task)
-        if not bars.tasks:
-            bars.stop()
-
-
-@cache
-def _bars() -> "Progress":
-    from rich import progress
-    from rich.console import Console
-
-    return progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.TaskProgressColumn(),
-        progress.TimeRemainingColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        refresh_per_second=4,
-    )
+    return live_bar(label, total) if sys.stderr.isatty() else nullcontext(_logging(label, total))
 
 
 def _logging(label: str, total: int) -> Advance:
@@ -118,8 +85,3 @@ def _logging(label: str, total: int) -> Advance:
             remark(f"{label}: {min(done / total, 1):.0%}")
 
     return advance
-
-
-def _harmless(text: str) -> str:
-    """Users' text must not steer the terminal."""
-    return _CONTROL_CHARACTER.sub(lambda found: ascii(found[0])[1:-1], text)
