@@ -18,6 +18,9 @@ from cylinder_envs.compiled.threads import usable_cores
 from cylinder_envs.support.errors import check_format, whole_number
 from cylinder_envs.support.files import reporting, write_bytes
 
+MAX_PROCESSES = 4096
+MAX_SECONDS = 10**9
+
 
 @dataclass(frozen=True)
 class Sweep:
@@ -34,9 +37,12 @@ def run_sweep(
     cluster: Cluster | None = None,
     time_limit: int | None = None,
 ) -> Sweep:
-    processes = whole_number("jobs", usable_cores() if processes is None else processes, 1)
+    if processes is None:
+        processes = usable_cores()
+    else:
+        processes = whole_number("jobs", processes, 1, MAX_PROCESSES)
     if time_limit is not None:
-        whole_number("The time limit", time_limit, 1)
+        whole_number("The time limit", time_limit, 1, MAX_SECONDS)
     with reporting("write", out):
         (out / "jobs").mkdir(parents=True, exist_ok=True)
     pending = [job for job in jobs if _stored(out, job) is None or job.runs_users_code]

@@ -58,6 +58,7 @@ def maze(
     from cylinder_envs.maze.files import load_layout
     from cylinder_envs.support.errors import CylinderError, one_of
     from cylinder_envs.support.files import replacing, write_text
+    from cylinder_envs.support.locks import exclusive
 
     options = env_options("Maze-v0", settings)
     for name in options:
@@ -67,10 +68,11 @@ def maze(
         raise CylinderError(f"The drawing would replace {file} itself. Give --out another name.")
     lines = drawing.draw(layout.cells)
     if out and one_of("output type", out.suffix.lower(), [".png", ".txt"]) == ".png":
-        with replacing(out) as scratch:
+        with exclusive(out), replacing(out) as scratch:
             picture.paint_map(layout.cells).image().save(scratch)
     elif out:
-        write_text(out, "\n".join(lines) + "\n")
+        with exclusive(out):
+            write_text(out, "\n".join(lines) + "\n")
 
     report = report_on(layout, **options)
     if as_json:

@@ -138,7 +138,6 @@ def _headline(score: "Evaluation") -> list[str]:
     }
     wins, moves = score.win_rate_interval, score.mean_moves_interval
     is_bound = score.reference == "omniscient"
-    regret = "unbounded" if score.regret_per_move is None else f"{score.regret_per_move:.4f}"
     figures = {
         "observes": score.observes,
         "wins": f"{score.win_rate:.4%}"
@@ -149,11 +148,12 @@ def _headline(score: "Evaluation") -> list[str]:
         score.reference: f"{score.optimal_moves:.4f}"
         + ("  (a bound, not the optimum)" if is_bound else ""),
         "ratio": f"{score.ratio:.4f}",
-        "optimal moves": f"{score.optimal_move_share:.2%} of those played",
-        "regret a move": regret,
+        "wasted moves": f"{score.mean_moves - score.optimal_moves:z.4f}"
+        + ("  (against that bound)" if is_bound else ""),
     }
     title = f"{score.agent} on {score.env}, {score.play} play: {how[score.method]}"
-    return [title, *(f"  {name:<14}{value}" for name, value in figures.items())]
+    lines = [title, *(f"  {name:<14}{value}" for name, value in figures.items())]
+    return [*lines, score.note] if score.note else lines
 
 
 def _bands(rows: "list[DistanceRow]") -> list[list[str]]:

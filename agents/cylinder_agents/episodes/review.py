@@ -21,6 +21,7 @@ from cylinder_envs.episodes.file import Episode, read_episodes
 from cylinder_envs.render.shapes import Shape
 from cylinder_envs.support.errors import CylinderError
 from cylinder_envs.support.files import write_text
+from cylinder_envs.support.locks import exclusive
 
 MAX_POSITIONS = 5000
 """From each file. A position takes up to 2 kB of the page."""
@@ -35,6 +36,11 @@ class Review:
 
 def write_review(file: Path, out: Path, first: int = 1, versus: Path | None = None) -> Review:
     """Review `file` from episode `first` on, with the episodes of `versus` that share a start."""
+    with exclusive(out):
+        return _write(file, out, first, versus)
+
+
+def _write(file: Path, out: Path, first: int, versus: Path | None) -> Review:
     chosen, is_whole, damage = _take(episodes_from(file, first))
     rivals = _rivals(chosen, versus) if versus else []
     shapes: dict[tuple[type, Shape], int] = {}
