@@ -2,11 +2,13 @@
 
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Page, sync_playwright
 
-from cylinder_agents import record
+from cylinder_agents import diagnose, record
 from cylinder_agents.episodes.films import write_film
 from cylinder_agents.episodes.review import write_review
 from cylinder_envs import read_episodes
@@ -18,6 +20,7 @@ PICTURES = Path(__file__).resolve().parents[1] / "docs" / "pictures"
 # A short game that shows every rule: a climb, a fall, and then the shortest way up.
 LADDER_START, LADDER_KEYS = "3311.5162", [1, 2, 4, 1, 2, 0]
 MAZE_START = 63
+PAGE_WIDTH = 1280
 
 
 def main() -> None:
@@ -30,15 +33,28 @@ def main() -> None:
         for agent in ("greedy", "optimal"):
             record("Ladder-v0", agent, folder / f"{agent}.jsonl", episodes=20)
         write_review(folder / "greedy.jsonl", folder / "page.html", versus=folder / "optimal.jsonl")
-        photograph(folder / "page.html", PICTURES / "review.png")
+        with opened(folder / "page.html") as page:
+            page.keyboard.press("m")
+            page.screenshot(path=PICTURES / "review.png", full_page=True)
+        photograph_diagnosis(folder / "page.html")
 
 
-def photograph(file: Path, out: Path) -> None:
+def photograph_diagnosis(file: Path) -> None:
+    """The page down to its first two figures. This takes about two minutes."""
+    diagnose("Ladder-v0", "pretrained:ladder-dqn").save(file)
+    with opened(file) as page:
+        bottom = page.locator("#calibration").evaluate("it => it.getBoundingClientRect().bottom")
+        page.set_viewport_size({"width": PAGE_WIDTH, "height": round(bottom) + 12})
+        page.screenshot(path=PICTURES / "diagnosis.png")
+
+
+@contextmanager
+def opened(file: Path) -> Iterator[Page]:
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.set_viewport_size({"width": PAGE_WIDTH, "height": 720})
         page.goto(file.as_uri())
-        page.keyboard.press("m")
-        page.screenshot(path=out, full_page=True)
+        yield page
 
 
 if __name__ == "__main__":

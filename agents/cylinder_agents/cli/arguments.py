@@ -10,9 +10,9 @@ Env = Annotated[str, Argument(metavar="ENV", help="An env id from `list`, such a
 ConfigName = Annotated[
     str, Argument(metavar="CONFIG", help="A TOML file or a shipped config's name.")
 ]
-AgentName = Annotated[
-    str, Option("--agent", help="A name from `list`, a run folder, an SB3 zip, or module:object.")
-]
+_AGENT = Option("--agent", help="A name from `list`, a run folder, an SB3 zip, or module:object.")
+AgentName = Annotated[str, _AGENT]
+OptionalAgent = Annotated[str | None, _AGENT]
 Sets = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="An env option. May be repeated.")
 ]

@@ -1,10 +1,25 @@
 """Fills the HTML templates. Every value is escaped, so users' names stay text."""
 
-from typing import Any
+import base64
+import io
+import re
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 
 from cylinder_envs.render import colours
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_IN_THE_DARK = {
+    colours.PAPER: "#15181C",
+    colours.WHITE: "#1E2227",
+    colours.PANEL: "#2E333A",
+    colours.RULE: "#454B53",
+    colours.MUTED: "#A5A9AF",
+    colours.INK: "#ECEAE2",
+}
 
 
 def fill(template: str, **values: Any) -> str:
@@ -15,4 +30,21 @@ def fill(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template(template).render(colours=colours, **values)
+    return environment.get_template(template).render(colours=colours, dark=_IN_THE_DARK, **values)
+
+
+def themed_pictures(figure: "Figure") -> tuple[str, str]:
+    """Data addresses of a figure as SVG, for a light page and for a dark one."""
+    text = io.StringIO()
+    figure.savefig(text, format="svg", facecolor="none", metadata={"Date": None})
+    light = text.getvalue()
+    dark = re.sub(r"(?<=: )#[0-9a-f]{6}\b", _for_the_dark, light)
+    return _address(light), _address(dark)
+
+
+def _for_the_dark(colour: re.Match[str]) -> str:
+    return _IN_THE_DARK.get(colour[0].upper(), colour[0])
+
+
+def _address(svg: str) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"

@@ -1,0 +1,125 @@
+"""A diagnosis's plots. Each fits one column of a paper, and leaves its title to the caption."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from cylinder_agents.core.task import Array
+from cylinder_agents.evaluation.diagnosis.facts import Facts, Part
+from cylinder_agents.evaluation.diagnosis.wording import NO_WIN, value_names
+from cylinder_envs.render import colours
+
+WIDTH = 3.9
+TEXT: dict[str, Any] = {"color": colours.INK, "fontsize": 9, "parse_math": False}
+
+_STYLES = {
+    "estimate": (colours.ORANGE, "o", 1.0),
+    "policy_value": (colours.BLUE, "s", 1.5),
+    "optimal_value": (colours.GREEN, "D", 2.4),
+}
+_MOST_MARKERS, _BINS = 25, 10
+
+
+def blank(across: str, up: str, height: float = 3.1) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(WIDTH, height), dpi=200, layout="constrained")
+    axes = figure.add_subplot(facecolor="none")
+    axes.set_xlabel(across, **TEXT)
+    axes.set_ylabel(up, **TEXT)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[:].set_color(colours.MUTED)
+    axes.tick_params(colors=colours.MUTED, labelsize=8.5)
+    return figure, axes
+
+
+def calibration(found: Facts, points: dict[str, Array]) -> Figure:
+    """A dot for each state, and lines through the means of states whose estimates are alike."""
+    figure, axes = blank("estimate", "true value")
+    estimates, names = points["estimate"], value_names(found)
+    axes.scatter(
+        estimates,
+        points["policy_value"],
+        s=6 if len(estimates) > 300 else 14,
+        alpha=0.3,
+        color=colours.SKY,
+        linewidths=0,
+    )
+    edges = np.quantile(estimates, np.linspace(0, 1, _BINS + 1)[1:-1], method="lower")
+    _, bins, counts = np.unique(
+        np.searchsorted(edges, estimates), return_inverse=True, return_counts=True
+    )
+    means = {field: np.bincount(bins, points[field]) / counts for field in names}
+    for field in [field for field in names if field != "estimate"]:
+        _line(axes, means["estimate"], means[field], field, names[field])
+    shown = np.concatenate([*means.values(), estimates, points["policy_value"]])
+    low, high = np.quantile(shown[np.isfinite(shown)], [0, 1])
+    axes.plot([low, high], [low, high], "--", color=colours.MUTED, linewidth=0.8)
+    _finish(figure, axes)
+    return figure
+
+
+def values_by_distance(found: Facts) -> Figure:
+    figure, axes = blank("distance from the win, in moves", "mean value")
+    rows = [row for row in found.by_distance if row.distance is not None]
+    distances = np.array([row.distance for row in rows])
+    for field, name in value_names(found).items():
+        _line(axes, distances, np.array([getattr(row, field) for row in rows]), field, name)
+    _count_across(axes)
+    _finish(figure, axes)
+    return figure
+
+
+def loss_bars(name: str, parts: list[Part]) -> Figure:
+    """An infinite part runs off the top, and states with no win stand to the left of the rest."""
+    figure, axes = blank(name, "value lost")
+    places = np.array([-1 if part.at is None else part.at for part in parts])
+    losses = np.array([part.loss for part in parts])
+    is_finite = np.isfinite(losses)
+    axes.bar(places[is_finite], losses[is_finite], color=colours.VERMILION)
+    if not is_finite.all():
+        top = 1.2 * np.abs(losses[is_finite]).max() if is_finite.any() else 1
+        axes.bar(places[~is_finite], top, color=colours.MUTED, label="infinite: a loop")
+        axes.set_ylim(top=top)
+    if not is_finite.any():
+        axes.set_yticks([])
+    _count_across(axes)
+    if any(part.at is None for part in parts):
+        axes.xaxis.set_major_formatter(lambda at, _: NO_WIN if at == -1 else f"{at:g}")
+    _finish(figure, axes)
+    return figure
+
+
+def _line(axes: Axes, across: Array, values: Array, field: str, name: str) -> None:
+    (colour, marker, width), is_finite = _STYLES[field], np.isfinite(values)
+    axes.plot(
+        across,
+        np.where(is_finite, values, np.nan),
+        color=colour,
+        marker=marker,
+        markersize=width + (2.5 if len(values) <= _MOST_MARKERS else 0.5),
+        linewidth=width,
+        zorder=5 - width,  # a wider line lies lower, so lines that agree all show
+        label=name if is_finite.all() else f"{name} (not drawn where infinite)",
+    )
+
+
+def _count_across(axes: Axes) -> None:
+    axes.xaxis.set_major_locator(MaxNLocator(10, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+
+
+def _finish(figure: Figure, axes: Axes) -> None:
+    axes.grid(axis="y", color=colours.PANEL)
+    axes.set_axisbelow(True)
+    if labels := axes.get_legend_handles_labels()[1]:
+        figure.legend(
+            loc="outside upper center",
+            ncols=len(labels) if len("".join(labels)) < 36 else 1,
+            frameon=False,
+            fontsize=8.5,
+            labelcolor=colours.INK,
+            handlelength=1.5,
+            handletextpad=0.4,
+            columnspacing=1.2,
+        )
