@@ -192,8 +192,8 @@ def checked_answer(agent: Agent, answer: Any, count: int) -> tuple[Array, Any]:
     is_whole = array.size == count and array.dtype.kind in "iu"
     if not is_whole or array.min() < 0 or array.max() >= choices:
         raise CylinderError(
-            f"The agent {quoted(agent.name)} must answer each observation with a whole number from "
-            f"0 to {choices - 1}. To a batch of {count} it answered {quoted(answer[0])}."
+            f"Given a batch of {count}, the agent {quoted(agent.name)} must answer with as many "
+            f"whole numbers from 0 to {choices - 1}, not {quoted(answer[0])}."
         )
     return array.reshape(count).astype(np.int64), answer[1]
 

@@ -8,6 +8,7 @@ import dis
 import hashlib
 from collections.abc import Callable, Iterator
 from enum import Enum
+from functools import cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar, cast
@@ -92,19 +93,30 @@ def _describe(value: Any, functions: list[FunctionType]) -> Iterator[object]:
 def _references(function: FunctionType) -> Iterator[object]:
     """The closure variables and globals that a function reads, `module.name` included."""
     yield from (cell.cell_contents for cell in function.__closure__ or ())
-    codes = [function.__code__]
-    for code in codes:
-        codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
-        last: object = None
-        for step in dis.get_instructions(code):
-            if step.opname == "LOAD_GLOBAL":
-                last = function.__globals__.get(step.argval)
-            elif step.opname in ("LOAD_ATTR", "LOAD_METHOD") and isinstance(last, ModuleType):
-                last = getattr(last, step.argval)
-            else:
-                last = None
-                continue
-            yield last
+    for name, *attributes in _names_read(function.__code__):
+        value = function.__globals__.get(name)
+        yield value
+        for attribute in attributes:
+            if not isinstance(value, ModuleType):
+                break
+            value = getattr(value, attribute)
+            yield value
+
+
+@cache
+def _names_read(code: CodeType) -> list[list[str]]:
+    """Each global, with the attributes that follow it. Kept, since disassembling is slow."""
+    paths: list[list[str]] = []
+    is_in_path = False
+    for step in dis.get_instructions(code):
+        if step.opname == "LOAD_GLOBAL":
+            paths.append([])
+        is_attribute = step.opname in ("LOAD_ATTR", "LOAD_METHOD")
+        is_in_path = step.opname == "LOAD_GLOBAL" or (is_in_path and is_attribute)
+        if is_in_path:
+            paths[-1].append(step.argval)
+    inner = [each for each in code.co_consts if isinstance(each, CodeType)]
+    return paths + [path for each in inner for path in _names_read(each)]
 
 
 def _is_known_to_numba(module: str) -> bool:

@@ -69,7 +69,7 @@ def test_every_student_gets_one_row_whatever_the_others_did(cli, tmp_path):
 
 def test_a_long_cause_is_kept_whole(cli, tmp_path):
     (row,) = marks(cli, tmp_path, ["floats"])
-    assert row["error"].startswith("The agent 'floats:Policy' must answer each observation")
+    assert row["error"].startswith("Given a batch of 1, the agent 'floats:Policy'")
 
 
 def test_a_policy_that_exits_while_it_plays_is_an_error(cli):

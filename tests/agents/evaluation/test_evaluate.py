@@ -181,8 +181,8 @@ def test_a_seed_decides_a_sampled_score():
 @pytest.mark.parametrize(
     ("agent", "message"),
     [
-        (Always(4), "with a whole number from 0 to 3. To a batch of 1 it answered array..4.."),
-        (Always(0.5), "must answer each observation with a whole number"),
+        (Always(4), "as many whole numbers from 0 to 3, not array..4.."),
+        (Always(0.5), "must answer with as many whole numbers"),
         (object(), "has no method predict"),
         (
             SimpleNamespace(predict=lambda observation: 0),
