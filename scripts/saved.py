@@ -55,7 +55,7 @@ def save(sweep: Sweep, planned: list[Job]) -> None:
             "seed": job.seed,
             "scores": [{name: score[name] for name in kept} for score in result["evaluations"]],
             "config": job.config,
-            "curve": [list(row.values()) for row in result["curve"]],
+            "curve": [list(Metrics.of(row).scores().values()) for row in result["curve"]],
         }
         for job, result in sweep.results
     ]

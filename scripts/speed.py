@@ -165,6 +165,10 @@ def _share_in_env(model: Any) -> float:
 
 
 def waits() -> None:
+    import torch
+    from torch.nn import Linear, ReLU, Sequential
+
+    from cylinder_agents import diagnose
     from cylinder_agents.solvers.numbered import NumberedSpace
 
     def program(*arguments: str) -> Callable[[], Any]:
@@ -172,14 +176,22 @@ def waits() -> None:
 
     command = partial(program, "-m", "cylinder_agents.cli")
     batch = "e = g.make_vec('cylinder_envs:Cylinder/Ladder-v0', 16); e.reset(); e.step([0] * 16)"
-    jobs = {
+    torch.set_num_threads(1)
+    torch.manual_seed(0)  # untrained, so its episodes last to the limit, which is the slowest case
+    ladder = Task.of("Ladder-v0")
+    inputs, actions = gymnasium.spaces.flatdim(ladder.observation.space), ladder.world.action_count
+    q = Sequential(Linear(inputs, 256), ReLU(), Linear(256, 256), ReLU(), Linear(256, actions))
+    jobs: dict[str, Callable[[], Any]] = {
         "importing Gymnasium": program("-c", "import gymnasium"),
         "--help": command("--help"),
         "list": command("list"),
         "a first batched step": program("-c", f"import gymnasium as g; {batch}"),
         "solve from 8.1625": command("solve", "Ladder-v0", "--start", "8.1625"),
         "solve from 9999.1111": command("solve", "Ladder-v0", "--start", "9999.1111"),
-        "all 4.3M states, once compiled": NumberedSpace(Task.of("Ladder-v0").world).solve,
+        "all 4.3M states, once compiled": NumberedSpace(ladder.world).solve,
+        "a quick diagnosis of a 256 by 256 network": partial(
+            diagnose, "Ladder-v0", q=q, gamma=0.99, reward="sparse", episodes=256
+        ),
     }
     rate = rates({name: partial(_once, job) for name, job in jobs.items()}, rounds=5)
     first = rate["importing Gymnasium"]

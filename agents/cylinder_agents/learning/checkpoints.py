@@ -7,6 +7,7 @@ import numpy as np
 from stable_baselines3.common.logger import Logger
 
 from cylinder_agents.core.rollout import play
+from cylinder_agents.learning.diagnosing import Diagnoser, subject_of
 from cylinder_agents.learning.learner import VALIDATION_STARTS, Learner
 from cylinder_agents.learning.run import BEST, LATEST, Arrays, Metrics, Run
 from cylinder_agents.learning.weights import without_optimiser
@@ -15,6 +16,7 @@ from cylinder_agents.support.progress import Advance
 
 # Not `evaluate`'s default, so that the best weights are not chosen on its starts.
 _VALIDATION_SEED = 1988
+_DIAGNOSED_EPISODES = 64
 
 
 class RunCheckpoints:
@@ -29,6 +31,7 @@ class RunCheckpoints:
         judge = judge_for(task, states)
         perfect = judge.perfect_moves(judge.begin(states))
         self._optimal_moves = float(np.minimum(perfect, task.move_limit).mean())
+        self._diagnoser = Diagnoser(_DIAGNOSED_EPISODES, _VALIDATION_SEED)
         self._began = time.perf_counter() - (history[-1].seconds if history else 0)
         self._steps_shown = 0
         self.logger = Logger(None, [])
@@ -49,13 +52,16 @@ class RunCheckpoints:
     def take(self, learner: Learner) -> None:
         arrays = learner.arrays()
         weights = without_optimiser(arrays)
-        played = play(learner.agent(self._run.config, weights, self._task), self._starts)
+        agent = learner.agent(self._run.config, weights, self._task)
+        played = play(agent, self._starts)
+        found = self._diagnoser.attempt(subject_of(agent), played)
         metrics = Metrics(
             steps=learner.steps,
             seconds=round(time.perf_counter() - self._began, 1),
             win_rate=float(played.won.mean()),
             mean_moves=float(played.moves.mean()),
             optimal_moves=self._optimal_moves,
+            diagnosis=found.scalars() if found else {},
         )
         # One file makes the checkpoint. A resumed run can make the others from it.
         self._run.save(LATEST, arrays, metrics, self._history)
@@ -64,6 +70,8 @@ class RunCheckpoints:
 
         for name in ("win_rate", "mean_moves", "optimal_moves"):
             self.logger.record(f"evaluation/{name}", getattr(metrics, name))
+        for name, value in metrics.diagnosis.items():
+            self.logger.record(f"diagnosis/{name}", value)
         self.logger.dump(metrics.steps)
 
 

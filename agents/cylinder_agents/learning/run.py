@@ -6,12 +6,13 @@ import json
 import platform
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import astuple, dataclass, fields
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
 from cylinder_agents.core.task import Array
+from cylinder_agents.evaluation.diagnosis.facts import SCALARS
 from cylinder_agents.learning.config import Config
 from cylinder_envs.support.errors import CylinderError, check_format
 from cylinder_envs.support.files import (
@@ -27,7 +28,8 @@ FORMAT = 1
 BEST, LATEST = "best.safetensors", "latest.safetensors"
 
 DESCRIPTION, METRICS = "run.json", "metrics.csv"
-_MAX_TEXT_BYTES = 1 << 22
+_MAX_TEXT_BYTES = 1 << 24  # room for the most evaluations that a config may ask for
+_SCORES = ("steps", "seconds", "win_rate", "mean_moves", "optimal_moves")
 _PACKAGES = (
     "cylinder-gym",
     "gymnasium",
@@ -51,11 +53,19 @@ class Metrics:
     win_rate: float
     mean_moves: float
     optimal_moves: float
+    diagnosis: dict[str, float] = field(default_factory=dict)
+    """Those of `SCALARS` that exist."""
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "Metrics":
-        steps, *rest = (float(values[field.name]) for field in fields(cls))
-        return cls(int(steps), *rest)
+        """From its fields, or from a row of the table."""
+        steps, seconds, win_rate, moves, optimal = (float(values[name]) for name in _SCORES)
+        cells = dict(values.get("diagnosis", values))
+        diagnosis = {name: float(cells[name]) for name in SCALARS if cells.get(name, "") != ""}
+        return cls(int(steps), seconds, win_rate, moves, optimal, diagnosis)
+
+    def scores(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in _SCORES}
 
 
 @dataclass(frozen=True)
@@ -114,8 +124,9 @@ class Run:
             if self._table() == list(rows):
                 return True
         text = io.StringIO()
-        header = [field.name for field in fields(Metrics)]
-        csv.writer(text, lineterminator="\n").writerows([header, *map(astuple, rows)])
+        table = csv.DictWriter(text, [*_SCORES, *SCALARS], lineterminator="\n")
+        table.writeheader()
+        table.writerows(row.scores() | row.diagnosis for row in rows)
         try:
             write_text(self.folder / METRICS, text.getvalue())
         except CylinderError as error:

@@ -1,18 +1,17 @@
 """Trains one config into one run folder."""
 
 import logging
-import random
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from cylinder_agents.learning.checkpoints import RunCheckpoints, publish
 from cylinder_agents.learning.config import Config
+from cylinder_agents.learning.generators import borrowed_generators
 from cylinder_agents.learning.learner import learner_class
 from cylinder_agents.learning.run import BEST, DESCRIPTION, LATEST, METRICS, Run
 from cylinder_agents.support import progress
@@ -66,7 +65,7 @@ def _finish(config: Config, out: PathLike, run: Run | None) -> Run:
 
     check(config)
     require_device(config)
-    with _torch_threads(config.threads), _borrowed_generators():
+    with _torch_threads(config.threads), borrowed_generators():
         learner = learner_class(config)(config, done, arrays)
         run = run or Run.create(out, config)
         with progress.bar(f"Training {config.name}", config.steps) as advance:
@@ -84,20 +83,6 @@ def _reopen(config: Config, out: PathLike) -> Run:
                 f"{now[key]!r}. Resume it as it began, or choose a new folder."
             )
     return run
-
-
-@contextmanager
-def _borrowed_generators() -> Iterator[None]:
-    """SB3 seeds the global generators and draws from them, so the caller's are put back after."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
-    has_begun = torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
-    gpus_in_use = range(torch.cuda.device_count() if has_begun else 0)
-    try:
-        with torch.random.fork_rng(gpus_in_use):
-            yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)  # noqa: NPY002
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from optuna.distributions import (
 from optuna.storages import JournalStorage
 from optuna.trial import TrialState
 
-from cylinder_agents.learning.config import Config, Range
+from cylinder_agents.learning.config import Config
 from cylinder_agents.learning.journal import Journal
 from cylinder_agents.learning.training import check, experiment_of, require_device, train_run
 from cylinder_agents.support import progress
@@ -55,7 +55,7 @@ def tune(config: Config, out: Path, trials: int) -> Tuned:
 def _search(config: Config, out: Path, trials: int) -> optuna.Study:
     journal = Journal(out / _JOURNAL)
     study = _open_study(journal, config, out)
-    space = {key: _distribution(span) for key, span in config.search.items()}
+    space = {key: _distribution(config, key) for key in config.search}
     with progress.bar("Trials", trials) as advance:
         for number in range(trials):
             if number == len(study.trials):
@@ -125,13 +125,24 @@ def _check_ranges(config: Config) -> None:
             check(_with_values(config, {key: value}))
 
 
-def _distribution(span: Range) -> BaseDistribution:
+def _distribution(config: Config, key: str) -> BaseDistribution:
+    span = config.search[key]
     if span.low is None or span.high is None:
         # As JSON, since Optuna keeps only scalars and a choice may be a list.
         return CategoricalDistribution([json.dumps(choice) for choice in span.choices or ()])
-    if isinstance(span.low, int) and isinstance(span.high, int):
-        return IntDistribution(span.low, span.high, log=span.log)
+    has_whole_ends = span.low % 1 == span.high % 1 == 0
+    is_written_whole = isinstance(span.low, int) and isinstance(span.high, int)
+    if is_written_whole or (has_whole_ends and _refuses(config, key, span.low + 0.5)):
+        return IntDistribution(int(span.low), int(span.high), log=span.log)
     return FloatDistribution(span.low, span.high, log=span.log)
+
+
+def _refuses(config: Config, key: str, value: float) -> bool:
+    try:
+        check(_with_values(config, {key: value}))
+    except CylinderError:
+        return True
+    return False
 
 
 def _with_values(config: Config, params: Mapping[str, Any]) -> Config:

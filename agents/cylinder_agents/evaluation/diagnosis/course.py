@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cylinder_agents.core.policy import Agent
-from cylinder_agents.core.rollout import NOT_PLAYED, Played
+from cylinder_agents.core.rollout import BATCH_SIZE, NOT_PLAYED, Played
 from cylinder_agents.core.task import Array, Task
 from cylinder_agents.evaluation.diagnosis.critic import Critic
 from cylinder_agents.evaluation.tabulation import require_table, tabulate
@@ -144,14 +144,19 @@ def _replayed(
     envs = replace(task, move_limit=played.actions.shape[1]).vector_env(len(rows))
     observation, info = envs.reset(options={"starts": played.starts})
     rewards, places, answers, state = np.zeros(rows[-1, -1] + 1), [], [], None
+    waiting: list[tuple[Array, Array]] = []
     for move, actions in enumerate(played.actions.T):
-        live = actions != NOT_PLAYED
-        if critic:
-            asked = live if state is None else np.ones_like(live)  # a memory keeps its places
-            masks, begins = info["action_mask"][asked] > 0, np.full(asked.sum(), move == 0)
-            values, state = critic.ask(observation[asked], masks, state, begins)
-            answers.append(values[live[asked]])
-            places.append(rows[live, move])
+        live, masks = actions != NOT_PLAYED, info["action_mask"] > 0
+        places.append(rows[live, move])
+        if critic and (move == 0 or state is not None):  # a memory keeps its places
+            values, state = critic.ask(observation, masks, state, np.full(len(live), move == 0))
+            answers.append(values[live])
+        elif critic:  # without one, many moves make one question, which is far quicker
+            waiting.append((observation[live], masks[live]))
+            if len(waiting) * len(live) >= BATCH_SIZE or move == played.actions.shape[1] - 1:
+                shown, allowed = map(np.concatenate, zip(*waiting, strict=True))
+                answers.append(critic.ask(shown, allowed, None, np.zeros(len(shown), np.bool_))[0])
+                waiting.clear()
         observation, paid, _, _, info = envs.step(np.maximum(actions, 0))
         rewards[rows[live, move]] = paid[live]
     if not critic:

@@ -48,9 +48,16 @@ class Subject:
 
 
 def diagnose_subject(
-    subject: Subject, deterministic: bool = True, episodes: int | None = None, seed: int = 0
+    subject: Subject,
+    deterministic: bool = True,
+    episodes: int | None = None,
+    seed: int = 0,
+    played: Played | None = None,
 ) -> Diagnosis:
-    """Exactly if possible. Giving `episodes` asks for a quick sample, which a seed fixes."""
+    """Exactly if possible. Giving `episodes` asks for a quick sample, which a seed fixes.
+
+    `played` is that sample's episodes from the env's starts, if the caller has them already.
+    """
     agent, seed, notes = subject.agent, whole_number("seed", seed, 0), list(subject.notes)
     try:
         require_reward_by_state(subject.task)
@@ -63,7 +70,7 @@ def diagnose_subject(
         episodes = whole_number("episodes", episodes, 1, MAX_EPISODES)
         agent.reseed(seed)
         rollout, is_fixed = Rollout(agent, deterministic), not agent.samples(deterministic)
-        course, played = _play(subject, rollout, episodes, seed)
+        course, played = _play(subject, rollout, episodes, seed, played)
         method = SAMPLED
     else:
         scoring = Scoring(agent, deterministic, None, seed)
@@ -127,13 +134,16 @@ def _past_the_limit(rollout: Rollout, discount: float) -> Rollout:
     return longer
 
 
-def _play(subject: Subject, rollout: Rollout, episodes: int, seed: int) -> tuple[Course, Played]:
+def _play(
+    subject: Subject, rollout: Rollout, episodes: int, seed: int, played: Played | None = None
+) -> tuple[Course, Played]:
     """From the env's starts, and as often from any state if the agent could be put there."""
     task, count = subject.task, len(subject.task.world.starts)
     starts: Array = task.all_starts() if count <= episodes else task.draw_starts(episodes, seed)
     if count <= episodes and rollout.agent.samples(rollout.deterministic):
         starts = np.tile(starts, episodes // count)
-    played, from_starts = rollout.play(starts), len(starts)
+    played = played or rollout.play(starts)
+    from_starts = len(played.starts)
     if not (task.world.hides_state or played.used_memory) and task.world.numbering:
         anywhere = np.random.default_rng([seed, 1]).integers(
             task.world.numbering.size, size=episodes

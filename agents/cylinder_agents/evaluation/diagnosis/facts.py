@@ -117,13 +117,13 @@ class Facts:
     pictured: Pictured | None = field(default=None, repr=False, compare=False)
 
     def scalars(self) -> dict[str, float]:
-        """The main figures by name, for a logger. Those that do not exist are left out."""
+        """The main figures by name, for a logger. Missing and infinite ones are left out."""
         found = {}
         for name in SCALARS:
             value: Any = self
             for part in name.split("/"):
                 value = value and getattr(value, part)
-            if value is not None and not math.isnan(value):
+            if value is not None and math.isfinite(value):
                 found[name] = float(value)
         return found
 

@@ -36,7 +36,7 @@ class Hyperparameters(Settings):
     groups: Count = 1
     learning_rate: Positive | Schedule = Schedule(start=5e-3, end=0.0)
     exploration: Share = 0.3
-    search_evaluations: Annotated[int, Field(ge=1, le=10_000)] = 200
+    search_evaluations: Annotated[Count, Field(le=10_000)] = 200
     search_width: Count = 8
 
 

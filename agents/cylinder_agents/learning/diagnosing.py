@@ -1,0 +1,54 @@
+"""Diagnoses an agent again and again while it learns."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from cylinder_agents.core.policy import Agent
+from cylinder_agents.core.rollout import Played
+from cylinder_agents.evaluation.diagnosis.critic import Critic
+from cylinder_agents.evaluation.diagnosis.diagnose import MAX_EPISODES, Subject, diagnose_subject
+from cylinder_agents.evaluation.diagnosis.result import Diagnosis
+from cylinder_agents.solvers.optimum import read_discount
+from cylinder_envs.support.errors import whole_number
+
+
+def subject_of(agent: Agent) -> Subject:
+    """The agent, held to the discount and the reward that it learns with."""
+    objective = getattr(agent.policy, "objective", {})
+    task = agent.task.presented(reward=objective.get("reward", agent.task.reward.name))
+    critic = Critic.of(agent)
+    discount = read_discount(objective.get("gamma", 1))
+    return Subject(agent, critic and replace(critic, task=task), task, discount)
+
+
+class Diagnoser:
+    """Its sample of starts is the same each time, so that only the agent moves the figures."""
+
+    def __init__(self, episodes: int, seed: int) -> None:
+        self._episodes = whole_number("episodes", episodes, 1, MAX_EPISODES)
+        self._seed = whole_number("seed", seed, 0)
+        self._has_warned = False
+
+    def attempt(self, subject: Subject, played: Played | None = None) -> Diagnosis | None:
+        """Greedy episodes that were `played` from the env's starts need not be played again."""
+        sample = played and _spread(played, self._episodes)
+        try:
+            with np.errstate(all="ignore"):  # values on their way to diverging overflow
+                return diagnose_subject(subject, True, self._episodes, self._seed, sample)
+        except Exception as error:  # no figure is worth the training
+            if not self._has_warned:
+                logging.getLogger(__name__).warning(
+                    "Training goes on, but a diagnosis could not be made. %s",
+                    str(error) or repr(error),
+                )
+            self._has_warned = True
+            return None
+
+
+def _spread(played: Played, count: int) -> Played:
+    """At most so many of the episodes. They are drawn, since they may be in the starts' order."""
+    kept = np.sort(np.random.default_rng(0).permutation(len(played.starts))[:count])
+    actions = played.actions[kept, : played.moves[kept].max()]
+    return Played([played.starts[i] for i in kept], actions, played.won[kept], played.used_memory)
