@@ -104,7 +104,7 @@ def played_course(
                 histories * task.world.action_count + chosen,
                 count + len(episodes),
             )
-    rewards, estimates = _replayed(critic, task, played, rows)
+    rewards, estimates = _replayed(critic, task, played, rows, states)
 
     following, is_cut_off = np.arange(1, size + 1), np.zeros(size, dtype=np.bool_)
     following[rows[played.won, -1]] = WIN
@@ -138,30 +138,42 @@ def is_in_the_dark(task: Task) -> bool:
 
 
 def _replayed(
-    critic: Critic | None, task: Task, played: Played, rows: Array
+    critic: Critic | None, task: Task, played: Played, rows: Array, states: Array
 ) -> tuple[Array, Array | None]:
-    """The env's own rewards, and the critic's estimates, for each move."""
+    """The env's own rewards, and the critic's estimates, for each move.
+
+    A critic without memory is asked about many moves at once, and only once about each state.
+    """
     envs = replace(task, move_limit=played.actions.shape[1]).vector_env(len(rows))
     observation, info = envs.reset(options={"starts": played.starts})
-    rewards, places, answers, state = np.zeros(rows[-1, -1] + 1), [], [], None
+    rewards, places, answers, state = np.zeros(len(states)), [], [], None
+    seen_as = np.arange(len(states))
+    if not task.observation.observer.note:  # a state then always looks the same
+        _, firsts, which = np.unique(states, return_index=True, return_inverse=True)
+        seen_as = firsts[which]
     waiting: list[tuple[Array, Array]] = []
     for move, actions in enumerate(played.actions.T):
-        live, masks = actions != NOT_PLAYED, info["action_mask"] > 0
-        places.append(rows[live, move])
+        live, masks, here = actions != NOT_PLAYED, info["action_mask"] > 0, rows[:, move]
         if critic and (move == 0 or state is not None):  # a memory keeps its places
             values, state = critic.ask(observation, masks, state, np.full(len(live), move == 0))
             answers.append(values[live])
-        elif critic:  # without one, many moves make one question, which is far quicker
-            waiting.append((observation[live], masks[live]))
-            if len(waiting) * len(live) >= BATCH_SIZE or move == played.actions.shape[1] - 1:
-                shown, allowed = map(np.concatenate, zip(*waiting, strict=True))
-                answers.append(critic.ask(shown, allowed, None, np.zeros(len(shown), np.bool_))[0])
-                waiting.clear()
+            places.append(here[live])
+            seen_as[here[live]] = here[live]
+        elif critic and (is_new := live & (seen_as[here] == here)).any():
+            waiting.append((observation[is_new], masks[is_new]))
+            places.append(here[is_new])
+        is_due = len(waiting) * len(live) >= BATCH_SIZE or move == played.actions.shape[1] - 1
+        if critic and waiting and is_due:
+            shown, allowed = map(np.concatenate, zip(*waiting, strict=True))
+            answers.append(critic.ask(shown, allowed, None, np.zeros(len(shown), np.bool_))[0])
+            waiting.clear()
         observation, paid, _, _, info = envs.step(np.maximum(actions, 0))
-        rewards[rows[live, move]] = paid[live]
+        rewards[here[live]] = paid[live]
     if not critic:
         return rewards, None
-    return rewards, np.concatenate(answers)[np.argsort(np.concatenate(places))]
+    answer_for = np.zeros(len(states), dtype=np.int64)
+    answer_for[np.concatenate(places)] = np.arange(sum(map(len, places)))
+    return rewards, np.concatenate(answers)[answer_for[seen_as]]
 
 
 def _period(steps: Array) -> int:
