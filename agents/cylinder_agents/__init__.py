@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cylinder_agents.api import diagnose, evaluate, make_vec_env, record, train
+    from cylinder_agents.api import compare, diagnose, evaluate, make_vec_env, record, score, train
     from cylinder_agents.ground_truth import GroundTruth
     from cylinder_agents.learning.sb3.callback import DiagnosisCallback as DiagnosisCallback
     from cylinder_agents.players.loading import load_agent
@@ -13,11 +13,13 @@ if TYPE_CHECKING:
 # Without DiagnosisCallback, since `import *` must work where SB3 is not installed.
 __all__ = [
     "GroundTruth",
+    "compare",
     "diagnose",
     "evaluate",
     "load_agent",
     "make_vec_env",
     "record",
+    "score",
     "solve",
     "train",
 ]

@@ -11,6 +11,7 @@ from cylinder_envs.support.errors import whole_number
 from cylinder_envs.support.files import PathLike
 
 if TYPE_CHECKING:
+    from cylinder_agents.evaluation.comparison import Comparison
     from cylinder_agents.evaluation.diagnosis.result import Diagnosis
     from cylinder_agents.evaluation.summary import Evaluation
     from cylinder_agents.learning.sb3.vec_env import CylinderVecEnv
@@ -32,6 +33,24 @@ def evaluate(
 
     player = load_agent(env, agent, trust=trust, **options)
     return evaluate_agent(player, deterministic, episodes, seed)
+
+
+def compare(
+    env: str,
+    a: AgentLike,
+    b: AgentLike,
+    *,
+    deterministic: bool = True,
+    episodes: int | None = None,
+    seed: int = 0,
+    trust: bool = False,
+    **options: Any,
+) -> "Comparison":
+    """Score two agents on the same starts, and give `a`'s mean moves and win rate minus `b`'s."""
+    from cylinder_agents.evaluation.comparison import compare_agents
+
+    first, second = (load_agent(env, agent, trust=trust, **options) for agent in (a, b))
+    return compare_agents(first, second, deterministic, episodes, seed)
 
 
 def diagnose(
@@ -78,6 +97,19 @@ def record(
     """Write episodes to a file. With probability `epsilon`, a random key replaces the agent's."""
     player = load_agent(env, agent, trust=trust, **with_start(env, options, start))
     return record_episodes(player, out, episodes, seed, start, deterministic, epsilon, overwrite)
+
+
+def score(
+    file: PathLike,
+    *,
+    part: int | None = None,
+    episodes: int | None = None,
+    max_episode_steps: int | None = None,
+) -> "Evaluation":
+    """Score a recording, or its first `episodes`. A `part` is one player's episodes of one game."""
+    from cylinder_agents.episodes.score import score_recording
+
+    return score_recording(file, part, episodes, max_episode_steps)
 
 
 def train(

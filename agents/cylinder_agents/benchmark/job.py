@@ -47,21 +47,25 @@ class Job:
     release: str = field(default_factory=lambda: version("cylinder-gym"))
     runs_users_code: bool = False
     """If so, what it imports and reads is unknown, and a stored score may be out of date."""
+    run: str = ""
+    """Its name in the suite, if it is one of a row's own runs."""
+    run_seed: int | None = None
 
     @property
     def seed(self) -> int | None:
-        return self.config["seed"] if self.config else None
+        return self.config["seed"] if self.config else self.run_seed
 
     @property
     def label(self) -> str:
         seed = "" if self.seed is None else f", seed {self.seed}"
-        return f"{self.agent_name} on {self.env_name}{seed}"
+        return f"{self.agent_name} on {self.env_name}{f', {self.run}' if self.run else seed}"
 
     @property
     def key(self) -> str:
         """A folder name that changes with the settings, weights, modules and release."""
         fields = json.loads(self.to_json())
-        del fields["runs_users_code"]  # it follows from the rest
+        for name in ("runs_users_code", "run", "run_seed"):  # these change no result
+            del fields[name]
         digest = hashlib.sha256(json.dumps(fields).encode()).hexdigest()[:12]
         return f"{re.sub('[^A-Za-z0-9]+', '-', self.label).strip('-')[:60]}-{digest}"
 

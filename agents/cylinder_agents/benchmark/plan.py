@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cylinder_agents.benchmark.job import STATISTICS, Job, pack_agent, pack_game
-from cylinder_agents.benchmark.suite import FORMAT, AgentEntry, EnvEntry, Suite
+from cylinder_agents.benchmark.own_runs import find_runs, training_seed
+from cylinder_agents.benchmark.suite import FORMAT, MAX_JOBS, AgentEntry, EnvEntry, Suite
 from cylinder_agents.core.task import MOVE_LIMIT, Task
 from cylinder_agents.learning.config import Config, load_config
 from cylinder_agents.learning.run import Run
@@ -52,13 +53,33 @@ def _plan(suite: Suite, folder: Path, trust: bool) -> Plan:
     left_out = {}
     for entry in suite.agents:
         try:
-            jobs += _jobs(suite, entry, folder, trust)
+            jobs += (_jobs_of_runs if entry.runs else _jobs)(suite, entry, folder, trust)
         except MissingExtraError as error:
             if not entry.optional:
                 raise
             left_out[entry.label] = str(error)
     order = [env.label for env in suite.envs]
     return Plan(suite.name, sorted(jobs, key=lambda job: order.index(job.env_name)), left_out)
+
+
+def _jobs_of_runs(suite: Suite, entry: AgentEntry, folder: Path, trust: bool) -> Iterator[Job]:
+    runs, names = find_runs(entry.runs, folder), dict[str, str]()
+    if len(runs) * len(suite.envs) * len(suite.agents) > MAX_JOBS:
+        raise CylinderError(f"A suite is limited to {MAX_JOBS:,} envs x agents x runs.")
+    for name, path in runs.items():
+        alone = entry.model_copy(update={"agent": str(path), "runs": []})
+        try:
+            jobs = list(_jobs(suite, alone, folder, trust))
+        except MissingExtraError:
+            raise
+        except CylinderError as error:
+            raise CylinderError(f"In the run {name}: {error}") from None
+        if (twin := names.setdefault(jobs[0].key, name)) != name:
+            raise CylinderError(
+                f"The runs {twin} and {name} are copies, which would make the interval over "
+                f"{entry.label!r} too narrow. List only one."
+            )
+        yield from (replace(job, run=name, run_seed=training_seed(path)) for job in jobs)
 
 
 def _jobs(suite: Suite, entry: AgentEntry, folder: Path, trust: bool) -> Iterator[Job]:

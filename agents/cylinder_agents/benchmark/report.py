@@ -25,7 +25,7 @@ PAGE = "report.html"
 _CSV_COLUMNS = [
     *("env", "env_id", "agent", "training_seed", "play", "method", "exact", "starts", "episodes"),
     *("win_rate", "timeout_rate", "mean_moves", "reference", "optimal_moves", "ratio"),
-    *("optimal_move_share", "regret_per_move", "observes", "error"),
+    *("optimal_move_share", "regret_per_move", "observes", "error", "run"),
 ]
 
 
@@ -103,7 +103,7 @@ def _curves(sweep: Sweep) -> dict[str, dict[str, str]]:
     runs: dict[tuple[str, str, str], dict[str, list[Metrics]]] = defaultdict(dict)
     for job, result in sweep.results:
         if result["curve"]:
-            label = "its training" if job.seed is None else f"seed {job.seed}"
+            label = job.run or ("its training" if job.seed is None else f"seed {job.seed}")
             key = job.env_name, job.agent_name, result["evaluations"][0]["reference"]
             runs[key][label] = [Metrics.of(row) for row in result["curve"]]
     pictures: dict[str, dict[str, str]] = defaultdict(dict)

@@ -32,6 +32,7 @@ class EnvEntry(Settings):
 class AgentEntry(Settings):
     agent: str = ""
     config: str = ""
+    runs: list[str] = Field(default_factory=list)
     name: str = ""
     envs: list[str] = Field(default_factory=list)
     options: dict[str, Any] = Field(default_factory=dict)
@@ -41,8 +42,14 @@ class AgentEntry(Settings):
 
     @model_validator(mode="after")
     def _is_played_or_trained(self) -> Self:
-        if bool(self.agent) == bool(self.config) or (self.agent and self.steps):
-            raise CylinderError("Give either agent, to score it, or config and steps, to train it.")
+        kinds = sum(map(bool, (self.agent, self.runs, self.config)))
+        if kinds != 1 or (self.steps and not self.config):
+            raise CylinderError(
+                "Give either agent, to score it, or runs, to score them as the seeds of one row, "
+                "or config and steps, to train it."
+            )
+        if self.runs and not self.name:
+            raise CylinderError("A row of runs needs a name.")
         return self
 
     @property

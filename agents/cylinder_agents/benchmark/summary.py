@@ -12,7 +12,7 @@ from cylinder_agents.evaluation.statistics import Interval, mean_interval
 
 @dataclass(frozen=True)
 class Row:
-    """Means over training seeds. An agent that was not trained here has one entry, with None."""
+    """Means over training seeds. An agent that is scored once has one entry, with None."""
 
     env: str
     agent: str
@@ -27,6 +27,8 @@ class Row:
     ratio_interval: Interval | None
     seeds: list[int | None]
     ratios: list[float]
+    runs: list[str | None]
+    """The name of each, where the seeds are the user's own runs."""
 
 
 def names_of(job: Job) -> dict[str, Any]:
@@ -35,6 +37,7 @@ def names_of(job: Job) -> dict[str, Any]:
         "env_id": job.env,
         "agent": job.agent_name,
         "training_seed": job.seed,
+        "run": job.run or None,
     }
 
 
@@ -62,7 +65,7 @@ def _row(env: str, agent: str, play: str, scores: list[dict[str, Any]]) -> Row:
     return Row(
         env=env,
         agent=agent,
-        observes=scores[0]["observes"],
+        observes="; ".join(dict.fromkeys(score["observes"] for score in scores)),
         play=play,
         exact=all(score["exact"] for score in scores),
         reference=scores[0]["reference"],
@@ -73,6 +76,7 @@ def _row(env: str, agent: str, play: str, scores: list[dict[str, Any]]) -> Row:
         ratio_interval=mean_interval(ratios),
         seeds=[score["training_seed"] for score in scores],
         ratios=ratios,
+        runs=[score["run"] for score in scores],
     )
 
 
@@ -93,7 +97,8 @@ HEADINGS = [
 
 def cells(row: Row) -> list[str]:
     """A row as text, under HEADINGS."""
-    by_seed = zip(row.seeds, row.ratios, strict=True)
+    names = [run or seed for run, seed in zip(row.runs, row.seeds, strict=True)]
+    by_seed = zip(names, row.ratios, strict=True)
     return [
         row.env,
         row.agent,

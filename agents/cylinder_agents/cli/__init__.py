@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from cylinder_agents.cli import diagnosing, episodes, games, learning, playing, scoring
+from cylinder_agents.cli import comparing, diagnosing, episodes, games, learning, playing, scoring
 from cylinder_agents.cli.output import complain, progress_bar
 from cylinder_agents.support import progress
 
@@ -44,8 +44,10 @@ app.command()(learning.train)
 app.command()(learning.tune)
 app.command()(scoring.evaluate)
 app.command()(diagnosing.diagnose)
+app.command()(comparing.compare)
 app.command()(scoring.benchmark)
 app.command()(episodes.record)
+app.command()(episodes.score)
 app.command()(episodes.render)
 app.command()(episodes.export)
 app.command()(playing.play)

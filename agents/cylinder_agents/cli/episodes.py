@@ -1,5 +1,6 @@
-"""Commands about recordings: `record`, `render` and `export`."""
+"""Commands about recordings: `record`, `score`, `render` and `export`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +22,8 @@ from cylinder_agents.cli.arguments import (
     env_options,
     start_from,
 )
-from cylinder_agents.cli.output import print_json, running_a_policy, say
+from cylinder_agents.cli.output import print_json, print_table, running_a_policy, say
+from cylinder_agents.cli.scoring import _bands, _headline
 
 _REPLAY_SECONDS = 0.6
 
@@ -77,22 +79,49 @@ def record(
         )
 
 
+def score(
+    file: Recording,
+    part: Annotated[int | None, Option(help="Of a mixed file: one player on one game.")] = None,
+    episodes: Annotated[int | None, Option(help="Only the first so many.")] = None,
+    max_episode_steps: MoveLimit = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a recording against perfect play, as `evaluate` scores an agent."""
+    from cylinder_agents import api
+
+    found = api.score(file, part=part, episodes=episodes, max_episode_steps=max_episode_steps)
+    if as_json:
+        print_json(found)
+        return
+    _, *figures = _headline(replace(found, method="sampled", note=None))
+    title = f"{found.agent} on {found.env}: an estimate from {found.episodes:,} recorded episodes"
+    say(title, *figures, *filter(None, [found.note]), "")
+    print_table(["start's distance", "episodes", "wins", "mean moves"], _bands(found.by_distance))
+
+
 def render(
     file: Recording,
     out: Annotated[
-        Path | None, Option(help="A .gif, .mp4, .png or .html. With none, replay it here.")
+        Path | None,
+        Option(help="A .gif, .mp4, .png, .svg, .pdf or .html. With none, replay it here."),
     ] = None,
     episode: Annotated[int, Option(help="Which one, from 1. A page goes on from there.")] = 1,
     versus: Annotated[Path | None, Option(help="Another recording, to show beside it.")] = None,
+    moves: Annotated[
+        str | None, Option(help="Draw only these, as in 0,3,5-7. 0 is the start.")
+    ] = None,
 ) -> None:
     """Draw, replay or review a recording."""
     from cylinder_agents.episodes.films import SUFFIXES, episodes_from, write_film
+    from cylinder_envs.render import strip
     from cylinder_envs.render.modes import show_text
     from cylinder_envs.support.errors import CylinderError, one_of
 
     kind = one_of("output type", out.suffix.lower(), [*SUFFIXES, ".html"]) if out else None
     if versus and kind != ".html":
         raise CylinderError("--versus needs a page: give --out a name that ends in .html.")
+    if moves is not None and kind not in strip.SUFFIXES:
+        raise CylinderError("--moves needs a strip: give --out a .png, .svg or .pdf.")
     if out is None:
         for so_far in next(episodes_from(file, episode)).trail.unfold():
             show_text(so_far.game.view().text(so_far), pause=_REPLAY_SECONDS)
@@ -105,7 +134,7 @@ def render(
         rest = "" if review.is_whole else f" No more fit: go on with --episode {after}."
         say(f"Wrote {out}, with {held}.{rest}")
     else:
-        write_film(next(episodes_from(file, episode)).trail, out)
+        write_film(next(episodes_from(file, episode)).trail, out, moves)
         say(f"Wrote {out}, from episode {episode}.")
 
 
@@ -114,6 +143,8 @@ def export(
     out: Annotated[Path | None, Option(help="The .npz to write [default: beside FILE].")] = None,
     minari: Annotated[str | None, Option(metavar="ID", help="Write a Minari dataset.")] = None,
     episodes: Annotated[int | None, Option(help="Only the first so many.")] = None,
+    flat: Annotated[bool, Option("--flat", help="One row for each transition.")] = False,
+    gamma: Annotated[float, Option(help="The discount of the true values.")] = 1.0,
     overwrite: Overwrite = False,
     settings: Sets = None,
     as_json: AsJson = False,
@@ -126,8 +157,10 @@ def export(
 
     if out and minari:
         raise CylinderError("Give --out or --minari, not both: Minari has a folder of its own.")
+    if flat and minari:
+        raise CylinderError("--flat is for an .npz: Minari has a layout of its own.")
     changes = env_options(next(episodes_from(file, 1)).env, settings)
-    dataset = Dataset.of(file, changes, episodes)
+    dataset = Dataset.of(file, changes, episodes, gamma)
     if minari:
         out = write_minari(dataset, minari)
     else:
@@ -135,7 +168,7 @@ def export(
         one_of("output type", out.suffix.lower(), [".npz"])
         if not overwrite:
             refuse_to_overwrite(out)
-        write_npz(dataset, out)
+        write_npz(dataset, out, flat)
     if as_json:
         print_json({"out": out, "episodes": dataset.episodes, "steps": dataset.steps})
     else:

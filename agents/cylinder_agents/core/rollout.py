@@ -33,6 +33,10 @@ class Move(NamedTuple):
     won: Array
     ended: Array
     state: Any
+    observation: Array
+    masks: Array
+    places: Array
+    """Their rows in those two, which are what the whole batch was shown before the move."""
 
 
 @dataclass(frozen=True)
@@ -138,10 +142,11 @@ class Rollout:
             actions[asked], state = self._ask(observation, masks, begins, state, asked, over)
             if number == 0 and count > 1 and not self._keeps_places:
                 _require_known_layout(state, count)
+            shown = observation, masks
             observation, _, won, _, info = envs.step(actions)
             masks, live = info["action_mask"].view(np.bool_), np.flatnonzero(~over)
             ended = won[live] | (number == limit - 1)
-            yield Move(number, live, actions[live], won[live], ended, state)
+            yield Move(number, live, actions[live], won[live], ended, state, *shown, live)
             if ended.all():
                 return
             over |= won

@@ -7,7 +7,9 @@ import numpy as np
 
 from cylinder_agents.core.task import Array
 from cylinder_agents.solvers.judge import Judge, Position
+from cylinder_envs.core.parts import parts_of
 from cylinder_envs.core.trail import Trail
+from cylinder_envs.episodes.file import Episode
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class Analysis:
         if plan is None or place == len(self.costs):
             return []
         return [plan.space.states[n] for n, _ in plan.beliefs[self.positions.beliefs[place]]]
+
+
+def setting_of(episode: Episode) -> dict[str, Any]:
+    """The id and options that episodes of one game share. Each may have its own start."""
+    return {"env": episode.env, **parts_of(episode.trail.game).world.options, "start": None}
 
 
 def analyse(judge: Judge, trail: Trail[Any]) -> Analysis:

@@ -3,7 +3,7 @@
 import io
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,12 @@ import gymnasium
 import numpy as np
 
 from cylinder_agents.core.task import Array, Task
-from cylinder_agents.episodes.analysis import analyse
-from cylinder_agents.solvers.judge import OPTIMAL, Judge, judge_for
+from cylinder_agents.episodes.analysis import setting_of
+from cylinder_agents.episodes.values import Valuer, reference_scores
+from cylinder_agents.solvers.optimum import read_discount
 from cylinder_agents.support import progress
 from cylinder_agents.support.extras import require_extra
-from cylinder_envs.core.parts import parts_of
-from cylinder_envs.episodes.file import Episode, read_episodes
+from cylinder_envs.episodes.file import read_episodes
 from cylinder_envs.registry import env_spec
 from cylinder_envs.support.errors import CylinderError, whole_number
 from cylinder_envs.support.files import reporting, write_bytes
@@ -25,6 +25,10 @@ from cylinder_envs.support.locks import exclusive
 
 NPZ_FORMAT = 1
 MAX_NPZ_BYTES = 2 << 30
+
+_BY_MOVE = ("actions", "rewards", "terminations", "truncations", "behaviour_probabilities")
+_WITH_NEXT = ("observations", "action_mask", "true_values")
+_INFOS = ("action_mask", "optimal_action_values", "true_values", "true_action_values")
 
 
 @dataclass(frozen=True)
@@ -36,17 +40,21 @@ class Dataset:
     episodes: int
     steps: int
     players: list[str]
+    gamma: float
 
     @classmethod
-    def of(cls, file: Path, changes: Mapping[str, Any], count: int | None = None) -> "Dataset":
+    def of(
+        cls, file: Path, changes: Mapping[str, Any], count: int | None = None, gamma: float = 1.0
+    ) -> "Dataset":
         """`changes` may say how the episodes are observed and rewarded, but not how they went."""
         count = None if count is None else whole_number("episodes", count, 1, sys.maxsize)
-        first, episodes, steps, players = None, 0, 0, set()
+        gamma = read_discount(gamma)
+        first, episodes, steps, players, limits = None, 0, 0, set(), set()
         for episodes, episode in enumerate(islice(read_episodes(file), count), 1):
             if first is None:
                 first = episode
                 task = Task.holding(episode.env, episode.trail.game).presented(**changes)
-            if _world(episode) != _world(first):
+            if setting_of(episode) != setting_of(first):
                 raise CylinderError(
                     f"A dataset holds one env, but episode {episodes} of {file} has another id or "
                     "other options than the first."
@@ -55,17 +63,22 @@ class Dataset:
                 raise CylinderError(f"Episode {episodes} of {file} has no moves to export.")
             steps += len(episode.trail.actions)
             players.add(episode.player)
+            limits.add(episode.move_limit or task.move_limit)
         if first is None:
             raise CylinderError(f"{file} holds no episodes.")
-        return cls(file, task, episodes, steps, sorted(players))
+        return cls(
+            file, replace(task, move_limit=max(limits)), episodes, steps, sorted(players), gamma
+        )
 
     def make_env(self) -> gymnasium.Env[Any, Any]:
-        return gymnasium.make(env_spec(self.task.env), **self.task.game.options)
+        return gymnasium.make(
+            env_spec(self.task.env), self.task.move_limit, **self.task.game.options
+        )
 
     def replay(self) -> Iterator[tuple[Any, dict[str, Array]]]:
         """Each episode's start and arrays. T actions have T + 1 observations, masks and values."""
         env, game = self.make_env().unwrapped, self.task.game
-        usual = judge_for(self.task, [game.deal(0)])
+        valuer = Valuer(self.task, self.gamma)
         with progress.bar("Exporting", self.episodes) as advance:
             for episode in islice(read_episodes(self.file), self.episodes):
                 trail = episode.trail
@@ -82,24 +95,30 @@ class Dataset:
                         "terminations": np.array(wins),
                         "truncations": is_last & (not trail.won),
                         "action_mask": np.array([each["action_mask"] for each in (info, *infos)]),
-                        "optimal_action_values": _action_values(usual, episode),
+                        "behaviour_probabilities": np.array(
+                            episode.probabilities or [np.nan] * len(wins)
+                        ),
+                        **valuer.along(trail),
                     },
                 )
                 advance(1)
 
 
-def write_npz(dataset: Dataset, out: Path) -> None:
-    space = dataset.task.observation.space
-    size = (dataset.steps + dataset.episodes) * (np.asarray(space.sample()).nbytes + 64)
+def write_npz(dataset: Dataset, out: Path, flat: bool = False) -> None:
+    """With `flat`, every array has one row for each transition."""
+    task = dataset.task
+    shown = np.asarray(task.observation.space.sample()).nbytes * (2 if flat else 1)
+    size = (dataset.steps + dataset.episodes) * (shown + 18 * task.world.action_count + 42)
     if size > MAX_NPZ_BYTES:
         raise CylinderError(
             f"An .npz is built in memory and limited to {MAX_NPZ_BYTES >> 30} GiB, and this one "
             "would be larger. Use --episodes, --set observation=raw, or --minari."
         )
     with exclusive(out):
-        parts = [arrays for _, arrays in dataset.replay()]
+        parts = [_flat(arrays) if flat else arrays for _, arrays in dataset.replay()]
         joined: dict[str, Any] = {key: np.concatenate([p[key] for p in parts]) for key in parts[0]}
         joined["episode_lengths"] = [len(part["actions"]) for part in parts]
+        joined |= {"reward": task.reward.name, "gamma": dataset.gamma, "flat": flat}
         packed = io.BytesIO()
         np.savez_compressed(packed, format=NPZ_FORMAT, env=dataset.task.env, **joined)
         write_bytes(out, packed.getvalue())
@@ -124,26 +143,20 @@ def write_minari(dataset: Dataset, dataset_id: str) -> Path:
         folder = Path(get_dataset_path(dataset_id))
 
     def buffer(start: Any, arrays: dict[str, Any]) -> Any:
-        infos = {name: arrays.pop(name) for name in ("action_mask", "optimal_action_values")}
+        infos = {name: arrays.pop(name) for name in _INFOS}
+        # Minari's infos have a row for each observation, and no action follows the last.
+        infos["behaviour_probabilities"] = np.append(arrays.pop("behaviour_probabilities"), np.nan)
         return EpisodeBuffer(options={"start": start}, infos=infos, **arrays)
 
     with exclusive(folder):
         if folder.exists():
             raise CylinderError(f"The dataset {dataset_id} already exists, in {folder}.")
         buffers = (buffer(start, arrays) for start, arrays in dataset.replay())
-        write_dataset(dataset_id, dataset.make_env(), "; ".join(dataset.players), buffers)
+        metadata = {"gamma": dataset.gamma, **reference_scores(dataset.task)}
+        write_dataset(dataset_id, dataset.make_env(), "; ".join(dataset.players), buffers, metadata)
     return folder
 
 
-def _world(episode: Episode) -> tuple[str, dict[str, Any]]:
-    return episode.env, {**parts_of(episode.trail.game).world.options, "start": None}
-
-
-def _action_values(judge: Judge, episode: Episode) -> Array:
-    """Minus the moves to a win after each action, or NaN where the optimum is not known."""
-    trail = episode.trail
-    values = np.full((len(trail.states), len(trail.game.keys)), np.nan)
-    if judge.reference == OPTIMAL and judge.foresees(trail.states[0]):
-        costs = analyse(judge, trail).costs
-        values[: len(costs)] = -costs
-    return values
+def _flat(arrays: dict[str, Array]) -> dict[str, Array]:
+    before = {name: array if name in _BY_MOVE else array[:-1] for name, array in arrays.items()}
+    return before | {f"next_{name}": arrays[name][1:] for name in _WITH_NEXT}

@@ -1,5 +1,6 @@
-"""Draws one recorded episode as a GIF, an MP4 or a strip."""
+"""Draws one recorded episode as a GIF, an MP4, or a strip in pixels or as a drawing."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,15 @@ from cylinder_agents.support import progress
 from cylinder_agents.support.extras import require_extra
 from cylinder_envs.core.trail import Trail
 from cylinder_envs.episodes.file import Episode, read_episodes
+from cylinder_envs.render import strip
+from cylinder_envs.render.canvas import Canvas
 from cylinder_envs.render.gif import write_gif
-from cylinder_envs.render.strip import write_strip
-from cylinder_envs.support.errors import CylinderError, whole_number
+from cylinder_envs.support.errors import CylinderError, quoted, whole_number
 from cylinder_envs.support.locks import exclusive
 
-SUFFIXES = (".gif", ".mp4", ".png")
+SUFFIXES = (".gif", ".mp4", *strip.SUFFIXES)
+
+_SPAN = re.compile(r"\s*([0-9]{1,9})\s*(?:-\s*([0-9]{1,9})\s*)?")
 
 
 def episodes_from(file: Path, number: int) -> Iterator[Episode]:
@@ -28,12 +32,13 @@ def episodes_from(file: Path, number: int) -> Iterator[Episode]:
         raise CylinderError(f"There is no episode {number}: {file} holds {count}.")
 
 
-def write_film(trail: Trail[Any], out: Path) -> None:
-    view, kind = trail.game.view(), out.suffix.lower()
+def write_film(trail: Trail[Any], out: Path, moves: str | None = None) -> None:
+    """`moves`, such as '0,3,5-7', chooses a strip's pictures: each is the one after that move."""
+    kind, last = out.suffix.lower(), len(trail.actions)
     with exclusive(out):
-        if kind == ".png":
-            pictures = (view.picture(so_far).image() for so_far in _unfolding(trail))
-            write_strip(pictures, len(trail.states), out)
+        if kind in strip.SUFFIXES:
+            chosen = set(range(last + 1)) if moves is None else _read_moves(moves, last)
+            strip.write_strip(_pictures(trail, chosen), len(chosen), out)
         elif kind == ".mp4":
             require_extra("video", "MP4")
             from cylinder_envs.render.video import write_mp4
@@ -41,6 +46,24 @@ def write_film(trail: Trail[Any], out: Path) -> None:
             write_mp4(_frames(trail), out)
         else:
             write_gif(_frames(trail), out)
+
+
+def _read_moves(text: str, last: int) -> set[int]:
+    chosen: set[int] = set()
+    for part in text.split(","):
+        span = _SPAN.fullmatch(part)
+        if not span or not (first := int(span[1])) <= (end := int(span[2] or first)) <= last:
+            raise CylinderError(
+                f"--moves takes numbers and rising ranges, as in 0,3,5-7, from 0 (the start) to "
+                f"{last} (this episode's last move), not {quoted(part)}."
+            )
+        chosen.update(range(first, end + 1))
+    return chosen
+
+
+def _pictures(trail: Trail[Any], moves: set[int]) -> Iterator[Canvas]:
+    view = trail.game.view()
+    return (view.picture(so_far) for so_far in _unfolding(trail) if len(so_far.actions) in moves)
 
 
 def _frames(trail: Trail[Any]) -> Iterator[tuple[Image, int]]:

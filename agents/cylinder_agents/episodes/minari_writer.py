@@ -27,14 +27,18 @@ from cylinder_envs.support.files import reporting
 
 
 def write_dataset(
-    dataset_id: str, env: gymnasium.Env[Any, Any], algorithm_name: str, buffers: Iterable[Any]
+    dataset_id: str,
+    env: gymnasium.Env[Any, Any],
+    algorithm_name: str,
+    buffers: Iterable[Any],
+    metadata: dict[str, Any],
 ) -> None:
     folder = get_dataset_path(dataset_id)
     scratch = folder.with_name(f".{secrets.token_hex(4)}.{folder.name}")
     arguments = {"dataset_id": dataset_id, "env": _outline(env), "algorithm_name": algorithm_name}
     with reporting("write", folder):
         try:
-            _run_minari(scratch, chain([arguments], buffers, [None]))
+            _run_minari(scratch, chain([arguments, metadata], buffers, [None]))
             for namespace in scratch.rglob(NAMESPACE_METADATA_FILENAME):
                 place = get_dataset_path() / namespace.relative_to(scratch)
                 if not place.exists():
@@ -91,4 +95,7 @@ def _give_up(ignored: Any) -> None:
 if __name__ == "__main__":
     sys.unraisablehook = _give_up
     messages = _received()
-    minari.create_dataset_from_buffers(**next(messages), buffer=messages)
+    arguments, metadata = next(messages), next(messages)
+    # Given reference scores as arguments, Minari would make the env, whose game it may not know.
+    dataset = minari.create_dataset_from_buffers(**arguments, buffer=messages)
+    dataset.storage.update_metadata(metadata)

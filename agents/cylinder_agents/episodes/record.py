@@ -1,22 +1,23 @@
 """Plays an agent into an episode file."""
 
+import json
 from array import array
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 
-import numpy as np
-
-from cylinder_agents.core.policy import Agent, PolicyWithMemory, Seeded
-from cylinder_agents.core.rollout import BATCH_SIZE, OnEnd, Rollout, checked_answer
-from cylinder_agents.core.task import Array
+from cylinder_agents.core.policy import Agent
+from cylinder_agents.core.rollout import BATCH_SIZE
+from cylinder_agents.core.task import MOVE_LIMIT
 from cylinder_agents.core.trial import try_out
+from cylinder_agents.episodes.behaviour import Behaviour, Claim
 from cylinder_agents.support import progress
 from cylinder_envs.core import rng
 from cylinder_envs.core.trail import Trail
-from cylinder_envs.episodes.file import Episode, EpisodeWriter
+from cylinder_envs.episodes.file import Episode, EpisodeWriter, line_of
 from cylinder_envs.support.errors import CylinderError, quoted, whole_number
 from cylinder_envs.support.files import PathLike, replacing
 from cylinder_envs.support.locks import exclusive
@@ -29,29 +30,6 @@ class Tally:
     episodes: int
     wins: int
     mean_moves: float
-
-
-class EpsilonRandom(Seeded):
-    """A policy whose choice is replaced by a random one with probability `epsilon`."""
-
-    def __init__(self, agent: Agent, epsilon: float) -> None:
-        self._agent, self._epsilon = agent, epsilon
-
-    def reseed(self, seed: int) -> None:
-        super().reseed(rng.scramble(seed + 1))  # not the same numbers as the policy's own
-        self._agent.reseed(seed)
-
-    def predict(
-        self, observation: Array, *args: Any, action_masks: Any = None, **kwargs: Any
-    ) -> Any:
-        count, choices = action_masks.shape
-        answer = self._agent.predict(observation, *args, action_masks=action_masks, **kwargs)  # type: ignore[misc]
-        actions, state = checked_answer(self._agent, answer, count)
-        explores = self.random.random(count) < self._epsilon
-        actions = np.where(explores, self.random.integers(choices, size=count), actions)
-        if isinstance(self._agent.policy, PolicyWithMemory):
-            state = self._agent.policy.overruled(state, actions)
-        return actions, state
 
 
 def record_episodes(
@@ -70,50 +48,76 @@ def record_episodes(
     )
     if not 0 <= epsilon <= 1:
         raise CylinderError(f"epsilon must be from 0 to 1, not {quoted(epsilon)}.")
-    if epsilon:
-        name = f"{agent.name}, epsilon {epsilon:g}"
-        agent = replace(agent, name=name, policy=EpsilonRandom(agent, epsilon))
+    behaviour = Behaviour(agent, deterministic, epsilon)
+    agent = behaviour.agent
     agent.reseed(seed)
-    is_greedy = agent.is_ours and not agent.samples(deterministic)
-    is_seeded = hasattr(agent.policy, "reseed") and not is_greedy
-    rollout = Rollout(agent, deterministic, keeps_places=is_seeded)
 
-    with exclusive(out), progress.bar("Recording", episodes) as advance:
-        recording = _Recording(agent, EpisodeWriter(out, overwrite), advance)
-        for starts in _batches_of_starts(agent, episodes, seed, start):
-            recording.begin_batch()
-            first = 0
-            if len(recording.orders) == 1 and not (agent.is_ours or is_seeded):
-                first = len(try_out(rollout, starts, recording.writer_for(starts, 0)).played.starts)
-            if starts[first:]:
-                rollout.play(starts[first:], recording.writer_for(starts, first))
-        _put_in_order(Path(out), recording.orders)
-    return Tally(episodes, recording.wins, recording.moves / episodes)
+    with exclusive(out), TemporaryFile("w+") as unproven:
+        recording = _Recording(behaviour, EpisodeWriter(out, overwrite), unproven)
+        with progress.bar("Recording", episodes) as advance:
+            for starts in _batches_of_starts(agent, episodes, seed, start):
+                recording.play(starts, advance)
+        mean_moves = recording.moves / episodes
+        claim = None
+        if behaviour.needs_proof:
+            starts = next(_batches_of_starts(agent, BATCH_SIZE, seed, start))
+            claim = behaviour.prove(starts, recording.moves, mean_moves)
+        recording.finish(Path(out), claim)
+    return Tally(episodes, recording.wins, mean_moves)
 
 
 class _Recording:
-    """Writes each episode the moment that it ends, so that a kill loses none that is finished."""
+    """Writes each episode the moment that it ends, so that a kill loses none that is finished.
 
-    def __init__(self, agent: Agent, writer: EpisodeWriter, advance: progress.Advance) -> None:
-        self._agent, self._writer, self._advance = agent, writer, advance
+    Probabilities that are yet to be proven wait in a file of their own.
+    """
+
+    def __init__(self, behaviour: Behaviour, writer: EpisodeWriter, unproven: IO[str]) -> None:
+        self._behaviour, self._writer, self._unproven = behaviour, writer, unproven
+        self._limit = behaviour.agent.options.get(MOVE_LIMIT)
         self.wins = self.moves = 0
-        self.orders: list[array[int]] = []
+        self._orders: list[array[int]] = []
         """For each batch, the places of its episodes in the order in which they were written."""
 
-    def begin_batch(self) -> None:
-        self.orders.append(array("H"))
-
-    def writer_for(self, starts: list[Any], first: int) -> OnEnd:
-        agent = self._agent
+    def play(self, starts: list[Any], advance: progress.Advance) -> None:
+        behaviour, first = self._behaviour, 0
 
         def write(place: int, actions: list[int]) -> None:
-            trail = Trail((agent.asked or agent.task).game, starts[first + place], actions)
-            self._writer.write(Episode(agent.task.env, agent.name, trail))
-            self.orders[-1].append(first + place)
-            self.wins, self.moves = self.wins + trail.won, self.moves + len(actions)
-            self._advance(1)
+            self._write(starts[first + place], actions)
+            self._orders[-1].append(first + place)
+            advance(1)
 
-        return write
+        self._orders.append(array("H"))
+        if len(self._orders) == 1 and not (behaviour.agent.is_ours or behaviour.is_seeded):
+            first = len(try_out(behaviour, starts, write).played.starts)
+        if starts[first:]:
+            behaviour.play(starts[first:], write)
+
+    def finish(self, path: Path, proven: Claim | None) -> None:
+        """Puts episodes in the order of their starts, so that batching leaves no trace."""
+        if proven is None and all(list(order) == sorted(order) for order in self._orders):
+            return
+        with replacing(path) as scratch, scratch.open("wb") as ordered, path.open("rb") as written:
+            lines = written if proven is None else self._with_probabilities(written, proven)
+            for order in self._orders:
+                batch = zip(order, islice(lines, len(order)), strict=True)
+                ordered.writelines(line for _, line in sorted(batch))
+
+    def _write(self, start: Any, actions: list[int]) -> None:
+        behaviour, agent = self._behaviour, self._behaviour.agent
+        by_claim, probabilities = behaviour.just_ended.popleft(), None
+        if behaviour.needs_proof:
+            print(json.dumps(by_claim), file=self._unproven)
+        elif behaviour.claim is not None:
+            probabilities = by_claim[behaviour.claim]
+        trail = Trail((agent.asked or agent.task).game, start, actions)
+        self._writer.write(Episode(agent.task.env, agent.name, trail, probabilities, self._limit))
+        self.wins, self.moves = self.wins + trail.won, self.moves + len(actions)
+
+    def _with_probabilities(self, lines: Iterable[bytes], claim: Claim) -> Iterator[bytes]:
+        self._unproven.seek(0)
+        for line, by_claim in zip(lines, map(json.loads, self._unproven), strict=True):
+            yield line_of(json.loads(line) | {"probabilities": by_claim[claim]}).encode()
 
 
 def _batches_of_starts(agent: Agent, episodes: int, seed: int, start: Any) -> Iterator[list[Any]]:
@@ -121,13 +125,3 @@ def _batches_of_starts(agent: Agent, episodes: int, seed: int, start: Any) -> It
     game, draws = (agent.asked or agent.task).game, rng.random_numbers(seed)
     for first in range(0, episodes, BATCH_SIZE):
         yield [game.start_for(start, next(draws)) for _ in range(min(BATCH_SIZE, episodes - first))]
-
-
-def _put_in_order(path: Path, orders: "list[array[int]]") -> None:
-    """By their starts, so that a seed gives the same file however the episodes were batched."""
-    if all(list(order) == sorted(order) for order in orders):
-        return
-    with replacing(path) as scratch, scratch.open("wb") as ordered, path.open("rb") as lines:
-        for order in orders:
-            batch = zip(order, islice(lines, len(order)), strict=True)
-            ordered.writelines(line for _, line in sorted(batch))

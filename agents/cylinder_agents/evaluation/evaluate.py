@@ -29,20 +29,7 @@ def evaluate_agent(
 ) -> Evaluation:
     """Score exactly if possible. Giving `episodes` asks for play, of about that many episodes."""
     scoring = Scoring(agent, deterministic, episodes, whole_number("seed", seed, 0))
-    method, scores = scoring.run()
-    is_fixed = scoring.doubt in (None, DEPENDS_ON_BATCH)
-    notes = [agent.caveat, scoring.note if method == SAMPLED else None]
-    return summarise(
-        agent.task,
-        scores,
-        method,
-        scoring.groups,
-        agent=agent.name,
-        options=agent.options,
-        play=SEARCH if agent.searches else "greedy" if is_fixed else "sampled",
-        seed=seed if method == SAMPLED else None,
-        note=" ".join(filter(None, notes)) or None,
-    )
+    return scoring.summary(*scoring.run())
 
 
 def heeds_deterministic(agent: Agent, episodes: int | None = None) -> bool:
@@ -92,6 +79,22 @@ class Scoring:
             except UnsolvableError as reason:
                 self.note = str(reason)
         return SAMPLED, self._sampled()
+
+    def summary(self, method: str, scores: Scores) -> Evaluation:
+        agent, is_fixed = self._agent, self.doubt in (None, DEPENDS_ON_BATCH)
+        notes = [agent.caveat, self.note if method == SAMPLED else None]
+        return summarise(
+            agent.task,
+            scores,
+            method,
+            self.groups,
+            agent=agent.name,
+            options=agent.options,
+            observes=str(agent.task.observation),
+            play=SEARCH if agent.searches else "greedy" if is_fixed else "sampled",
+            seed=self._seed if method == SAMPLED else None,
+            note=" ".join(filter(None, notes)) or None,
+        )
 
     def evidence(self) -> Played:
         """Real play to check a table against. It takes more to check probabilities."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from cylinder_agents.core.rollout import Played
 from cylinder_agents.core.task import Array, Task
-from cylinder_agents.solvers.judge import OMNISCIENT, TOLERANCE, judge_for
+from cylinder_agents.solvers.judge import OMNISCIENT, TOLERANCE, Judge, judge_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +40,8 @@ class Scores:
 _ARRAYS = [field.name for field in fields(Scores)[1:]]
 
 
-def played_scores(task: Task, played: Played, starts: Array) -> Scores:
-    judge = judge_for(task, played.starts)
+def played_scores(task: Task, played: Played, starts: Array, judge: Judge | None = None) -> Scores:
+    judge = judge or judge_for(task, played.starts)
     first = judge.begin(played.starts)
     perfect_moves, regret = np.zeros((2, len(starts)))
     for episodes, position, actions in judge.follow(first, played.actions):

@@ -1,16 +1,19 @@
 """The figures that `evaluate` reports, from an agent's scores by start."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import InitVar, dataclass
 from typing import Any
 
 import numpy as np
 
 from cylinder_agents.core.task import Array, Task
+from cylinder_agents.evaluation.by_start import ByStart
 from cylinder_agents.evaluation.scores import Scores
 from cylinder_agents.evaluation.statistics import Interval, bounded_interval, design_effect
+from cylinder_envs.support.errors import CylinderError
 
-COMPUTED, EVERY_START, SAMPLED = "computed", "every-start", "sampled"
+COMPUTED, EVERY_START, SAMPLED, RECORDED = "computed", "every-start", "sampled", "recorded"
 
 _WORST_STARTS = 5
 
@@ -58,23 +61,45 @@ class Evaluation:
     by_distance: list[DistanceRow]
     worst_starts: list[BadStart]
     note: str | None = None
+    _by_start: InitVar[ByStart | None] = None  # no field, so that `asdict` gives only JSON values
+
+    def __post_init__(self, _by_start: ByStart | None) -> None:
+        vars(self)["_by_start"] = _by_start
+
+    @property
+    def by_start(self) -> ByStart:
+        found: ByStart | None = vars(self).get("_by_start")
+        if found is None:
+            raise CylinderError("A score that was stored as JSON has no results by start.")
+        return found
 
 
 def summarise(
-    task: Task, scores: Scores, method: str, groups: Array | None = None, **labels: Any
+    task: Task,
+    scores: Scores,
+    method: str,
+    groups: Array | None = None,
+    state_at: Callable[[int], Any] | None = None,
+    moves_judged: int | None = None,
+    **labels: Any,
 ) -> Evaluation:
-    """`labels` are the fields that scores do not decide. Episodes in a group may go together."""
-    exact = method != SAMPLED
+    """`labels` are the fields that scores do not decide. Episodes in a group may go together.
+
+    A recording numbers its starts in its own way, which `state_at` reads. An episode that was left
+    counts more moves than it has, so `moves_judged` is the number that were really played.
+    """
+    exact = method in (COMPUTED, EVERY_START)
+    by_start = ByStart(scores, task.game, state_at or task.game.start_at)
+    judged = moves_judged or scores.moves.sum()
     win_rate, mean_moves = min(float(scores.wins.mean()), 1.0), float(scores.moves.mean())
     optimal_moves = float(scores.reference_moves.mean())
-    regret = float(scores.regret.sum() / scores.moves.sum())
+    regret = float(scores.regret.sum() / judged)
     inflation = 1.0 if groups is None else _inflation(scores, groups)
     return Evaluation(
         env=task.env,
-        observes=str(task.observation),
         method=method,
         exact=exact,
-        starts=len(np.unique(scores.starts)),
+        starts=len(by_start),
         episodes=len(scores),
         win_rate=win_rate,
         timeout_rate=1 - win_rate,
@@ -86,10 +111,11 @@ def summarise(
         reference=scores.reference,
         optimal_moves=optimal_moves,
         ratio=mean_moves / optimal_moves,
-        optimal_move_share=float(scores.perfect_moves.sum() / scores.moves.sum()),
+        optimal_move_share=float(scores.perfect_moves.sum() / judged),
         regret_per_move=regret if math.isfinite(regret) else None,
         by_distance=_by_distance(scores),
-        worst_starts=_worst_starts(task, scores),
+        worst_starts=_worst_starts(by_start),
+        _by_start=by_start,
         **labels,
     )
 
@@ -108,14 +134,11 @@ def _by_distance(scores: Scores) -> list[DistanceRow]:
     return rows
 
 
-def _worst_starts(task: Task, scores: Scores) -> list[BadStart]:
+def _worst_starts(by_start: ByStart) -> list[BadStart]:
     """The starts from which the most moves are wasted, on average."""
-    game = task.game
-    numbers, first, which = np.unique(scores.starts, return_index=True, return_inverse=True)
-    moves = np.bincount(which, scores.moves) / np.bincount(which)
-    best = scores.reference_moves[first]
+    moves, best = by_start.moves, by_start.reference_moves
     return [
-        BadStart(game.write_start(game.start_at(int(numbers[n]))), float(moves[n]), float(best[n]))
+        BadStart(by_start.start_at(int(n)), float(moves[n]), float(best[n]))
         for n in np.argsort(best - moves, kind="stable")[:_WORST_STARTS]
         if moves[n] > best[n]
     ]

@@ -27,6 +27,7 @@ from cylinder_envs.support.files import (
 
 FORMAT = 1
 MAX_LINE_CHARACTERS = 1 << 20
+_MAX_MOVE_LIMIT = 100_000
 
 _FIELDS: dict[str, Any] = {
     "env": str,
@@ -44,6 +45,10 @@ class Episode:
     env: str
     player: str
     trail: Trail[Any]
+    probabilities: list[float] | None = None
+    """The player's probability of each action that it took, if that is known."""
+    move_limit: int | None = None
+    """The limit that it was played under, if that is known not to be the id's own."""
 
     @property
     def outcome(self) -> str:
@@ -51,6 +56,7 @@ class Episode:
 
     def to_json(self) -> dict[str, Any]:
         game = self.trail.game
+        optional = {"probabilities": self.probabilities, "max_episode_steps": self.move_limit}
         return {
             "format": FORMAT,
             "env": self.env,
@@ -60,7 +66,15 @@ class Episode:
             "actions": self.trail.actions,
             "outcome": self.outcome,
             "end": flatten(self.trail.state),
-        }
+        } | {name: value for name, value in optional.items() if value is not None}
+
+
+def line_of(record: Mapping[str, Any]) -> str:
+    """Without its probabilities, if they would make the line too long to read."""
+    line = json.dumps(record, separators=(",", ":")) + "\n"
+    if len(line) > MAX_LINE_CHARACTERS and "probabilities" in record:
+        return line_of({name: v for name, v in record.items() if name != "probabilities"})
+    return line
 
 
 class EpisodeWriter:
@@ -76,7 +90,7 @@ class EpisodeWriter:
             refuse_to_overwrite(path)
 
     def write(self, episode: Episode) -> None:
-        line = json.dumps(episode.to_json(), separators=(",", ":")) + "\n"
+        line = line_of(episode.to_json())
         if self._replaces:
             write_text(self._path, line)
         else:  # several envs may record into one new file
@@ -127,7 +141,9 @@ def _replay(record: Mapping[str, Any]) -> Episode:
         if trail.won:
             raise CylinderError(f"The game is won after {number - 1} moves, but the actions go on.")
         trail.play(whole_number(f"Action {number}", action, 0, len(game.keys) - 1))
-    episode = Episode(env, record["player"], trail)
+    if (limit := record.get("max_episode_steps")) is not None:
+        limit = whole_number("max_episode_steps", limit, 1, _MAX_MOVE_LIMIT)
+    episode = Episode(env, record["player"], trail, _probabilities(record), limit)
     claimed = one_of("outcome", record["outcome"], ["won", "unfinished"]), record["end"]
     replayed = episode.outcome, flatten(trail.state)
     if claimed != replayed:
@@ -135,6 +151,18 @@ def _replay(record: Mapping[str, Any]) -> Episode:
             f"It claims the ending {quoted(claimed)}, but its actions lead to {quoted(replayed)}."
         )
     return episode
+
+
+def _probabilities(record: Mapping[str, Any]) -> list[float] | None:
+    if (given := record.get("probabilities")) is None:
+        return None
+    is_sound = isinstance(given, list) and len(given) == len(record["actions"])
+    if not is_sound or not all(type(each) in (int, float) and 0 < each <= 1 for each in given):
+        raise CylinderError(
+            "The episode's 'probabilities' must be one number above 0 and up to 1 for each action, "
+            f"not {quoted(given)}."
+        )
+    return [float(each) for each in given]
 
 
 @lru_cache(maxsize=16)

@@ -14,7 +14,7 @@ Box = tuple[float, float, float, float]
 OVERSAMPLING = 2
 """Pillow does not smooth edges, so shapes are painted this much too large, and then shrunk."""
 
-_OUTLINE = 2
+OUTLINE = 2
 _SVG_ANCHORS = {"l": "start", "m": "middle", "r": "end"}
 
 
@@ -29,12 +29,12 @@ class Rectangle(NamedTuple):
     radius: float
 
     def paint(self, pen: ImageDraw) -> None:
-        radius, width = _scaled((self.radius, _OUTLINE))
+        radius, width = _scaled((self.radius, OUTLINE))
         pen.rounded_rectangle(_scaled(self.box), radius, self.fill, self.outline, int(width))
 
     def svg(self) -> str:
         x, y, right, bottom = self.box
-        edge = f' stroke="{self.outline}" stroke-width="{_OUTLINE}"' if self.outline else ""
+        edge = f' stroke="{self.outline}" stroke-width="{OUTLINE}"' if self.outline else ""
         size = f'width="{right - x:g}" height="{bottom - y:g}" rx="{self.radius:g}"'
         return f'<rect x="{x:g}" y="{y:g}" {size} fill="{self.fill}"{edge}/>'
 
@@ -94,11 +94,11 @@ class Text(NamedTuple):
 
     def paint(self, pen: ImageDraw) -> None:
         x, y = _scaled(self.place)
-        pen.text((x, y), self.text, self.colour, _font(self.size), f"{self.align}m")
+        pen.text((x, y), self.text, self.colour, font_of(self.size), f"{self.align}m")
 
     def svg(self) -> str:
         # The browser's font is not ours, so the text is fitted to the room it has in pixels.
-        length = _font(self.size).getlength(self.text) / OVERSAMPLING
+        length = font_of(self.size).getlength(self.text) / OVERSAMPLING
         return (
             f'<text x="{self.place[0]:g}" y="{self.place[1]:g}" font-size="{self.size}" '
             f'fill="{self.colour}" text-anchor="{_SVG_ANCHORS[self.align]}" '
@@ -111,7 +111,7 @@ Shape = Rectangle | Disc | Polygon | Line | Text
 
 
 @cache
-def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+def font_of(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size * OVERSAMPLING)
 
 

@@ -8,11 +8,7 @@ from PIL import Image
 from cylinder_agents import GroundTruth, evaluate, record
 from cylinder_envs import CylinderError, read_episodes
 
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
+pytestmark = pytest.mark.usefixtures("empty_folder")
 
 
 def test_the_starts_are_those_of_an_env_with_that_seed(env_id):
@@ -122,7 +118,8 @@ def test_maze_values_are_those_of_the_player_who_sees_only_the_screen(cli, tmp_p
 
 @pytest.mark.parametrize("env", ["Ladder-v0", "MazeTreasure-v0", "MazeRandom-v0"])
 def test_minari_loads_the_dataset_and_its_env_replays_it(cli, env):
-    record(env, "random" if env == "Ladder-v0" else "wall-follower", "a.jsonl", episodes=3)
+    agent, options = ("random", {"speed_sum": 1}) if env == "Ladder-v0" else ("wall-follower", {})
+    record(env, agent, "a.jsonl", episodes=3, **options)
     assert cli("export", "a.jsonl", "--minari", "mine/data-v0").code == 0
     dataset = minari.load_dataset("mine/data-v0")
     replay = dataset.recover_environment()

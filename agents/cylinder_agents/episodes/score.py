@@ -1,0 +1,168 @@
+"""Scores a recording, by the same judge and the same summary as an agent's own play."""
+
+import json
+from array import array
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from cylinder_agents.core.rollout import BATCH_SIZE, NOT_PLAYED, Played
+from cylinder_agents.core.task import MAX_MOVE_LIMIT, MOVE_LIMIT, Task
+from cylinder_agents.episodes.analysis import setting_of
+from cylinder_agents.evaluation.evaluate import MAX_EPISODES
+from cylinder_agents.evaluation.scores import Scores, played_scores
+from cylinder_agents.evaluation.summary import RECORDED, Evaluation, summarise
+from cylinder_agents.solvers.exploring import state_space
+from cylinder_agents.solvers.judge import Judge, judge_for
+from cylinder_agents.support import progress
+from cylinder_envs.episodes.file import Episode, read_episodes
+from cylinder_envs.registry import move_limit
+from cylinder_envs.support.errors import CylinderError, quoted, whole_number
+from cylinder_envs.support.files import PathLike
+
+_LISTED_PARTS = 20
+
+
+def score_recording(
+    file: PathLike, part: int | None = None, episodes: int | None = None, limit: int | None = None
+) -> Evaluation:
+    """A part is one player's episodes of one game. They are counted from 1, as they appear."""
+    part = None if part is None else whole_number("part", part, 1)
+    limit = None if limit is None else whole_number(MOVE_LIMIT, limit, 1, MAX_MOVE_LIMIT)
+    parts, kept = _Parts(), None
+    for episode in _first_episodes(file, episodes):
+        ends_at = limit or episode.move_limit or move_limit(episode.env)
+        if parts.add(episode, ends_at) == part or part is None:
+            kept = kept or _Episodes(episode, ends_at)
+            kept.add(episode)
+    if not parts.counts:
+        raise CylinderError(f"{file} holds no episodes.")
+    if kept is None:
+        raise CylinderError(f"There is no part {part} in {file}. It holds {parts}.")
+    if part is None and len({game for game, _ in parts.counts}) > 1:
+        raise CylinderError(f"{file} mixes games, so choose one part with --part: {parts}.")
+    if not kept.actions:
+        raise CylinderError(f"{file} has no moves to score.")
+    is_pooled = part is None and len(parts.counts) > 1
+    return kept.evaluation(f"Its players are pooled, and --part takes one: {parts}." * is_pooled)
+
+
+def _first_episodes(file: PathLike, count: int | None) -> Iterator[Episode]:
+    count = None if count is None else whole_number("episodes", count, 1, MAX_EPISODES)
+    whole = 0
+    try:
+        for whole, episode in enumerate(islice(read_episodes(file), count), 1):
+            if whole > MAX_EPISODES:
+                break
+            yield episode
+    except CylinderError as error:
+        advice = f" To score the episodes before it, pass --episodes {whole}." if whole else ""
+        raise CylinderError(f"{error}{advice}") from None
+    if whole > MAX_EPISODES:
+        raise CylinderError(f"A score is limited to {MAX_EPISODES:,} episodes. Use --episodes.")
+
+
+class _Parts:
+    """Counts the episodes of each game and player."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[tuple[str, str]] = Counter()
+        self._numbers: dict[tuple[str, str], int] = {}
+
+    def add(self, episode: Episode, limit: int) -> int:
+        """The number of its part."""
+        key = json.dumps(setting_of(episode) | {MOVE_LIMIT: limit}), episode.player
+        self.counts[key] += 1
+        return self._numbers.setdefault(key, len(self._numbers) + 1)
+
+    def __str__(self) -> str:
+        games = [json.loads(game) for game, _ in islice(self.counts, _LISTED_PARTS)]
+        texts = []
+        for game, (key, count) in zip(games, self.counts.items(), strict=False):
+            others = [other for other in games if other["env"] == game["env"]]
+            apart = [
+                f" {name}={quoted(value)}"
+                for name, value in game.items()
+                if any(other.get(name) != value for other in others)
+            ]
+            label = f"{quoted(key[1])} on {game['env']}{''.join(apart)}"
+            texts.append(f"{self._numbers[key]} ({label}, episodes {count:,})")
+        more = len(self.counts) - len(games)
+        return ", ".join(texts) + (f" and {more:,} more" if more else "")
+
+
+class _Episodes:
+    """Episodes of one game, cut at its move limit and held at a byte a move."""
+
+    def __init__(self, first: Episode, limit: int) -> None:
+        self._task = replace(Task.holding(first.env, first.trail.game), move_limit=limit)
+        self._options = dict(first.trail.game.options)
+        self._players: dict[str, None] = {}
+        self._numbers: dict[Any, int] = {}
+        self._starts, self._lengths, self._wins = array("q"), array("q"), array("b")
+        self.actions = array("b")
+
+    def add(self, episode: Episode) -> None:
+        trail, limit = episode.trail, self._task.move_limit
+        self._options = {k: v for k, v in self._options.items() if trail.game.options.get(k) == v}
+        self._players[episode.player] = None
+        self._starts.append(self._numbers.setdefault(trail.states[0], len(self._numbers)))
+        self._lengths.append(len(trail.actions))
+        self._wins.append(trail.won and len(trail.actions) <= limit)
+        self.actions.extend(trail.actions[:limit])
+
+    def evaluation(self, note: str) -> Evaluation:
+        task, states = self._task, list(self._numbers)
+        is_dealt = all(map(judge_for(task, [task.game.deal(0)]).foresees, states))
+        parts = []
+        with progress.bar("Scoring", len(self._starts)) as advance:
+            for starts, played in self._batches(states):
+                # One start that `optimal` has no plan for changes the judge of them all.
+                judge = None if is_dealt else Judge(state_space(task.world, played.starts))
+                parts.append(played_scores(task, played, starts, judge))
+                advance(len(starts))
+        scores = Scores.joined(parts)
+        notes = [note, *self._notes_on_endings()]
+        if not is_dealt:
+            notes.append("It has starts that this env never deals, so the reference is a bound.")
+        own_limit = {} if task.move_limit == move_limit(task.env) else {MOVE_LIMIT: task.move_limit}
+        return summarise(
+            task,
+            replace(scores, moves=np.where(scores.wins, scores.moves, task.move_limit)),
+            RECORDED,
+            state_at=states.__getitem__,
+            moves_judged=len(self.actions),
+            agent="; ".join(self._players),
+            options=self._options | own_limit,
+            observes="not recorded",
+            play=RECORDED,
+            seed=None,
+            note=" ".join(filter(None, notes)) or None,
+        )
+
+    def _batches(self, states: list[Any]) -> Iterator[tuple[Any, Played]]:
+        lengths = np.minimum(self._lengths, self._task.move_limit)
+        moves, taken = np.asarray(self.actions), 0
+        for first in range(0, len(lengths), BATCH_SIZE):
+            batch = slice(first, first + BATCH_SIZE)
+            is_played = np.arange(lengths[batch].max()) < lengths[batch, None]
+            actions = np.full(is_played.shape, NOT_PLAYED, np.int8)
+            actions[is_played] = moves[taken : (taken := taken + lengths[batch].sum())]
+            starts, won = np.array(self._starts[batch]), np.array(self._wins[batch], np.bool_)
+            yield starts, Played([states[n] for n in starts], actions, won, used_memory=False)
+
+    def _notes_on_endings(self) -> Iterator[str]:
+        lengths, limit = np.asarray(self._lengths), self._task.move_limit
+        too_long, left = lengths > limit, (lengths < limit) & ~np.asarray(self._wins, np.bool_)
+        for these, what in ((too_long, "go on past"), (left, "were left unfinished before")):
+            if these.any():
+                yield (
+                    f"Episodes that {what} the limit of {limit:,} moves count as time-outs: "
+                    f"{these.sum():,} of {len(these):,}."
+                )
+        if too_long.any() or left.any():
+            yield "If they were played under another limit, give it as --max-episode-steps."

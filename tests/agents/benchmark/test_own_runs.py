@@ -1,0 +1,61 @@
+import csv
+import shutil
+from pathlib import Path
+
+import pytest
+from scipy import stats
+
+from cylinder_agents import evaluate, train
+from cylinder_agents.benchmark.plan import load_suite
+from cylinder_envs import CylinderError
+
+CONFIG = """env = "MazeClassic-v0"
+algorithm = "QLearning"
+steps = 3200
+n_envs = 16
+evaluations = 1
+options = { observation = "index" }
+"""
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study [1]")
+    (folder / "q.toml").write_text(CONFIG)
+    for name, seed, steps in (("a", 3, 3200), ("b", 5, 16)):
+        train(folder / "q.toml", folder / "runs" / name, seed=seed, steps=steps)
+    (folder / "runs" / "notes.txt").touch()
+    return folder
+
+
+def suite(folder, row):
+    (folder / "suite.toml").write_text(f'envs = ["MazeClassic-v0"]\nagents = [{{ {row} }}]')
+    return folder / "suite.toml"
+
+
+def test_own_runs_are_the_seeds_of_one_row(runs, cli, tmp_path):
+    file = suite(runs, 'name = "mine", runs = ["runs/b", "runs/*"]')
+    (row,) = cli("benchmark", file, "--out", tmp_path, "--json").json()["summary"]
+    ratios = [evaluate("MazeClassic-v0", runs / "runs" / name).ratio for name in "ba"]
+    assert (row["runs"], row["seeds"], row["ratios"]) == (["runs/b", "runs/a"], [5, 3], ratios)
+    assert row["ratio_interval"] == pytest.approx(
+        stats.ttest_1samp(ratios, 0).confidence_interval()
+    )
+    with (tmp_path / "results.csv").open(newline="") as table:
+        assert [line["run"] for line in csv.DictReader(table)] == row["runs"]
+    assert f"runs/a: {ratios[1]:.3f}" in Path(tmp_path, "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("row", "complaint"),
+    [
+        ('runs = ["runs/a"]', "needs a name"),
+        ('name = "x", runs = ["runs/a"], agent = "random"', "Give either agent"),
+        ('name = "x", runs = ["runs/a", "runs/c*"]', r"'runs/c\*' in runs matches no run"),
+        ('name = "x", runs = ["runs/a", "copy"]', "runs/a and copy are copies"),
+    ],
+)
+def test_a_row_that_would_mislead_is_refused(runs, row, complaint):
+    shutil.copytree(runs / "runs" / "a", runs / "copy", dirs_exist_ok=True)
+    with pytest.raises(CylinderError, match=complaint):
+        load_suite(suite(runs, row))
