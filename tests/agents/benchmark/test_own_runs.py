@@ -14,7 +14,7 @@ algorithm = "QLearning"
 steps = 3200
 n_envs = 16
 evaluations = 1
-options = { observation = "index" }
+options = { observation = "index", reveal = true }
 """
 
 
@@ -22,7 +22,7 @@ options = { observation = "index" }
 def runs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study [1]")
     (folder / "q.toml").write_text(CONFIG)
-    for name, seed, steps in (("a", 3, 3200), ("b", 5, 16)):
+    for name, seed, steps in (("a", 3, 32_000), ("b", 5, 16)):
         train(folder / "q.toml", folder / "runs" / name, seed=seed, steps=steps)
     (folder / "runs" / "notes.txt").touch()
     return folder
@@ -33,6 +33,7 @@ def suite(folder, row):
     return folder / "suite.toml"
 
 
+@pytest.mark.heavy
 def test_own_runs_are_the_seeds_of_one_row(runs, cli, tmp_path):
     file = suite(runs, 'name = "mine", runs = ["runs/b", "runs/*"]')
     (row,) = cli("benchmark", file, "--out", tmp_path, "--json").json()["summary"]
@@ -44,6 +45,14 @@ def test_own_runs_are_the_seeds_of_one_row(runs, cli, tmp_path):
     with (tmp_path / "results.csv").open(newline="") as table:
         assert [line["run"] for line in csv.DictReader(table)] == row["runs"]
     assert f"runs/a: {ratios[1]:.3f}" in Path(tmp_path, "report.html").read_text("utf-8")
+
+
+def test_patterns_name_each_run_once(runs):
+    jobs = load_suite(suite(runs, 'name = "mine", runs = ["runs/b", "runs/*"]')).jobs
+    assert [(job.agent_name, job.run, job.seed) for job in jobs] == [
+        ("mine", "runs/b", 5),
+        ("mine", "runs/a", 3),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -31,9 +31,11 @@ def unlike(picture, other):
     return np.abs(next(patches) - next(patches)).max()
 
 
-@pytest.mark.parametrize("env", ["Ladder-v0", "MazeTreasure-v0"])
+@pytest.mark.parametrize(
+    "env", [pytest.param("Ladder-v0", marks=pytest.mark.heavy), "MazeTreasure-v0"]
+)
 def test_an_svg_looks_as_the_png_does(draw, browser, env):
-    record(env, "random", "a.jsonl", max_episode_steps=4)
+    record(env, "omniscient", "a.jsonl", max_episode_steps=4)
     svg, png = draw("a.svg"), pixels(draw("a.png"))
     page = browser.new_page(viewport={"width": png.width, "height": png.height})
     page.set_content(
@@ -44,6 +46,7 @@ def test_an_svg_looks_as_the_png_does(draw, browser, env):
     assert b"<image" not in svg
 
 
+@pytest.mark.heavy
 @pytest.mark.skipif(not shutil.which("pdftoppm"), reason="needs poppler-utils")
 def test_a_pdf_looks_as_the_png_does(draw):
     record("Maze-v0", "optimal", "a.jsonl")

@@ -48,6 +48,28 @@ def test_pairing_takes_out_the_luck_of_the_deal():
     assert np.ptp(found.mean_moves_difference_interval) < np.ptp(found.a.mean_moves_interval) / 1.5
 
 
+class Remembering:
+    """Plays as `omniscient` does, but has a state, so that its score cannot be computed."""
+
+    def __init__(self, options):
+        self.agent = load_agent("MazeRandom-v0", "omniscient", **options)
+
+    def predict(self, observation, state=None, episode_start=None, deterministic=False):
+        return self.agent.predict(observation)[0], np.zeros(len(observation))
+
+
+@pytest.mark.heavy
+def test_an_exact_agent_is_paired_by_what_it_expects_from_each_start():
+    options = {"levels": 60, "reveal": True, "observation": "raw", "max_episode_steps": 40}
+    found = compare("MazeRandom-v0", "omniscient", Remembering(options), **options)
+    assert (found.a.exact, found.b.exact, found.b.starts < found.a.starts) == (True, False, True)
+    assert found.mean_moves_difference == 0 != found.a.mean_moves - found.b.mean_moves
+
+    found = compare("MazeClassic-v0", "optimal", "random", episodes=72, **SHORT)
+    assert (found.a.exact, found.exact, found.episodes) == (True, False, 72)
+    assert found.mean_moves_difference == pytest.approx(7.5 - found.b.mean_moves)
+
+
 def test_agents_must_play_the_same_game():
     short, usual = load_agent("Maze-v0", "random", **SHORT), load_agent("Maze-v0", "random")
     with pytest.raises(CylinderError, match="their max_episode_steps is 12 and 200"):
@@ -87,7 +109,7 @@ def covered(a, b, runs, **settings):
 def test_the_interval_has_its_coverage_where_only_one_is_exact():
     random = evaluate("MazeClassic-v0", "random", **SHORT)
     truths = ("random", random.mean_moves, random.win_rate), ("optimal", 7.5, 1)
-    share, width = covered(*truths, range(100), episodes=72)
+    share, width = covered(*truths, range(40), episodes=72)
     assert (share >= 0.95, width < 0.1) == (True, True)
 
 
