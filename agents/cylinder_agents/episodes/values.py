@@ -13,6 +13,7 @@ from cylinder_agents.solvers.judge import OPTIMAL, Judge, judge_for
 from cylinder_agents.solvers.mdp import UnsolvableError
 from cylinder_agents.solvers.optimum import Optimum, require_reward_by_state
 from cylinder_envs.core.trail import Trail
+from cylinder_envs.support.errors import CylinderError
 
 
 class _Solved(NamedTuple):
@@ -44,7 +45,7 @@ class Valuer:
         if solved and self._has_values:
             try:
                 by_action[:in_play] = solved.optimum.action_values(analysis.positions)
-            except UnsolvableError:
+            except CylinderError:  # there are none, or no room to find them
                 self._has_values = False
         by_state = by_action.max(axis=1)
         by_state[in_play:] = 0
@@ -86,7 +87,7 @@ def reference_scores(task: Task) -> dict[str, float]:
         else:  # distances need no sweeps
             moves = judge.space.moves_to_win(mdp.starts).astype(np.float64)
             best = moves <= limit if task.reward.name == "sparse" else -np.minimum(moves, limit)
-    except UnsolvableError:
+    except CylinderError:  # too large for this machine is unknown too
         return {}
     low, high = float(worst.mean()), float(best.mean())
     return {} if np.isclose(low, high) else {"ref_min_score": low, "ref_max_score": high}

@@ -6,7 +6,7 @@ through the rules, and so notices a line that was edited or cut.
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -45,7 +45,7 @@ class Episode:
     env: str
     player: str
     trail: Trail[Any]
-    probabilities: list[float] | None = None
+    probabilities: list[float] | None = field(default=None, hash=False)
     """The player's probability of each action that it took, if that is known."""
     move_limit: int | None = None
     """The limit that it was played under, if that is known not to be the id's own."""

@@ -59,7 +59,7 @@ class Broken(Leaning):
     ],
 )
 def test_each_action_has_its_probability(agent, settings, chances):
-    for episode in recorded(agent, **settings):
+    for episode in set(recorded(agent, **settings)):
         assert episode.probabilities == pytest.approx(np.take(chances, episode.trail.actions))
 
 
