@@ -1,6 +1,7 @@
 """The whole solved game as arrays, under the user's own discount and reward."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -15,18 +16,17 @@ from cylinder_agents.players.loading import AgentLike, load_agent
 from cylinder_agents.solvers import dynamic_programming as dp
 from cylinder_agents.solvers.exploring import whole_space
 from cylinder_agents.solvers.judge import Judge, Position
-from cylinder_agents.solvers.mdp import MDP, UnsolvableError
+from cylinder_agents.solvers.mdp import MDP, WIN, UnsolvableError
 from cylinder_agents.solvers.observed import ObservedMDP
 from cylinder_agents.solvers.optimum import Optimum, read_discount, require_reward_by_state
 from cylinder_agents.support import progress
 from cylinder_envs.compiled.observing import Observations
+from cylinder_envs.compiled.threads import blocks
 from cylinder_envs.core.grid import OFF_GRID
 from cylinder_envs.core.state import columns_of
 from cylinder_envs.registry import make_game
 from cylinder_envs.support.errors import CylinderError, one_of, quoted, whole_number
 from cylinder_envs.support.memory import require_room
-
-_BLOCK = 1 << 17
 
 
 class GroundTruth:
@@ -103,12 +103,13 @@ class GroundTruth:
     ) -> Array:
         """For each row, the sum over t of gamma**t * P(there after t moves), from the env's starts.
 
-        Perfect play takes the lowest of its best actions.
+        Perfect play is that with no horizon, and among its best actions takes the soonest win.
         """
-        policy = self.action_values().argmax(axis=1) if policy is None else policy
+        if policy is None:
+            policy = dp.perfect_actions(self._space.mdp, self.action_values())
         mdp, states, table = self._tabulate(policy, deterministic)
-        first = np.bincount(mdp.starts[self.starts], minlength=mdp.size) / len(self.starts)
-        visits = dp.chain_of(mdp, table).occupancy(first, self.gamma, _read_horizon(horizon))
+        mdp = replace(mdp, starts=mdp.starts[self.starts])
+        visits = dp.occupancy(mdp, table, self.gamma, _read_horizon(horizon))
         return np.bincount(states, visits, len(self))
 
     def observations(self, rows: Any = None) -> Array:
@@ -135,11 +136,15 @@ class GroundTruth:
 
     def row_of(self, state: Any) -> int:
         """The row of a state, or of anything that `start` takes."""
-        state = self._task.game.read_start(state)
         try:
-            return int(self._space.numbers_of_states([state])[0])
-        except KeyError:
-            raise CylinderError(f"No start of this env leads to {quoted(state)}.") from None
+            state = self._task.game.read_start(state)
+        except CylinderError:  # a game may take only the starts that it deals
+            if type(state) is not type(self.state_at(0)):
+                raise
+        with suppress(KeyError):
+            if (row := int(self._space.numbers_of_states([state])[0])) != WIN:
+                return row
+        raise CylinderError(f"No start of this env leads to {quoted(state)} while in play.")
 
     def state_at(self, row: int) -> Any:
         return self._space.state_at(range(len(self))[row])
@@ -211,8 +216,8 @@ class GroundTruth:
             return self._from_any_row(), np.arange(len(self)), self._read_table(policy)
         agent = self._load(policy)
         scoring = Scoring(agent, deterministic, None, 0)
-        played, is_fixed = scoring.evidence(), scoring.doubt is None
         try:
+            played, is_fixed = scoring.evidence(), scoring.doubt is None
             require_table(agent, played, is_fixed)
             shown = agent.task.presented(reward="moves").observation
             observed = ObservedMDP(self._space, shown, anywhere=True)
@@ -272,8 +277,7 @@ class GroundTruth:
         require_room(f"Showing {count:,} rows", {"the result": count * example.nbytes})
         rows = self._read_rows(rows)
         shown = np.empty((count, *example.shape[1:]), example.dtype)
-        for first in range(0, count, _BLOCK):
-            block = slice(first, first + _BLOCK)
+        for block in blocks(count):
             shown[block] = observe(self._space.fields_of(rows.ravel()[block]))[part]
         return shown.reshape(rows.shape + example.shape[1:])
 
@@ -283,9 +287,9 @@ class GroundTruth:
         require_room(f"Valuing {len(self):,} rows", {"the result": len(self) * example.nbytes})
         found = np.empty((len(self), *example.shape[1:]), dtype)
         with progress.bar("Valuing every state", len(self)) as advance:
-            for first in range(0, len(self), _BLOCK):
-                rows = np.arange(first, min(first + _BLOCK, len(self)))
-                found[first : first + _BLOCK] = figure(Position(rows, rows))
+            for block in blocks(len(self)):
+                rows = np.arange(block.start, block.stop)
+                found[block] = figure(Position(rows, rows))
                 advance(len(rows))
         return found
 

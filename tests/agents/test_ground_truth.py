@@ -156,3 +156,9 @@ def test_rows_indices_and_the_grid():
 def test_what_has_no_right_answer_is_refused(ask, message):
     with pytest.raises(CylinderError, match=message):
         ask()
+
+
+def test_perfect_play_wins_where_a_loop_is_worth_as_much():
+    assert GroundTruth("Maze-v0", reward="sparse").occupancy().sum() == pytest.approx(908 / 36)
+    ladder = GroundTruth("Ladder-v0", reward="shaped", speed_sum=1)
+    assert ladder.occupancy().sum() == pytest.approx(solve("Ladder-v0", speed_sum=1).moves)

@@ -45,6 +45,11 @@ class Task:
     def holding(cls, env_id: str, game: Game) -> "Task":
         return cls(short_id(env_id), *parts_of(game), move_limit(env_id), game)
 
+    @property
+    def is_in_the_dark(self) -> bool:
+        """Whether part of the state is hidden from the player, who then has only his own past."""
+        return self.world.hides_state and not self.observation.reveal
+
     def presented(self, **changes: Any) -> "Task":
         """The same world, observed or rewarded in another way."""
         shown = self.observation.options | {"reward": self.reward.name}
@@ -71,13 +76,14 @@ class Task:
 
         return CylinderVectorEnv(self.game, num_envs, self.move_limit, **settings)
 
-    def draw_starts(self, count: int, seed: int) -> Array:
+    def draw_starts(self, count: int, seed: "int | np.random.Generator") -> Array:
         """Start numbers drawn by a seed. A longer draw begins with the shorter one."""
         starts = self.world.starts
-        return np.random.default_rng(seed).integers(starts.start, starts.stop, size=count)
+        places = np.random.default_rng(seed).integers(len(starts), size=count)
+        return starts.start + starts.step * places
 
     def all_starts(self) -> Array:
-        return np.arange(self.world.starts.start, self.world.starts.stop)
+        return np.arange(self.world.starts.start, self.world.starts.stop, self.world.starts.step)
 
 
 def with_start(env_id: str, options: Mapping[str, Any], start: Any) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from cylinder_agents.evaluation.scores import Scores
 from cylinder_agents.evaluation.tabulation import require_table, tabulate
 from cylinder_agents.solvers.dynamic_programming import policy_values
 from cylinder_agents.solvers.judge import TOLERANCE, judge_for
-from cylinder_agents.solvers.mdp import WIN
 from cylinder_agents.solvers.observed import observed_mdp
 
 
@@ -24,7 +23,7 @@ def computed_scores(agent: Agent, played: Played, is_fixed: bool) -> Scores:
         policy = policy[rows]
 
     lost = judge.regrets(positions)
-    counted = [mdp.successors == WIN, np.broadcast_to(1, lost.shape), lost < TOLERANCE, lost]
+    counted = [mdp.wins(), np.broadcast_to(1, lost.shape), lost < TOLERANCE, lost]
     sums = policy_values(mdp, policy, counted, horizon=task.move_limit)
     wins, moves, perfect_moves, regret = sums[:, mdp.starts]
     first = positions.where(mdp.starts)

@@ -7,7 +7,7 @@ import numpy as np
 from cylinder_agents.core.policy import SEARCH, Agent
 from cylinder_agents.core.rollout import BATCH_SIZE, Played, Rollout
 from cylinder_agents.core.task import Array
-from cylinder_agents.core.trial import DEPENDS_ON_BATCH, SAMPLES, try_out
+from cylinder_agents.core.trial import DRAWS, SAMPLES, try_out
 from cylinder_agents.evaluation.computing import computed_scores
 from cylinder_agents.evaluation.scores import Scores, played_scores
 from cylinder_agents.evaluation.statistics import bounded_interval
@@ -73,7 +73,7 @@ class Scoring:
     def run(self) -> tuple[str, Scores]:
         if self.doubt is None and self._has_every_start and (found := self._from_every_start()):
             return found
-        if not self._is_bounded and not self.rollout.one_at_a_time:
+        if not self._is_bounded:
             try:
                 return COMPUTED, computed_scores(self._agent, self.evidence(), self.doubt is None)
             except UnsolvableError as reason:
@@ -81,7 +81,7 @@ class Scoring:
         return SAMPLED, self._sampled()
 
     def summary(self, method: str, scores: Scores) -> Evaluation:
-        agent, is_fixed = self._agent, self.doubt in (None, DEPENDS_ON_BATCH)
+        agent, is_fixed = self._agent, self.doubt != SAMPLES
         notes = [agent.caveat, self.note if method == SAMPLED else None]
         return summarise(
             agent.task,
@@ -98,6 +98,8 @@ class Scoring:
 
     def evidence(self) -> Played:
         """Real play to check a table against. It takes more to check probabilities."""
+        if self.doubt == DRAWS or self.rollout.one_at_a_time:
+            raise UnsolvableError(self.note or "It has memory, or cannot play in a batch.")
         needs_more = self.doubt is not None and not self._agent.is_ours
         starts = self._starts[: DEFAULT_EPISODES if needs_more else _CHECKED_EPISODES]
         return Played.joined([*self._trial, self.rollout.play(starts)])

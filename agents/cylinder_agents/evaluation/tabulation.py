@@ -1,17 +1,20 @@
 """A policy without memory as a table of probabilities, checked against how it really plays."""
 
+import math
+
 import numpy as np
 
 from cylinder_agents.core.policy import Agent, with_masks
-from cylinder_agents.core.rollout import NOT_PLAYED, Played, checked_answer
-from cylinder_agents.core.task import Array
-from cylinder_agents.solvers.mdp import UnsolvableError
+from cylinder_agents.core.rollout import NOT_PLAYED, Played, checked_answer, play
+from cylinder_agents.core.task import Array, Task
+from cylinder_agents.solvers.mdp import WIN, UnsolvableError
 from cylinder_agents.solvers.observed import ObservedMDP
 from cylinder_agents.support import progress
 from cylinder_envs.support.errors import CylinderError, quoted
 
 _ASKED_TWICE = 4  # one block in so many
 _ASKED_ALONE = 64
+_SLOWEST = 64
 _ROUNDING = 1e-4
 _DEVIATIONS = 6  # so many that chance alone next to never fails an honest policy
 
@@ -42,6 +45,8 @@ def tabulate(agent: Agent, observed: ObservedMDP, played: Played, is_fixed: bool
                 raise UnsolvableError("It does not always answer the same observation the same.")
             advance(len(observation))
 
+    if is_fixed and not agent.is_ours:  # a memory of its own may show only in a long episode
+        played = Played.joined([played, play(agent, _slowest_starts(observed, table, agent.task))])
     rows, actions = _moves_by_row(observed, played)
     for row in np.unique(rows[:_ASKED_ALONE]):
         if not np.allclose(
@@ -58,9 +63,21 @@ def tabulate(agent: Agent, observed: ObservedMDP, played: Played, is_fixed: bool
     return table
 
 
+def _slowest_starts(observed: ObservedMDP, table: Array, task: Task) -> Array:
+    """Some of the starts from which the table's episodes last longest."""
+    following = observed.mdp.successors[table]
+    starts, rows = task.all_starts(), observed.rows_of_starts(observed.space.starts)
+    for _ in range(task.move_limit):
+        rows = following[rows]
+        if not (goes_on := rows != WIN).any():
+            break
+        starts, rows = starts[goes_on], rows[goes_on]
+    return starts[:: math.ceil(len(starts) / _SLOWEST)]
+
+
 def _moves_by_row(observed: ObservedMDP, played: Played) -> tuple[Array, Array]:
     """The row and the action of every move."""
-    rows, visited = observed.start_rows(played.starts), []
+    rows, visited = observed.rows_of_starts(observed.space.numbers_of_states(played.starts)), []
     for actions in played.actions.T:
         visited.append(rows)
         rows = observed.mdp.successors[rows, actions]

@@ -6,16 +6,23 @@ from typing import Any
 
 import torch
 
+_TABLES = torch.nn.Embedding, torch.nn.EmbeddingBag  # these need whole numbers
+
 
 def on_arrays(module: Any) -> Callable[..., Any]:
     """It runs in evaluation mode, so that play changes nothing in it, and is then put back."""
 
     def call(observation: Any, **keywords: Any) -> Any:
-        device = next((weights.device for weights in module.parameters()), None)
+        weights = next(module.parameters(), None)
+        device = None if weights is None else weights.device
+        inputs = torch.tensor(observation, device=device)
+        looks_up = any(isinstance(layer, _TABLES) for layer in module.modules())
+        if weights is not None and (inputs.is_floating_point() or inputs.ndim > 1) and not looks_up:
+            inputs = inputs.to(weights.dtype)
         given = {k: torch.tensor(v, device=device) for k, v in keywords.items() if v is not None}
         with modes_kept(module), torch.no_grad():
             module.eval()
-            actions = module(torch.tensor(observation, device=device), **given)
+            actions = module(inputs, **given)
         return actions.cpu().numpy() if isinstance(actions, torch.Tensor) else actions
 
     return call

@@ -68,7 +68,11 @@ def _find(agent: AgentLike) -> tuple[str, Any]:
 
 
 def _owner(agent: Any) -> Any:
-    """A policy's bound `predict` stands for the policy: as a function it would lose its state."""
+    """A bound `predict` or `forward` stands for its policy or module, which is then understood."""
+    if getattr(agent, "__name__", "") == "forward" and descends_from(
+        getattr(agent, "__self__", None), "torch"
+    ):
+        return agent.__self__
     is_predict = getattr(agent, "__name__", "") == "predict" and _is_policy_method(agent)
     return getattr(agent, "__self__", agent) if is_predict else agent
 

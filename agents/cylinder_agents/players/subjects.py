@@ -4,15 +4,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+from gymnasium import spaces
+
 from cylinder_agents.core.policy import Agent
-from cylinder_agents.core.task import Task
+from cylinder_agents.core.task import Array, Task
 from cylinder_agents.evaluation.diagnosis.critic import Critic, GreedyPolicy, LookaheadPolicy
 from cylinder_agents.evaluation.diagnosis.diagnose import Subject
 from cylinder_agents.players.loading import AgentLike, load_agent
 from cylinder_agents.solvers.optimum import read_discount, require_reward_by_state
 from cylinder_envs.support.errors import CylinderError, quoted
 
-Function = Callable[..., Any] | str
+Function = Callable[..., Any] | Array | str
 
 
 def load_subject(
@@ -36,6 +39,9 @@ def load_subject(
     objective = getattr(player.policy, "objective", {}) if player and function is None else {}
     if function is not None:
         shown = options if player is None else replace(player, task=_as_asked(player)).options
+        if isinstance(function, np.ndarray):
+            shown = {**shown, "observation": "index"}
+            function = _looking_up(function, Task.of(env, shown))
         valuer = load_agent(env, function, **shown)  # its "actions" are the values
         critic = _critic_of(valuer, gives_action_values=q is not None)
 
@@ -49,7 +55,9 @@ def load_subject(
     if player is None:
         assert critic
         if q is None:
-            player = Agent(valuer.name, LookaheadPolicy(critic, discount), task.seen_raw(), task)
+            player = Agent(
+                valuer.name, LookaheadPolicy(critic, discount), task.seen_raw(reveal=True), task
+            )
         else:
             player = Agent(valuer.name, GreedyPolicy(critic), task)
 
@@ -60,7 +68,7 @@ def load_subject(
         for name, value in objective.items()
         if critic and value != held_to.get(name, value)
     ]
-    if critic and function is None:
+    if critic:
         notes += [
             f"The {name} that it learned with is not known. It is taken as {quoted(held_to[name])}."
             for name, given in (("gamma", gamma), ("reward", reward))
@@ -72,6 +80,20 @@ def load_subject(
 def _as_asked(player: Agent | None) -> Task:
     assert player
     return player.asked or player.task
+
+
+def _looking_up(table: Array, task: Task) -> Callable[[Array], Array]:
+    indices = spaces.flatdim(task.observation.space)
+    if table.shape[:1] != (indices,):
+        raise CylinderError(
+            f"A table must have a row for each of the {indices:,} index observations of "
+            f"{task.env} with these options, not the shape {table.shape}."
+        )
+
+    def the_table(observation: Array) -> Array:
+        return np.asarray(table[observation])
+
+    return the_table
 
 
 def _critic_of(valuer: Agent, gives_action_values: bool) -> Critic:

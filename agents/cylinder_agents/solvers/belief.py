@@ -45,10 +45,6 @@ class BeliefPlan:
         members = [(n, *member) for n, belief in enumerate(self.beliefs) for member in belief]
         beliefs, states, weights = np.array(members).T
         sizes = np.bincount(beliefs, weights)
-        self.posterior = scipy.sparse.csr_array(
-            (weights / sizes[beliefs], (beliefs, states)), shape=(len(sizes), self.space.size)
-        )
-        """For each belief, the probability of each state."""
         self.mdp = self._tabulate(beliefs, states, weights / sizes[beliefs])
 
         rewards = np.full((len(sizes), world.action_count), -1.0)

@@ -16,10 +16,12 @@ import numpy as np
 
 from cylinder_agents.core.task import Array
 from cylinder_agents.solvers.chain import MarkovChain
-from cylinder_agents.solvers.mdp import MDP, WIN, UnsolvableError
+from cylinder_agents.solvers.mdp import MDP, UnsolvableError
 from cylinder_agents.support import progress
 
 MAX_SWEEPS = 100_000
+TIE = 1e-12
+"""Actions are equally good if their values differ by less than this share."""
 
 
 def action_values(mdp: MDP, values: Array, rewards: Array, discount: float = 1.0) -> Array:
@@ -35,7 +37,8 @@ def optimal_values(
 ) -> Array:
     """Each row's value under perfect play, by value iteration."""
     values = np.zeros(mdp.size)
-    if horizon is None and discount == 1 and rewards.max() < 0:
+    is_endless = horizon is None and discount == 1
+    if is_endless and ((rewards < 0) | (mdp.wins() > 0)).all():
         values[~mdp.can_surely_win()] = -np.inf  # or these would sink for ever
     with progress.bar("Finding the optimal values", mdp.size) as advance:
         most_settled = 0
@@ -51,7 +54,29 @@ def optimal_values(
                     f"The optimal values have not settled after {MAX_SWEEPS:,} sweeps. Give a "
                     "lower gamma, or a horizon."
                 )
+    if is_endless and rewards.min() < 0 < rewards.max():
+        _require_attained(mdp, values, rewards)
     return values
+
+
+def _require_attained(mdp: MDP, values: Array, rewards: Array) -> None:
+    """Value iteration can put a gain off to a last move that never comes, and dodge its price."""
+    can_win = mdp.can_surely_win(are_best(action_values(mdp, values, rewards)))
+    if not (can_win | (values == 0) | np.isinf(values)).all():
+        raise UnsolvableError(
+            "With gamma 1 and rewards that both gain and lose, this game's optimal values cannot "
+            "be computed. Give a lower gamma, or a horizon."
+        )
+
+
+def perfect_actions(mdp: MDP, values: Array) -> Array:
+    """By these optimal action values, a best action for each row that begins the soonest win.
+
+    With no discount a loop can tie with the way to a win, and yet never earn it.
+    """
+    is_best = are_best(values)
+    moves = mdp.next_values(np.minimum(mdp.moves_to_win(is_best), mdp.size))
+    return np.asarray(np.where(is_best, moves, np.inf).argmin(axis=1))
 
 
 def policy_values(
@@ -88,7 +113,7 @@ def policy_gradient(mdp: MDP, policy: Array, rewards: Array, horizon: int) -> tu
 
 
 def chain_of(mdp: MDP, policy: Array) -> MarkovChain:
-    may_win = expectation(policy, mdp.mean(mdp.successors == WIN)) > 0
+    may_win = expectation(policy, mdp.wins()) > 0
     return MarkovChain(mdp.transition_matrix(policy), may_win)
 
 
@@ -105,7 +130,12 @@ def best_of(by_action: Array) -> Array:
     return np.asarray(reduce(np.maximum, by_action.T))
 
 
-def regrets(values: Array) -> Array:
-    """How far each action's value falls short of the best. In a lost row nothing more is lost."""
+def are_best(values: Array) -> Array:
+    """For each row and action, whether no action has a higher value."""
     best = best_of(values)[:, None]
-    return np.subtract(best, values, out=np.zeros_like(values), where=np.isfinite(best))
+    return np.asarray(values >= best - TIE * np.abs(np.nan_to_num(best, neginf=0)))
+
+
+def shortfall(best: Array, values: Array) -> Array:
+    """How far values fall short of the best. Where that is minus infinity, nothing more is lost."""
+    return np.asarray(np.subtract(best, values, out=np.zeros_like(values), where=np.isfinite(best)))

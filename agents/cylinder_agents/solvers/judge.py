@@ -8,7 +8,7 @@ import numpy as np
 from cylinder_agents.core.rollout import NOT_PLAYED
 from cylinder_agents.core.task import Array, Task
 from cylinder_agents.solvers.belief import MAX_WEIGHED_STATES, BeliefPlan, belief_plan
-from cylinder_agents.solvers.dynamic_programming import regrets
+from cylinder_agents.solvers.dynamic_programming import best_of, shortfall
 from cylinder_agents.solvers.exploring import state_space, whole_space
 from cylinder_agents.solvers.mdp import MDP, WIN
 from cylinder_agents.solvers.memory import with_memory
@@ -63,7 +63,8 @@ class Judge:
 
     def regrets(self, position: Position) -> Array:
         """For each episode and action, the moves that it is expected to waste."""
-        return regrets(-self.costs(position))
+        values = -self.costs(position)
+        return shortfall(best_of(values)[:, None], values)
 
     def after(self, position: Position, actions: Array) -> Position:
         states = self.space.successors(position.states)[np.arange(len(actions)), actions]

@@ -68,16 +68,20 @@ class MDP:
 
     def moves_to_win(self, allowed: Array | None = None) -> Array:
         """The fewest of the allowed moves that can win from each row, if chance is kind."""
-        wins = self.mean(self.successors == WIN) > 0
+        wins = self.wins() > 0
         allowed = np.ones_like(wins) if allowed is None else allowed
         wins_at_once = np.asarray((wins & allowed).any(axis=1))
         return 1 + steps_to(self.transition_matrix(allowed), wins_at_once)
 
-    def can_surely_win(self) -> Array:
-        """The rows from which some policy wins with probability 1."""
+    def wins(self) -> Array:
+        """For each row and action, the chance that it wins at once."""
+        return self.mean(self.successors == WIN)
+
+    def can_surely_win(self, allowed: Array | bool = True) -> Array:
+        """The rows from which some policy of allowed moves wins with probability 1."""
         can_win = np.ones(self.size, dtype=np.bool_)
         while True:
-            is_safe = self.next_values(~can_win) == 0
+            is_safe = (self.next_values(~can_win) == 0) & allowed
             before, can_win = can_win, np.isfinite(self.moves_to_win(is_safe))
             if np.array_equal(before, can_win):
                 return can_win

@@ -31,7 +31,7 @@ class NumberedSpace(StateSpace):
     def __init__(self, world: World) -> None:
         assert world.numbering
         self.world, (self.size, number_of) = world, world.numbering
-        self.starts = slice(world.starts.start, world.starts.stop)
+        self.starts = slice(world.starts.start, world.starts.stop, world.starts.step)
         start_at, move = world.rules.start_at, world.rules.move
         self._setup, self._action_count = world.setup, world.action_count
         like, action_count = world.blank_state(), self._action_count
@@ -87,8 +87,7 @@ class NumberedSpace(StateSpace):
                 f"A transition table is limited to {MAX_TABLE_STATES:,} states, and this game has "
                 f"{self.size:,}."
             )
-        starts = np.arange(self.world.starts.start, self.world.starts.stop)
-        return MDP(*self._tabulate(), starts, self._action_count)
+        return MDP(*self._tabulate(), np.r_[self.starts], self._action_count)
 
     @cached_property
     def distances(self) -> Array:

@@ -3,10 +3,9 @@
 Its rows are the states, paired with the observer's notes if it keeps any.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from cylinder_agents.solvers.mdp import UnsolvableError
 from cylinder_agents.solvers.memory import with_memory
 from cylinder_agents.solvers.space import MAX_EXPLORED, StateSpace
 from cylinder_envs.compiled.observing import Observations
+from cylinder_envs.compiled.threads import blocks
 from cylinder_envs.core.parts import Observation
 from cylinder_envs.core.rules import NO_ACTION
 
@@ -64,17 +64,15 @@ class ObservedMDP:
         other.observation, other._notes = observation, None
         return other
 
-    def start_rows(self, starts: Sequence[Any]) -> Array:
-        """The rows in which episodes from these starts begin."""
-        numbers = self.space.numbers_of_states(starts)
+    def rows_of_starts(self, numbers: Array | slice) -> Array:
+        """The rows in which episodes from the states with these numbers begin."""
         rows = np.empty(self.space.size, dtype=np.int64)
         rows[self._roots] = self.mdp.starts
         return np.asarray(rows[numbers])
 
     def in_blocks(self) -> Iterator[tuple[slice, Array, Array]]:
         """Every row's observation and mask, a block at a time."""
-        for first in range(0, self.mdp.size, _BLOCK):
-            block = slice(first, min(first + _BLOCK, self.mdp.size))
+        for block in blocks(self.mdp.size, _BLOCK):
             yield block, *self.observe(np.arange(block.start, block.stop))
 
 

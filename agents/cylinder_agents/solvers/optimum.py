@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cylinder_agents.core.task import Array, Task
-from cylinder_agents.solvers.dynamic_programming import action_values, optimal_values
+from cylinder_agents.solvers.dynamic_programming import action_values, are_best, optimal_values
 from cylinder_agents.solvers.exploring import state_space
 from cylinder_agents.solvers.judge import Judge, Position
 from cylinder_agents.solvers.mdp import WIN, UnsolvableError
@@ -20,15 +20,15 @@ _CHECKED_STARTS = 1000
 
 
 class Optimum:
-    """At a judge's positions: by belief if he has a plan, and otherwise by state. No move limit."""
+    """At a judge's positions: by belief if he has a plan, and otherwise by state. No move limit.
+
+    Where the shortest win is the best, distances give the values with no sweeps.
+    """
 
     def __init__(self, judge: Judge, payoffs: tuple[float, ...], discount: float) -> None:
         self._space, self._plan = judge.space, judge.plan
         self._payoffs, self._discount = np.array(payoffs, dtype=np.float64), discount
-        win, (move, *others) = payoffs[WON], payoffs[WON + 1 :] or (0.0,)
-        # Then the best play is the shortest, and distances give its values with no sweeps.
-        sooner_is_better = move <= 0 and win * (1 - discount) >= move and (move < 0 or win >= 0)
-        self._counts_moves = sooner_is_better and set(others) <= {move} and not judge.plan
+        self._counts_moves = not judge.plan and _shortest_is_best(payoffs, discount)
 
     def values(self, position: Position) -> Array:
         if self._counts_moves:
@@ -45,6 +45,13 @@ class Optimum:
         )
         later = np.where(reached == WIN, 0, self._values[reached])
         return np.asarray(self._payoffs[events] + self._discount * later)
+
+    def are_best(self, position: Position) -> Array:
+        win, move, discount = self._payoffs[WON], self._payoffs[-1], self._discount
+        # Far from a win the values are alike to the last digit, but the distances are not.
+        if self._counts_moves and discount > 0 and win * (1 - discount) > move:
+            return are_best(-self._space.action_costs(position.states).astype(np.float64))
+        return are_best(self.action_values(position))
 
     @cached_property
     def _values(self) -> Array:
@@ -65,6 +72,13 @@ class Optimum:
         by_count = move * (at_last.cumsum() - at_last) + win * at_last
         never = move / (1 - discount) if discount < 1 else -np.inf if move else 0.0
         return np.asarray(np.concatenate([[never], by_count])[counts])
+
+
+def _shortest_is_best(payoffs: tuple[float, ...], discount: float) -> bool:
+    """Whether all moves but a win pay the same, and no more than winning sooner would."""
+    win, move = payoffs[WON], payoffs[-1]
+    is_flat = len(payoffs) > 1 and set(payoffs[WON + 1 :]) == {move}
+    return is_flat and move <= 0 and win * (1 - discount) >= move and (move < 0 or win >= 0)
 
 
 def read_discount(gamma: Any) -> float:

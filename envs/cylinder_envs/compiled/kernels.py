@@ -60,11 +60,11 @@ def batch_kernels(world: World, observation: Observation) -> Kernels:
     reveal = observation.observer.reveal or _reveal_nothing
     note = observation.observer.note or _note_nothing
     like = world.blank_state()  # its values are no part of a kernel's identity
-    action_count = world.action_count
+    action_count, stride = world.action_count, world.starts.step
 
     def deal(batch: Batch, env: int) -> Any:
-        batch.slots[env, STREAM], luck = rng.draw(batch.slots[env, STREAM])
-        state = start_at(batch.setup, batch.first_start + luck % batch.start_count)
+        batch.slots[env, STREAM], drawn = rng.draw(batch.slots[env, STREAM])
+        state = start_at(batch.setup, batch.first_start + drawn % batch.start_count * stride)
         store_state(batch.slots[env], STATE, like, state)
 
     def state_of(batch: Batch, env: int) -> Any:

@@ -9,6 +9,7 @@ from typing import TypeVar
 Result = TypeVar("Result")
 
 _MAX_THREADS = 8
+_BLOCK = 1 << 17
 
 
 def usable_cores() -> int:
@@ -20,10 +21,14 @@ def thread_count() -> int:
     return min(usable_cores(), _MAX_THREADS)
 
 
-def in_blocks(work: Callable[[slice], Result], size: int, block: int = 1 << 17) -> list[Result]:
+def blocks(size: int, block: int = _BLOCK) -> list[slice]:
+    """The numbers below `size`, cut so that the work on each part takes little memory."""
+    return [slice(first, min(first + block, size)) for first in range(0, size, block)]
+
+
+def in_blocks(work: Callable[[slice], Result], size: int, block: int = _BLOCK) -> list[Result]:
     """`work` on each block of the numbers below `size`. It must call a threaded kernel to gain."""
-    blocks = [slice(first, min(first + block, size)) for first in range(0, size, block)]
-    return list(_pool(os.getpid()).map(work, blocks))
+    return list(_pool(os.getpid()).map(work, blocks(size, block)))
 
 
 @cache

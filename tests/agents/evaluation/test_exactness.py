@@ -1,13 +1,14 @@
 """Policies whose scores must not be called exact, and what asking a policy may cost."""
 
 import random
+from typing import ClassVar
 
 import gymnasium
 import numpy as np
 import pytest
 import torch
 
-from cylinder_agents import evaluate, record
+from cylinder_agents import GroundTruth, evaluate, record
 from cylinder_envs import CylinderError, read_episodes
 
 UP = 2
@@ -188,3 +189,35 @@ def test_a_policy_that_edits_its_observations_in_place_is_still_computed():
     edited = evaluate("Ladder-v0", fastest_tier, **options)
     plain = evaluate("Ladder-v0", lambda seen: 1 + seen[:, :4].argmax(axis=1), **options)
     assert (edited.method, edited.mean_moves) == ("computed", plain.mean_moves)
+
+
+def test_greedy_play_that_draws_is_not_scored_by_its_probabilities():
+    class EpsilonGreedy:
+        def action_probabilities(self, observation):
+            return np.tile(0.001 + 0.996 * np.eye(4)[UP], (len(observation), 1))
+
+        def predict(self, observation, state=None, episode_start=None, deterministic=False):
+            explores = (random.random() < 0.004) & (not deterministic)
+            return np.full(len(observation), random.randrange(4) if explores else UP), None
+
+    score = evaluate("MazeClassic-v0", EpsilonGreedy())
+    assert (score.exact, score.play, score.mean_moves) == (False, "greedy", 7.5)
+
+
+def test_a_memory_that_shows_only_in_a_rare_long_episode_is_caught():
+    truth = GroundTruth("Ladder-v0", speed_sum=1)
+    best, transitions = truth.action_values().argmax(axis=1), truth.transitions()
+    is_visited = np.isin(truth.starts, transitions[np.arange(len(truth)), best])
+    row = truth.starts[~is_visited][5]
+    table = best.copy()
+    table[row] = list(transitions[row]).index(row)  # a refused key
+
+    class LosesPatience:
+        env_options: ClassVar = {"observation": "index"}
+
+        def predict(self, rows, state=None, episode_start=None, deterministic=False):
+            self.moves = 0 if episode_start.all() else self.moves + 1
+            return (best if self.moves > 40 else table)[rows], None
+
+    score = evaluate("Ladder-v0", LosesPatience(), speed_sum=1)
+    assert (score.exact, "memory outside its state" in score.note) == (False, True)

@@ -66,7 +66,7 @@ def computed_course(
         estimates = np.concatenate(parts)
 
     mdp, rows, positions = judge.follow_all(observed.mdp, observed.states)
-    knowledge = None
+    rows_of_a_state, knowledge = np.bincount(positions.states), None
     if judge.plan:
         policy, estimates = policy[rows], None if estimates is None else estimates[rows]
         knowledge = _numbered(positions.beliefs, observed.note_numbers[rows])
@@ -78,7 +78,7 @@ def computed_course(
         rewards=expectation(policy, mdp.rewards(task.reward.payoffs)),
         estimates=estimates,
         starts=mdp.start_distribution(),
-        all_states=None if is_in_the_dark(agent.task) else np.full(mdp.size, 1 / mdp.size),
+        all_states=1 / rows_of_a_state[positions.states] / np.count_nonzero(rows_of_a_state),
         knowledge=knowledge,
         is_cut_off=np.zeros(mdp.size, dtype=np.bool_),
     )
@@ -130,11 +130,6 @@ def played_course(
         knowledge=knowledge if judge.plan else None,
         is_cut_off=is_cut_off,
     )
-
-
-def is_in_the_dark(task: Task) -> bool:
-    """Whether part of the state is hidden from the player, who then has only his own past."""
-    return task.world.hides_state and not task.observation.reveal
 
 
 def _replayed(

@@ -8,6 +8,7 @@ import numpy as np
 
 from cylinder_agents.core.policy import Agent, RawPolicy
 from cylinder_agents.core.task import Array, Task
+from cylinder_agents.solvers.dynamic_programming import best_of
 from cylinder_agents.solvers.exploring import whole_space
 from cylinder_agents.solvers.mdp import WIN
 from cylinder_agents.solvers.optimum import require_reward_by_state
@@ -16,6 +17,8 @@ from cylinder_envs.support.errors import CylinderError, quoted
 
 Estimates = Callable[[Array, Array, Any, Array], tuple[Any, Any]]
 """(observations, masks, state, episode_start) -> values or action values, and the next state."""
+
+_CHECKED = 64
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Critic:
         """A value for each observation, or a row of action values."""
         begins = np.ones(len(masks), dtype=np.bool_) if begins is None else begins
         answer, state = self.estimates(observation, masks, state, begins)
+        answer = answer.detach().cpu() if hasattr(answer, "detach") else answer  # a tensor
         values, (count, actions) = np.asarray(answer), masks.shape
         by_action, by_state = [(count, actions)], [(count,), (count, 1)]
         shapes = {True: by_action, False: by_state, None: by_action + by_state}[
@@ -52,9 +56,24 @@ class Critic:
                 f"For {count} observations the values must be numbers of shape {shapes[0]}, not "
                 f"{quoted(answer)} of shape {values.shape}."
             )
-        if np.isnan(values).any():
-            raise CylinderError("Some of the agent's values are NaN: its training has diverged.")
+        if not np.isfinite(best_of(values.reshape(count, -1))).all():  # a masked action may be -inf
+            raise CylinderError("Some of the agent's values are NaN or infinite. Has it diverged?")
         return values.reshape(count) if values.shape in by_state else values, state
+
+    def is_steady(self) -> bool:
+        """Whether it says the same again, and the same of one observation alone as in a batch."""
+        envs, random = self.task.vector_env(_CHECKED), np.random.default_rng(0)
+        envs.reset(seed=0)
+        for actions in random.integers(self.task.world.action_count, size=(3, _CHECKED)):
+            observation, *_, info = envs.step(actions)
+
+        def about(rows: slice) -> Array:
+            return self.ask(observation[rows].copy(), info["action_mask"][rows] > 0)[0]
+
+        together, again = about(slice(None)), about(slice(None))
+        alone = np.concatenate([about(slice(row, row + 1)) for row in range(_CHECKED)])
+        rounding = 1e-4 * np.abs(together[np.isfinite(together)].astype(np.float64)).max(initial=0)
+        return np.array_equal(together, again) and np.allclose(together, alone, 0, rounding)
 
 
 class GreedyPolicy:
@@ -82,13 +101,13 @@ class LookaheadPolicy(RawPolicy):
 
     def __init__(self, critic: Critic, discount: float) -> None:
         task = critic.task
-        if task.world.hides_state or task.observation.observer.note:
+        if task.is_in_the_dark or task.observation.observer.note:
             raise CylinderError(
                 f"Values alone do not say how to play {task.env}, where a player cannot look "
                 "ahead. Give the agent too, or action values as q."
             )
         require_reward_by_state(task)
-        super().__init__(task.seen_raw())
+        super().__init__(task.seen_raw(reveal=True))
         self._critic, self._discount, self._space = critic, discount, whole_space(task.world)
         self._observe = Observations(task.world, task.observation).of
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from cylinder_agents.core.task import Array, Task
 from cylinder_agents.evaluation.diagnosis.course import (
     Course,
     computed_course,
-    is_in_the_dark,
     played_course,
 )
 from cylinder_agents.evaluation.diagnosis.critic import Critic
@@ -33,6 +33,11 @@ MAX_EPISODES = 20_000
 
 _LONGEST_PLAY = 3000
 _NEGLIGIBLE = 1e-12
+_TRIED = 8  # episodes that a quick sample plays twice, to see if they repeat
+_UNSTEADY = (
+    "Its estimates do not repeat, or depend on the rest of the batch, as they do with dropout or "
+    "batch normalisation in training mode."
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,19 @@ class Subject:
     """With the reward, and the observations that the critic expects."""
     discount: float
     notes: tuple[str, ...] = ()
+
+    @property
+    def is_in_the_dark(self) -> bool:
+        return self.task.is_in_the_dark and self.agent.task.is_in_the_dark
+
+
+class _Found(NamedTuple):
+    course: Course
+    method: str
+    is_fixed: bool
+    played: Played | None = None
+    doubt: str | None = None
+    """Why the figures are estimates, where the user did not ask for a sample."""
 
 
 def diagnose_subject(
@@ -66,43 +84,33 @@ def diagnose_subject(
         has_optimum = False
         notes.append(f"Perfect play is left out. {reason}")
 
-    if episodes is not None:
-        episodes = whole_number("episodes", episodes, 1, MAX_EPISODES)
-        agent.reseed(seed)
-        rollout, is_fixed = Rollout(agent, deterministic), not agent.samples(deterministic)
-        course, played = _play(subject, rollout, episodes, seed, played)
-        method = SAMPLED
+    if episodes is None:
+        found = _in_full(subject, Scoring(agent, deterministic, None, seed), seed, has_optimum)
     else:
-        scoring = Scoring(agent, deterministic, None, seed)
-        is_fixed, played = scoring.doubt is None, None
-        try:
-            if not has_optimum or scoring.rollout.one_at_a_time:
-                raise UnsolvableError(scoring.note or "Its rewards or its play depend on the past.")
-            evidence, judge = scoring.evidence(), _judge(subject, None)
-            course = computed_course(agent, subject.critic, subject.task, judge, evidence, is_fixed)
-            method = COMPUTED
-        except UnsolvableError as reason:
-            rollout = _past_the_limit(scoring.rollout, subject.discount)
-            course, played = _play(subject, rollout, DEFAULT_EPISODES, seed)
-            is_fixed = is_fixed and (agent.is_ours or rollout.repeats(played))
-            has_all = len(played.starts) == len(agent.task.world.starts) <= DEFAULT_EPISODES
-            is_whole = played.won.all() or subject.discount ** played.actions.shape[1] < _NEGLIGIBLE
-            method = EVERY_START if is_fixed and has_all and is_whole else SAMPLED
-            if method == SAMPLED:
-                notes.append(f"The figures are estimates from play. {reason}")
-
-    if played and method == SAMPLED and not played.won.all():
+        episodes = whole_number("episodes", episodes, 1, MAX_EPISODES)
+        found = _quickly(subject, Rollout(agent, deterministic), episodes, seed, played)
+    course, method, is_fixed, played, doubt = found
+    if doubt:
+        notes.append(f"The figures are estimates. {doubt}")
+    if played and not played.won.all():
         notes.append(
             f"{np.count_nonzero(~played.won):,} of {len(played.won):,} episodes were not won in "
             f"{played.actions.shape[1]:,} moves, and are taken to go on so for ever."
+            + " Its play may be worth more."
+            * (not is_fixed and subject.discount ** played.actions.shape[1] > 1e-6)
         )
+    if has_optimum and subject.discount == 1 and min(subject.task.reward.payoffs) >= 0:
+        notes.append(
+            "With gamma 1 and this reward a delay costs nothing, so nearly every key is a best "
+            "one. Give a lower gamma to tell them apart."
+        )
+
     optimum = _optimum(subject, course.judge) if has_optimum else None
     with np.errstate(invalid="ignore"):  # undiscounted values may be infinite
-        values = Values(course, optimum, subject.discount, agent.task.move_limit)
-        found = findings(
+        diagnosis = findings(
             subject.task,
-            course,
-            values,
+            replace(course, all_states=None) if subject.is_in_the_dark else course,
+            Values(course, optimum, subject.discount, agent.task.move_limit),
             is_fixed,
             agent=agent.name,
             observes=str(agent.task.observation),
@@ -113,50 +121,92 @@ def diagnose_subject(
             episodes=len(played.starts) if played else None,
             notes=notes,
         )
-    if math.isinf(found.policy_value):
-        notes.append(
+    if math.isinf(diagnosis.policy_value) and diagnosis.stuck is None and not diagnosis.exact:
+        diagnosis.notes.append("With gamma 1 those count as an infinite loss. Give a lower gamma.")
+    elif math.isinf(diagnosis.policy_value):
+        diagnosis.notes.append(
             "Some episodes never end, so with gamma 1 their value is infinite. Give a lower gamma."
         )
-    return found
+    return diagnosis
 
 
-def _past_the_limit(rollout: Rollout, discount: float) -> Rollout:
-    """Values ignore the move limit, so play goes on until the discount leaves nothing to count."""
-    agent = rollout.agent
-    needed = math.log(_NEGLIGIBLE / 2, discount) if 0 < discount < 1 else _LONGEST_PLAY * discount
-    is_all = len(agent.task.world.starts) <= DEFAULT_EPISODES and not agent.samples(
-        rollout.deterministic
-    )
-    longest = min(math.ceil(needed), _LONGEST_PLAY if is_all else 4 * agent.task.move_limit)
-    task = replace(agent.task, move_limit=max(longest, agent.task.move_limit))
-    longer = Rollout(replace(agent, task=task), rollout.deterministic)
+def _in_full(subject: Subject, scoring: Scoring, seed: int, has_optimum: bool) -> _Found:
+    agent, task, critic = subject.agent, subject.task, subject.critic
+    is_fixed, is_steady = scoring.doubt is None, critic is None or critic.is_steady()
+    try:
+        if not is_steady:
+            raise UnsolvableError(_UNSTEADY)
+        if not has_optimum:
+            raise UnsolvableError("Its reward depends on the past.")
+        evidence, judge = scoring.evidence(), _judge(subject, None)
+        return _Found(
+            computed_course(agent, critic, task, judge, evidence, is_fixed), COMPUTED, is_fixed
+        )
+    except UnsolvableError as reason:
+        doubt = str(reason)
+
+    has_every_start = is_fixed and len(task.world.starts) <= DEFAULT_EPISODES
+    limit, discount = agent.task.move_limit, subject.discount
+    further = min(3 * limit, _LONGEST_PLAY) if is_fixed and not has_every_start else _LONGEST_PLAY
+    rollout = _past_the_limit(scoring.rollout, further)
+    played = rollout.play(_starts(task, DEFAULT_EPISODES, seed, is_fixed))
+    is_fixed = is_fixed and (agent.is_ours or rollout.repeats(played))
+    course, played = _course_of(subject, rollout, played, DEFAULT_EPISODES, seed)
+    is_whole = played.won.all() or discount**further < _NEGLIGIBLE
+    has_every_start = has_every_start and len(played.starts) == len(task.world.starts)
+    if is_fixed and is_steady and has_every_start and is_whole:
+        return _Found(course, EVERY_START, is_fixed, played)
+    return _Found(course, SAMPLED, is_fixed, played, doubt)
+
+
+def _quickly(
+    subject: Subject, rollout: Rollout, episodes: int, seed: int, played: Played | None
+) -> _Found:
+    agent = subject.agent
+    agent.reseed(seed)
+    is_fixed = not agent.samples(rollout.deterministic)
+    if is_fixed and not agent.is_ours:
+        is_fixed = rollout.repeats(
+            rollout.play(agent.task.draw_starts(min(episodes, _TRIED), seed))
+        )
+    if not is_fixed:  # no loop says how such play goes on
+        rollout = _past_the_limit(
+            rollout, _LONGEST_PLAY * DEFAULT_EPISODES // max(episodes, DEFAULT_EPISODES)
+        )
+    played = played or rollout.play(_starts(subject.task, episodes, seed, is_fixed))
+    course, played = _course_of(subject, rollout, played, episodes, seed)
+    return _Found(course, SAMPLED, is_fixed, played)
+
+
+def _past_the_limit(rollout: Rollout, further: int) -> Rollout:
+    """Values ignore the move limit, so play must go on from there."""
+    task = replace(rollout.agent.task, move_limit=rollout.agent.task.move_limit + further)
+    longer = Rollout(replace(rollout.agent, task=task), rollout.deterministic)
     longer.one_at_a_time = rollout.one_at_a_time
     return longer
 
 
-def _play(
-    subject: Subject, rollout: Rollout, episodes: int, seed: int, played: Played | None = None
+def _starts(task: Task, episodes: int, seed: int, is_fixed: bool) -> Array:
+    if len(task.world.starts) > episodes:
+        return task.draw_starts(episodes, seed)
+    return np.tile(task.all_starts(), 1 if is_fixed else episodes // len(task.world.starts))
+
+
+def _course_of(
+    subject: Subject, rollout: Rollout, played: Played, episodes: int, seed: int
 ) -> tuple[Course, Played]:
-    """From the env's starts, and as often from any state if the agent could be put there."""
-    task, count = subject.task, len(subject.task.world.starts)
-    starts: Array = task.all_starts() if count <= episodes else task.draw_starts(episodes, seed)
-    if count <= episodes and rollout.agent.samples(rollout.deterministic):
-        starts = np.tile(starts, episodes // count)
-    played = played or rollout.play(starts)
-    from_starts = len(played.starts)
-    if not (task.world.hides_state or played.used_memory) and task.world.numbering:
-        anywhere = np.random.default_rng([seed, 1]).integers(
-            task.world.numbering.size, size=episodes
-        )
+    """With as many episodes again from any state, if the agent could be put there."""
+    world, from_starts = subject.task.world, len(played.starts)
+    if world.numbering and not (world.hides_state or played.used_memory):
+        anywhere = np.random.default_rng([seed, 1]).integers(world.numbering.size, size=episodes)
         played = Played.joined([played, rollout.play(anywhere)])
     judge = _judge(subject, played.starts)
-    return played_course(subject.critic, task, judge, played, from_starts), played
+    return played_course(subject.critic, subject.task, judge, played, from_starts), played
 
 
 def _judge(subject: Subject, starts: list[object] | None) -> Judge:
-    """An agent that is shown what is hidden could know it all."""
     judge = judge_for(subject.task, starts)
-    return judge if is_in_the_dark(subject.agent.task) else Judge(judge.space)
+    return judge if subject.is_in_the_dark else Judge(judge.space)
 
 
 def _optimum(subject: Subject, judge: Judge) -> Optimum:

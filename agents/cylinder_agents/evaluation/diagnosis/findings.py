@@ -10,12 +10,12 @@ from cylinder_agents.evaluation.diagnosis.course import Course
 from cylinder_agents.evaluation.diagnosis.facts import AtDistance, Figures, Loop, Part, Pictured
 from cylinder_agents.evaluation.diagnosis.result import Diagnosis
 from cylinder_agents.evaluation.diagnosis.values import Values
+from cylinder_envs.compiled.threads import blocks
 from cylinder_envs.core.grid import OFF_GRID, Grid
 from cylinder_envs.core.state import columns_of
 
 _LOOPS, _STATES_OF_A_LOOP = 10, 12
 _POINTS = 2000
-_BLOCK = 1 << 17
 _NO_WIN = -1
 
 
@@ -43,7 +43,7 @@ def findings(
         estimate=starts.estimate,
         policy_value=starts.policy_value,
         optimal_value=starts.optimal_value,
-        gap=None if starts.optimal_value is None else starts.optimal_value - starts.policy_value,
+        gap=values.gap(),
         starts=starts,
         visited=_over(values, values.visited),
         all_states=None if course.all_states is None else _over(values, course.all_states),
@@ -96,8 +96,7 @@ def _whereabouts(task: Task, course: Course, grid: Grid | None) -> tuple[Array |
     states = course.positions.states
     column = columns_of(task.world.blank_state()).get(task.game.region_field)
     regions, places = np.zeros(len(states), np.int32), np.full(len(states), OFF_GRID, np.int32)
-    for first in range(0, len(states), _BLOCK):
-        block = slice(first, first + _BLOCK)
+    for block in blocks(len(states)):
         fields = course.judge.space.fields_of(states[block])
         regions[block] = fields[:, column.start] if column else 0
         places[block] = grid.places(fields) if grid else OFF_GRID

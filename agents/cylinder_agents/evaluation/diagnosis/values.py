@@ -7,11 +7,10 @@ import numpy as np
 from cylinder_agents.core.task import Array
 from cylinder_agents.evaluation.diagnosis.course import Course
 from cylinder_agents.evaluation.diagnosis.facts import Figures
-from cylinder_agents.solvers.dynamic_programming import best_of, expectation
+from cylinder_agents.solvers.dynamic_programming import best_of, expectation, shortfall
 from cylinder_agents.solvers.optimum import Optimum
+from cylinder_envs.compiled.threads import blocks
 
-_BLOCK = 1 << 17
-_TIE = 1e-11  # as a share of the best action's value
 _ROUNDING = 1e-5  # a network's single precision
 
 
@@ -71,13 +70,13 @@ class Values:
         course, best, discount = self._course, self.optimal_value, self._discount
         if best is None:
             return None
-        shortfall = _difference(best, course.rewards + discount * (course.chain.matrix @ best))
+        lost = shortfall(best, course.rewards + discount * (course.chain.matrix @ best))
         if discount < 1:
             occupancy = course.chain.occupancy(course.starts, discount, None)
         else:  # a loop is visited without end, so all that it costs is charged as it is entered
             occupancy = course.chain.arrivals(course.starts)
-            shortfall = np.where(course.chain.is_trapped, _difference(best, self._own), shortfall)
-        return occupancy * np.where(occupancy > 0, self._as_known(shortfall, occupancy), 0)
+            lost = np.where(course.chain.is_trapped, shortfall(best, self._own), lost)
+        return occupancy * np.where(occupancy > 0, self._as_known(lost, occupancy), 0)
 
     @cached_property
     def best_first(self) -> Array | None:
@@ -92,14 +91,18 @@ class Values:
             else course.policy
         )
         found = np.empty(len(ranks))
-        for first in range(0, len(ranks), _BLOCK):
-            block = slice(first, first + _BLOCK)
-            true = optimum.action_values(course.positions.where(block))
-            best = best_of(true)[:, None]
+        for block in blocks(len(ranks)):
+            is_best = optimum.are_best(course.positions.where(block))
             is_first = ranks[block] == best_of(ranks[block])[:, None]
-            is_best = true >= best - _TIE * np.abs(np.nan_to_num(best, neginf=0))
             found[block] = (is_first & is_best).sum(axis=1) / is_first.sum(axis=1)
         return found
+
+    def gap(self) -> float | None:
+        if self.optimal_value is None:
+            return None
+        rows = np.flatnonzero(self._course.starts)
+        lost = shortfall(self.optimal_value[rows], self.policy_value[rows])
+        return float(self._course.starts[rows] @ lost)
 
     def win_error(self, weights: Array) -> float | None:
         rows = np.flatnonzero((weights > 0) & (self._goes_on < _ROUNDING))
@@ -142,8 +145,3 @@ class Values:
         sums = np.bincount(groups, weights * np.where(weights > 0, values, 0))[groups]
         totals = np.bincount(groups, weights)[groups]
         return np.asarray(np.divide(sums, totals, out=values.astype(np.float64), where=totals > 0))
-
-
-def _difference(best: Array, worse: Array) -> Array:
-    """Where perfect play is worth minus infinity too, nothing is lost."""
-    return np.asarray(np.subtract(best, worse, out=np.zeros_like(best), where=np.isfinite(best)))

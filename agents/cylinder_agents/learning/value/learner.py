@@ -91,7 +91,7 @@ class ValueLearner(Learner):
         while self.steps < self.config.steps:
             checkpoints.offer(self)
             is_over = (states < 0) | (moves == task.move_limit)
-            starts = random.integers(task.world.starts.start, task.world.starts.stop, size=count)
+            starts = task.draw_starts(count, random)
             states, moves = np.where(is_over, starts, states), np.where(is_over, 0, moves) + 1
             reached, left = look_ahead(space, self._network.moves_left, states[:, None])
             self._fit(states, np.minimum(1 + left.min(axis=1), most_moves))

@@ -6,6 +6,7 @@ from collections import defaultdict
 import gymnasium
 import numpy as np
 import pytest
+import torch
 from stable_baselines3 import DQN
 
 from cylinder_agents import GroundTruth, diagnose, evaluate, load_agent, make_vec_env
@@ -237,3 +238,65 @@ def test_our_own_learners_count_moves(data):
 def test_a_bad_request_is_named(arguments, message):
     with pytest.raises(CylinderError, match=message):
         diagnose("Maze-v0", **arguments)
+
+
+def test_with_reveal_every_state_counts_once_whatever_key_led_to_it():
+    truth = GroundTruth("Maze-v0", gamma=0.5, reveal=True)
+    found = diagnose("Maze-v0", q=lambda seen: seen[:, :4], gamma=0.5, reveal=True)
+    assert found.all_states.optimal_value == pytest.approx(truth.values().mean(), rel=1e-12)
+    assert found.by_distance[0].share == pytest.approx(1 / 81)
+
+    worst_first, values = np.zeros((199, 4)), np.zeros(199)
+    worst_first[truth.indices()] = -GroundTruth("Maze-v0").action_values()
+    values[truth.indices()] = truth.values("random")
+    assert diagnose("Maze-v0", q=worst_first, gamma=0.5, reveal=True).all_states.best_first == 0
+    judged = diagnose("Maze-v0", "random", v=values, gamma=0.5, reveal=True)
+    assert judged.all_states.true_error == pytest.approx(0, abs=1e-12)
+
+
+def test_an_agent_that_wins_after_the_limit_is_not_stuck():
+    class Dithers:
+        def predict(self, observation, state=None, episode_start=None, deterministic=False):
+            moves = np.where(episode_start, 0, 0 if state is None else state + 1)
+            return np.where(moves < 200, 3 * (moves % 2), 2), moves
+
+    found = diagnose("MazeClassic-v0", Dithers(), gamma=0.8, reward="sparse", start_cells=[47])
+    assert (found.exact, found.stuck) == (True, 0)
+    assert found.visited.policy_value == pytest.approx(np.mean(0.8 ** (205 - np.arange(200))))
+
+
+def test_estimates_that_do_not_repeat_are_not_exact_and_tensors_are_taken_as_they_come():
+    with torch.random.fork_rng():
+        network = torch.nn.Sequential(torch.nn.Linear(2, 1), torch.nn.Dropout()).double()
+        options = {"gamma": 0.9, "observation": "raw", "start_cells": [8]}
+        noisy, steady, by_batch = (
+            diagnose("Maze-v0", "optimal", v=function, **options)
+            for function in (
+                lambda seen: network(torch.tensor(seen).double()),
+                network.forward,
+                lambda seen: seen[:, 0] - seen[:, 0].mean(),
+            )
+        )
+    assert (noisy.exact, steady.exact, by_batch.exact) == (False, True, False)
+    assert "dropout" in noisy.notes[-1]
+    assert steady.notes == ["The reward that it learned with is not known. It is taken as 'moves'."]
+
+
+@pytest.mark.parametrize("episodes", [None, 300])
+def test_a_policy_that_samples_unasked_gets_all_its_episodes(episodes):
+    random = np.random.default_rng(0)
+    found = diagnose(
+        "MazeClassic-v0",
+        lambda seen: random.choice([2, 2, 3], len(seen)),
+        episodes=episodes,
+        start_cells=[45],
+    )
+    assert (found.episodes, found.play, found.stuck) == (episodes or 1000, "sampled", None)
+
+
+def test_a_sample_of_sampled_play_goes_on_past_the_limit():
+    whole, sample = (
+        diagnose("MazeClassic-v0", "random", gamma=0.997, episodes=n) for n in (None, 500)
+    )
+    assert sample.policy_value == pytest.approx(whole.policy_value, rel=0.07)
+    assert "may be worth more" in diagnose("Maze-v0", "random", episodes=36).notes[0]
