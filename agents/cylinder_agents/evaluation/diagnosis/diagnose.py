@@ -22,7 +22,7 @@ from cylinder_agents.evaluation.diagnosis.values import Values
 from cylinder_agents.evaluation.evaluate import Scoring
 from cylinder_agents.evaluation.summary import COMPUTED, EVERY_START, SAMPLED
 from cylinder_agents.solvers.exploring import whole_space
-from cylinder_agents.solvers.judge import Judge, judge_for
+from cylinder_agents.solvers.judge import OPTIMAL, Judge, judge_for
 from cylinder_agents.solvers.mdp import UnsolvableError
 from cylinder_agents.solvers.optimum import Optimum, require_reward_by_state
 from cylinder_envs.core.parts import World
@@ -115,6 +115,7 @@ def diagnose_subject(
             agent=agent.name,
             observes=str(agent.task.observation),
             gamma=subject.discount,
+            reference=course.judge.reference if subject.is_in_the_dark else OPTIMAL,
             play=SEARCH if agent.searches else "greedy" if is_fixed else "sampled",
             method=method,
             exact=method != SAMPLED,

@@ -39,7 +39,6 @@ def findings(
         env=task.env,
         options=dict(task.game.options),
         reward=task.reward.name,
-        reference=course.judge.reference,
         estimate=starts.estimate,
         policy_value=starts.policy_value,
         optimal_value=starts.optimal_value,

@@ -7,7 +7,7 @@ import numpy as np
 from cylinder_agents.core.task import Array
 from cylinder_agents.evaluation.diagnosis.course import Course
 from cylinder_agents.evaluation.diagnosis.facts import Figures
-from cylinder_agents.solvers.dynamic_programming import best_of, expectation, shortfall
+from cylinder_agents.solvers.dynamic_programming import TIE, best_of, expectation, shortfall
 from cylinder_agents.solvers.optimum import Optimum
 from cylinder_envs.compiled.threads import blocks
 
@@ -102,7 +102,8 @@ class Values:
             return None
         rows = np.flatnonzero(self._course.starts)
         lost = shortfall(self.optimal_value[rows], self.policy_value[rows])
-        return float(self._course.starts[rows] @ lost)
+        is_rounding = np.abs(lost) <= TIE * np.abs(self.optimal_value[rows])
+        return float(self._course.starts[rows] @ np.where(is_rounding, 0, lost))
 
     def win_error(self, weights: Array) -> float | None:
         rows = np.flatnonzero((weights > 0) & (self._goes_on < _ROUNDING))

@@ -244,7 +244,7 @@ def test_with_reveal_every_state_counts_once_whatever_key_led_to_it():
     truth = GroundTruth("Maze-v0", gamma=0.5, reveal=True)
     found = diagnose("Maze-v0", q=lambda seen: seen[:, :4], gamma=0.5, reveal=True)
     assert found.all_states.optimal_value == pytest.approx(truth.values().mean(), rel=1e-12)
-    assert found.by_distance[0].share == pytest.approx(1 / 81)
+    assert (found.reference, found.by_distance[0].share) == ("optimal", pytest.approx(1 / 81))
 
     worst_first, values = np.zeros((199, 4)), np.zeros(199)
     worst_first[truth.indices()] = -GroundTruth("Maze-v0").action_values()
