@@ -40,12 +40,12 @@ def try_out(rollout: Rollout, starts: Starts, on_end: OnEnd | None = None) -> Tr
 
 
 def _doubt(rollout: Rollout, played: Played) -> str | None:
-    before = _global_generators()
+    before = global_generators()
     if rollout.repeats(played):
-        return None if _global_generators() == before else DRAWS
+        return None if global_generators() == before else DRAWS
     if (
         rollout.one_at_a_time
-        or _global_generators() != before
+        or global_generators() != before
         or not rollout.repeats(played, alone=True)
     ):
         return SAMPLES
@@ -53,7 +53,7 @@ def _doubt(rollout: Rollout, played: Played) -> str | None:
     return DEPENDS_ON_BATCH
 
 
-def _global_generators() -> bytes:
+def global_generators() -> bytes:
     torch = sys.modules.get("torch")
     torch_state = torch.get_rng_state().numpy() if torch else None
     return pickle.dumps([random.getstate(), np.random.get_state(), torch_state])  # noqa: NPY002

@@ -2,28 +2,25 @@
 
 A probability rests on a claim about the policy: that it always chooses the same, or that it draws
 from its `action_probabilities`. We know which holds for our own players. A user's is tested
-once the recording is over, so that the test cannot change what is recorded.
+on the recorded moves once the recording is over, so that the test cannot change what is recorded.
 """
 
-import math
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from enum import IntEnum
-from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
 
 from cylinder_agents.core.policy import Agent, PolicyWithMemory, Seeded, with_masks
-from cylinder_agents.core.rollout import BATCH_SIZE, Move, Rollout, Starts, checked_answer
+from cylinder_agents.core.rollout import Move, Rollout, Starts, checked_answer
 from cylinder_agents.core.task import Array
-from cylinder_agents.core.trial import DEPENDS_ON_BATCH, try_out
+from cylinder_agents.core.trial import DEPENDS_ON_BATCH, global_generators
 from cylinder_envs.core import rng
 
-_MOVES_TO_REPEAT = (200, 10_000)  # as many as were recorded, within these bounds
-_MOVES_TO_DRAW = 50_000
+_MOVES_TO_REPEAT, _DRAWS_TO_TEST = 10_000, 50_000
 
 
 class Claim(IntEnum):
@@ -31,29 +28,54 @@ class Claim(IntEnum):
     DRAWS = 1
 
 
-class EpsilonRandom(Seeded):
+class _Overruled:
+    """A policy that is asked as usual, while other actions may be played."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self.chosen: Array = np.empty(0, np.int64)
+        """The policy's own choices, the last time that it was asked."""
+
+    def predict(
+        self, observation: Array, *args: Any, action_masks: Any = None, **kwargs: Any
+    ) -> Any:
+        answer = self._agent.predict(observation, *args, action_masks=action_masks, **kwargs)  # type: ignore[misc]
+        self.chosen, state = checked_answer(self._agent, answer, len(action_masks))
+        actions = self._played()
+        if isinstance(self._agent.policy, PolicyWithMemory):
+            state = self._agent.policy.overruled(state, actions)
+        return actions, state
+
+    def _played(self) -> Array:
+        raise NotImplementedError
+
+
+class EpsilonRandom(_Overruled, Seeded):
     """A policy whose choice is replaced by a random one with probability `epsilon`."""
 
     def __init__(self, agent: Agent, epsilon: float) -> None:
-        self._agent, self._epsilon = agent, epsilon
-        self.chosen: Array = np.empty(0, np.int64)
-        """The policy's own choices, the last time that it was asked."""
+        super().__init__(agent)
+        self._epsilon = epsilon
 
     def reseed(self, seed: int) -> None:
         super().reseed(rng.scramble(seed + 1))  # not the same numbers as the policy's own
         self._agent.reseed(seed)
 
-    def predict(
-        self, observation: Array, *args: Any, action_masks: Any = None, **kwargs: Any
-    ) -> Any:
-        count, choices = action_masks.shape
-        answer = self._agent.predict(observation, *args, action_masks=action_masks, **kwargs)  # type: ignore[misc]
-        self.chosen, state = checked_answer(self._agent, answer, count)
+    def _played(self) -> Array:
+        count, choices = len(self.chosen), self._agent.task.world.action_count
         explores = self.random.random(count) < self._epsilon
-        actions = np.where(explores, self.random.integers(choices, size=count), self.chosen)
-        if isinstance(self._agent.policy, PolicyWithMemory):
-            state = self._agent.policy.overruled(state, actions)
-        return actions, state
+        return np.where(explores, self.random.integers(choices, size=count), self.chosen)
+
+
+class _Led(_Overruled):
+    """A policy that is led through one recorded episode."""
+
+    def __init__(self, agent: Agent, actions: list[int]) -> None:
+        super().__init__(agent)
+        self._actions = iter(actions)
+
+    def _played(self) -> Array:
+        return np.array([next(self._actions)])
 
 
 class Behaviour(Rollout):
@@ -70,8 +92,11 @@ class Behaviour(Rollout):
 
         self._open_claims = _claims(self._own, deterministic, epsilon)
         self.needs_proof = bool(self._open_claims) and not self._own.is_ours and epsilon < 1
-        self.just_ended: deque[list[list[float]]] = deque()
-        """For each episode that the last move ended, in turn: by claim, each action's chance."""
+        self._at_random = epsilon / agent.task.world.action_count
+        self._just_ended: deque[list[list[float]]] = deque()
+        self._to_repeat: list[tuple[Any, list[int], list[float]]] = []
+        self._draws: list[tuple[Array, Array, list[int], Array]] = []
+        self._moves_kept = self._draws_kept = 0
 
     @property
     def claim(self) -> Claim | None:
@@ -86,22 +111,27 @@ class Behaviour(Rollout):
             for claim, chances in self._chances_of(move).items():
                 for episode, chance in zip(move.episodes.tolist(), chances.tolist(), strict=True):
                     logs[episode][claim].append(chance)
-            self.just_ended = deque(map(logs.pop, move.episodes[move.ended].tolist()))
+            self._just_ended = deque(map(logs.pop, move.episodes[move.ended].tolist()))
             yield move
 
-    def prove(self, starts: list[Any], moves: int, mean_moves: float) -> Claim | None:
-        """Plays on from the recording's starts, to see which claim holds."""
+    def chances_in(self, start: Any, actions: list[int]) -> list[list[float]]:
+        """By claim, each action's chance. Ask about each episode in turn, as it ends."""
+        by_claim = self._just_ended.popleft()
+        if self.needs_proof and self._moves_kept < _MOVES_TO_REPEAT:
+            self._to_repeat.append((start, actions, by_claim[Claim.REPEATS]))
+            self._moves_kept += len(actions)
+        return by_claim
 
-        def enough_for(moves: float) -> list[Any]:
-            return list(islice(cycle(starts), min(math.ceil(moves / mean_moves), BATCH_SIZE)))
+    def prove(self, doubt: str | None) -> Claim | None:
+        """The claim that holds, given what a trial found. It asks about a move once at most."""
+        from cylinder_agents.evaluation.tabulation import could_come_from  # loads SciPy
 
-        with suppress(Exception):  # whatever the policy does now, the recording is whole
-            to_repeat = enough_for(float(np.clip(moves, *_MOVES_TO_REPEAT)))
-            if Claim.REPEATS in self._open_claims and self._always_chooses_the_same(to_repeat):
-                return Claim.REPEATS
-            if Claim.DRAWS in self._open_claims and self._draws(enough_for(_MOVES_TO_DRAW)):
-                return Claim.DRAWS
-        return None
+        if Claim.REPEATS in self._open_claims and (
+            doubt == DEPENDS_ON_BATCH or (doubt is None and self._repeats_alone())
+        ):
+            return Claim.REPEATS
+        seen = map(np.concatenate, zip(*self._draws, strict=True))
+        return Claim.DRAWS if Claim.DRAWS in self._open_claims and could_come_from(*seen) else None
 
     def _chances_of(self, move: Move) -> dict[Claim, Array]:
         own = {}
@@ -109,9 +139,12 @@ class Behaviour(Rollout):
             own[Claim.REPEATS] = move.actions == self._chosen(move)
         if Claim.DRAWS in self._open_claims and (table := self._stated(move)) is not None:
             own[Claim.DRAWS] = table[np.arange(len(table)), move.actions]
-        at_random = self._epsilon / self.agent.task.world.action_count
+            if self.needs_proof and self._draws_kept < _DRAWS_TO_TEST:
+                rows = [hash(row.tobytes()) for row in move.observation[move.places]]
+                self._draws.append((table, move.masks[move.places], rows, self._chosen(move)))
+                self._draws_kept += len(rows)
         return {
-            claim: np.minimum((1 - self._epsilon) * chances + at_random, 1)
+            claim: np.minimum((1 - self._epsilon) * chances + self._at_random, 1)
             for claim, chances in own.items()
         }
 
@@ -123,6 +156,9 @@ class Behaviour(Rollout):
         from cylinder_agents.evaluation.tabulation import checked_probabilities  # loads SciPy
 
         masks, observation = move.masks[move.places], move.observation[move.places]
+        if _tells_its_draws(self._own):
+            chances = self._own.policy.latest_probabilities()[move.places]  # type: ignore[attr-defined]
+            return checked_probabilities("Its probabilities", chances.astype(float), masks.shape)
         with suppress(Exception):  # a method that play does not need must not stop it
             ask = with_masks(self._own.policy.action_probabilities)  # type: ignore[attr-defined]
             table = checked_probabilities("", np.array(ask(masks, observation), float), masks.shape)
@@ -131,27 +167,25 @@ class Behaviour(Rollout):
         self._open_claims.discard(Claim.DRAWS)
         return None
 
-    def _always_chooses_the_same(self, starts: list[Any]) -> bool:
-        doubt = try_out(Rollout(self._own), starts).doubt
-        if doubt and not (doubt == DEPENDS_ON_BATCH and self.one_at_a_time):
-            return False
-        plays = []
-        for _ in range(2):  # exploring leads it to states that its own play never reaches
-            if self._explorer:
-                self._explorer.random = np.random.default_rng(0)
-            plays.append(self.play(starts).actions)
-        return np.array_equal(plays[0], plays[1])
+    def _repeats_alone(self) -> bool:
+        before = global_generators()
+        with suppress(Exception):  # whatever the policy does now, the recording is whole
+            repeats = all(self._agrees_with(*episode) for episode in self._to_repeat)
+            return repeats and global_generators() == before
+        return False
 
-    def _draws(self, starts: list[Any]) -> bool:
-        from cylinder_agents.evaluation.tabulation import _could_come_from
+    def _agrees_with(self, start: Any, actions: list[int], chances: list[float]) -> bool:
+        led = _Led(self._own, actions)
+        moves = Rollout(replace(self._own, policy=led)).moves([start])
+        return all(
+            (led.chosen[0] == action) == (chance > self._at_random)
+            for action, chance, _ in zip(actions, chances, moves, strict=True)
+        )
 
-        seen = []
-        for move in super().moves(starts):
-            if (table := self._stated(move)) is None:
-                return False
-            rows = [hash(row.tobytes()) for row in move.observation[move.places]]
-            seen.append((table, move.masks[move.places], rows, self._chosen(move)))
-        return _could_come_from(*map(np.concatenate, zip(*seen, strict=True)))
+
+def _tells_its_draws(agent: Agent) -> bool:
+    """A network with memory has no table, but knows what it has just drawn from."""
+    return agent.is_ours and hasattr(agent.policy, "latest_probabilities")
 
 
 def _claims(agent: Agent, deterministic: bool, epsilon: float) -> set[Claim]:
@@ -159,5 +193,6 @@ def _claims(agent: Agent, deterministic: bool, epsilon: float) -> set[Claim]:
         return {Claim.REPEATS}
     has_no_chance = agent.is_ours and not hasattr(agent.policy, "reseed")
     may_repeat = has_no_chance or not agent.samples(deterministic)
-    may_draw = hasattr(agent.policy, "action_probabilities") and not (may_repeat and agent.is_ours)
+    has_chances = hasattr(agent.policy, "action_probabilities") or _tells_its_draws(agent)
+    may_draw = has_chances and not (may_repeat and agent.is_ours)
     return {claim for claim, may in zip(Claim, (may_repeat, may_draw), strict=True) if may}

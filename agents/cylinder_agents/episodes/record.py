@@ -57,13 +57,9 @@ def record_episodes(
         with progress.bar("Recording", episodes) as advance:
             for starts in _batches_of_starts(agent, episodes, seed, start):
                 recording.play(starts, advance)
-        mean_moves = recording.moves / episodes
-        claim = None
-        if behaviour.needs_proof:
-            starts = next(_batches_of_starts(agent, BATCH_SIZE, seed, start))
-            claim = behaviour.prove(starts, recording.moves, mean_moves)
+        claim = behaviour.prove(recording.doubt) if behaviour.needs_proof else None
         recording.finish(Path(out), claim)
-    return Tally(episodes, recording.wins, mean_moves)
+    return Tally(episodes, recording.wins, recording.moves / episodes)
 
 
 class _Recording:
@@ -76,6 +72,7 @@ class _Recording:
         self._behaviour, self._writer, self._unproven = behaviour, writer, unproven
         self._limit = behaviour.agent.options.get(MOVE_LIMIT)
         self.wins = self.moves = 0
+        self.doubt: str | None = None
         self._orders: list[array[int]] = []
         """For each batch, the places of its episodes in the order in which they were written."""
 
@@ -89,7 +86,8 @@ class _Recording:
 
         self._orders.append(array("H"))
         if len(self._orders) == 1 and not (behaviour.agent.is_ours or behaviour.is_seeded):
-            first = len(try_out(behaviour, starts, write).played.starts)
+            played, self.doubt = try_out(behaviour, starts, write)
+            first = len(played.starts)
         if starts[first:]:
             behaviour.play(starts[first:], write)
 
@@ -105,7 +103,7 @@ class _Recording:
 
     def _write(self, start: Any, actions: list[int]) -> None:
         behaviour, agent = self._behaviour, self._behaviour.agent
-        by_claim, probabilities = behaviour.just_ended.popleft(), None
+        by_claim, probabilities = behaviour.chances_in(start, actions), None
         if behaviour.needs_proof:
             print(json.dumps(by_claim), file=self._unproven)
         elif behaviour.claim is not None:

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.special import kl_div
 
 from cylinder_agents.core.policy import Agent, with_masks
 from cylinder_agents.core.rollout import NOT_PLAYED, Played, checked_answer, play
@@ -16,7 +17,7 @@ _ASKED_TWICE = 4  # one block in so many
 _ASKED_ALONE = 64
 _SLOWEST = 64
 _ROUNDING = 1e-4
-_DEVIATIONS = 6  # so many that chance alone next to never fails an honest policy
+_SURPRISE = 25  # by Chernoff's bound, an honest count is so far out less than once in e**25
 
 
 def require_table(agent: Agent, played: Played, is_fixed: bool) -> None:
@@ -53,7 +54,7 @@ def tabulate(agent: Agent, observed: ObservedMDP, played: Played, is_fixed: bool
             table[row], ask(agent, *observed.observe(np.array([row]))), 0, _ROUNDING
         ):
             raise UnsolvableError("Its answer to an observation depends on the rest of the batch.")
-    if not _could_come_from(table[rows], observed.observe(rows)[1], rows, actions):
+    if not could_come_from(table[rows], observed.observe(rows)[1], rows, actions):
         raise UnsolvableError(
             "In play it answers otherwise than for the same observation by itself: it may keep a "
             "memory outside its state."
@@ -85,7 +86,7 @@ def _moves_by_row(observed: ObservedMDP, played: Played) -> tuple[Array, Array]:
     return np.array(visited).T[was_played], played.actions[was_played]
 
 
-def _could_come_from(chances: Array, masks: Array, rows: Array, actions: Array) -> bool:
+def could_come_from(chances: Array, masks: Array, rows: Array, actions: Array) -> bool:
     """Whether each kind of action was played about as often as its chances add up to."""
     chosen, keys = (np.arange(len(actions)), actions), np.arange(chances.shape[1])
     if not chances[chosen].all():
@@ -96,7 +97,7 @@ def _could_come_from(chances: Array, masks: Array, rows: Array, actions: Array) 
         kinds = np.broadcast_to(grouping, chances.shape).astype(np.int64)
         expected = np.bincount(kinds.ravel(), chances.ravel())
         found = np.bincount(kinds[chosen], minlength=len(expected))
-        if (np.abs(found - expected) > _DEVIATIONS * (np.sqrt(expected) + 1)).any():
+        if (kl_div(found, expected) > _SURPRISE).any():
             return False
     return True
 

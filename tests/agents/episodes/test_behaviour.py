@@ -74,15 +74,31 @@ def lost_off_its_path(cells, random=np.random.default_rng(0)):  # noqa: B008
 @pytest.mark.parametrize(
     ("agent", "settings"),
     [
-        (seldom_strays, {"episodes": 1}),
+        (seldom_strays, {}),
         (lost_off_its_path, {"epsilon": 0.3, "start": 47, "observation": "raw", "reveal": True}),
-        (Leaning([0.1, 0.05, 0.65, 0.2]), {"deterministic": False, "episodes": 1}),
+        (Leaning([0.1, 0.05, 0.65, 0.2]), {"deterministic": False, "episodes": 400}),
         (Leaning([0, 0, 1, 0]), {"deterministic": False}),
         (Broken(), {"deterministic": False}),
     ],
 )
 def test_a_probability_that_is_not_known_is_left_out(agent, settings):
     assert {episode.probabilities for episode in recorded(agent, **settings)} == {None}
+
+
+@pytest.mark.parametrize("episodes", [1, 30])
+@pytest.mark.parametrize("settings", [{}, {"epsilon": 0.3}, {"deterministic": False}])
+@pytest.mark.parametrize("always_draws", [False, True])
+def test_a_recorded_move_costs_at_most_three_questions(episodes, settings, always_draws):
+    asked = []
+
+    class Counted(Leaning):
+        def predict(self, observation, state=None, episode_start=None, deterministic=False):
+            asked.append(len(observation))
+            return super().predict(observation, state, episode_start, deterministic)
+
+    found = recorded(Counted(always_draws=always_draws), episodes=episodes, **settings)
+    assert all(episode.probabilities for episode in found)
+    assert sum(asked) <= 3 * sum(len(episode.trail.actions) for episode in found)
 
 
 def test_epsilon_mixes_with_the_choice_of_a_player_with_memory():
@@ -97,6 +113,24 @@ def test_epsilon_mixes_with_the_choice_of_a_player_with_memory():
             observation = env.step(action)[0]
     (sure,) = recorded("explorer", "Maze-v0", episodes=1, deterministic=False)
     assert set(sure.probabilities) == {1}
+
+
+@pytest.mark.heavy
+def test_a_recurrent_network_has_the_probabilities_that_sb3_gives_the_whole_episode():
+    import torch
+
+    agent = load_agent("Maze-v0", "pretrained:maze-lstm")
+    network, env = agent.policy._network, gymnasium.make("Cylinder/Maze-v0", **agent.options)
+    blank = (torch.zeros(network.lstm_hidden_state_shape),) * 2
+    for episode in recorded(agent, "Maze-v0", episodes=6, deterministic=False, epsilon=0.2):
+        actions = episode.trail.actions
+        seen = [env.reset(options={"start": episode.trail.states[0]})[0]]
+        seen += [env.step(action)[0] for action in actions[:-1]]
+        found, _ = network.get_distribution(
+            torch.tensor(np.array(seen)), blank, torch.zeros(len(seen))
+        )
+        own = found.log_prob(torch.tensor(actions)).exp().detach().numpy()
+        assert episode.probabilities == pytest.approx(0.8 * own + 0.05, abs=1e-4)
 
 
 def test_probabilities_are_those_under_the_masks():

@@ -153,6 +153,23 @@ class Memoryless(FeedForward):
 
 
 class Recurrent(Estimator):
+    def _act(
+        self, shown: Array, memory: Any, begins: Any, deterministic: bool, masks: Array | None
+    ) -> tuple[Array, Any]:
+        self._latest = shown, memory, begins
+        return super()._act(shown, memory, begins, deterministic, masks)
+
+    @torch.no_grad()
+    def latest_probabilities(self) -> Array:
+        """What the last batch's actions were drawn from, given its memories."""
+        network, (shown, memory, begins) = self._network, self._latest
+        tensor, _ = network.obs_to_tensor(shown)
+        layers, _, width = network.lstm_hidden_state_shape
+        memory = memory or (np.zeros((layers, len(tensor), width)),) * 2
+        to_tensor = partial(torch.tensor, dtype=torch.float32, device=network.device)
+        found, _ = network.get_distribution(tensor, [*map(to_tensor, memory)], to_tensor(begins))
+        return _array(found.distribution.probs)
+
     def _values(self, shown: Array, memory: Any, begins: Any) -> tuple[Array, Any]:
         network = self._network
         tensor, is_batch = network.obs_to_tensor(shown)
