@@ -45,8 +45,8 @@ class AgentEntry(Settings):
         kinds = sum(map(bool, (self.agent, self.runs, self.config)))
         if kinds != 1 or (self.steps and not self.config):
             raise CylinderError(
-                "Give either agent, to score it, or runs, to score them as the seeds of one row, "
-                "or config and steps, to train it."
+                "Give either agent, to score it, or config and steps, to train it, "
+                "or runs, to score them as the seeds of one row."
             )
         if self.runs and not self.name:
             raise CylinderError("A row of runs needs a name.")

@@ -1,6 +1,5 @@
 """Commands about recordings: `record`, `score`, `render` and `export`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -22,8 +21,8 @@ from cylinder_agents.cli.arguments import (
     env_options,
     start_from,
 )
-from cylinder_agents.cli.output import print_json, print_table, running_a_policy, say
-from cylinder_agents.cli.scoring import _bands, _headline
+from cylinder_agents.cli.output import print_json, running_a_policy, say
+from cylinder_agents.cli.scoring import print_score
 
 _REPLAY_SECONDS = 0.6
 
@@ -90,13 +89,7 @@ def score(
     from cylinder_agents import api
 
     found = api.score(file, part=part, episodes=episodes, max_episode_steps=max_episode_steps)
-    if as_json:
-        print_json(found)
-        return
-    _, *figures = _headline(replace(found, method="sampled", note=None))
-    title = f"{found.agent} on {found.env}: an estimate from {found.episodes:,} recorded episodes"
-    say(title, *figures, *filter(None, [found.note]), "")
-    print_table(["start's distance", "episodes", "wins", "mean moves"], _bands(found.by_distance))
+    print_score(found, as_json)
 
 
 def render(

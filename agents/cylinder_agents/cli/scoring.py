@@ -68,6 +68,10 @@ def evaluate(
             trust=trust,
             **options,
         )
+    print_score(score, as_json)
+
+
+def print_score(score: "Evaluation", as_json: bool) -> None:
     if as_json:
         print_json(score)
         return
@@ -135,6 +139,7 @@ def _headline(score: "Evaluation") -> list[str]:
         "computed": f"exact, computed over all {score.starts:,} starts",
         "every-start": f"exact, played from all {score.starts:,} starts",
         "sampled": f"an estimate from {score.episodes:,} episodes, seed {score.seed}",
+        "recorded": f"an estimate from {score.episodes:,} recorded episodes",
     }
     wins, moves = score.win_rate_interval, score.mean_moves_interval
     is_bound = score.reference == "omniscient"
@@ -151,7 +156,8 @@ def _headline(score: "Evaluation") -> list[str]:
         "wasted moves": f"{score.mean_moves - score.optimal_moves:z.4f}"
         + ("  (against that bound)" if is_bound else ""),
     }
-    title = f"{score.agent} on {score.env}, {score.play} play: {how[score.method]}"
+    play = "" if score.method == "recorded" else f", {score.play} play"
+    title = f"{score.agent} on {score.env}{play}: {how[score.method]}"
     lines = [title, *(f"  {name:<14}{value}" for name, value in figures.items())]
     return [*lines, score.note] if score.note else lines
 

@@ -28,6 +28,14 @@ class ByStart:
     def __len__(self) -> int:
         return len(self._numbers)
 
+    def __eq__(self, other: object) -> bool:
+        arrays = ("_numbers", "episodes", "moves", "wins", "reference_moves")
+        return isinstance(other, ByStart) and all(
+            np.array_equal(getattr(self, name), getattr(other, name)) for name in arrays
+        )
+
+    __hash__ = None  # type: ignore[assignment]
+
     @cached_property
     def starts(self) -> Array:
         """As `reset` and `record` take them. They are written out on first use."""

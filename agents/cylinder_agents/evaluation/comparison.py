@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from cylinder_agents.core.policy import Agent
 from cylinder_agents.core.task import MOVE_LIMIT, Array
 from cylinder_agents.evaluation.evaluate import Scoring
@@ -39,7 +41,7 @@ class Side(NamedTuple):
         values = getattr(self.scores, figure).astype(float)
         if not self.evaluation.exact:  # one seed has dealt both agents the same starts
             return values[: len(starts)], bounds
-        return values[starts - self.scores.starts[0]], (values.min(), values.max())
+        return values[np.searchsorted(self.scores.starts, starts)], (values.min(), values.max())
 
 
 def compare_agents(

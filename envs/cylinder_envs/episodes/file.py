@@ -27,7 +27,7 @@ from cylinder_envs.support.files import (
 
 FORMAT = 1
 MAX_LINE_CHARACTERS = 1 << 20
-_MAX_MOVE_LIMIT = 100_000
+MAX_MOVE_LIMIT = 100_000
 
 _FIELDS: dict[str, Any] = {
     "env": str,
@@ -93,7 +93,7 @@ class EpisodeWriter:
         line = line_of(episode.to_json())
         if self._replaces:
             write_text(self._path, line)
-        else:  # several envs may record into one new file
+        else:
             append_bytes(self._path, line.encode())
         self._replaces = False
 
@@ -142,7 +142,7 @@ def _replay(record: Mapping[str, Any]) -> Episode:
             raise CylinderError(f"The game is won after {number - 1} moves, but the actions go on.")
         trail.play(whole_number(f"Action {number}", action, 0, len(game.keys) - 1))
     if (limit := record.get("max_episode_steps")) is not None:
-        limit = whole_number("max_episode_steps", limit, 1, _MAX_MOVE_LIMIT)
+        limit = whole_number("max_episode_steps", limit, 1, MAX_MOVE_LIMIT)
     episode = Episode(env, record["player"], trail, _probabilities(record), limit)
     claimed = one_of("outcome", record["outcome"], ["won", "unfinished"]), record["end"]
     replayed = episode.outcome, flatten(trail.state)

@@ -1,6 +1,5 @@
 """A Gymnasium wrapper that records a user's own loop."""
 
-import json
 import os
 from pathlib import Path
 from typing import Any, SupportsFloat
@@ -10,7 +9,7 @@ from gymnasium.utils import RecordConstructorArgs
 
 from cylinder_envs.core.trail import Trail
 from cylinder_envs.env import CylinderEnv
-from cylinder_envs.episodes.file import Episode
+from cylinder_envs.episodes.file import MAX_MOVE_LIMIT, Episode, line_of
 from cylinder_envs.registry import short_id
 from cylinder_envs.support.errors import CylinderError
 from cylinder_envs.support.files import PathLike, append_bytes, refuse_to_overwrite, reporting
@@ -39,6 +38,7 @@ class RecordEpisodes(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArg
             raise CylinderError(f"RecordEpisodes needs a Cylinder env from make(), not {env}.")
         self._inner: CylinderEnv[Any] = inner
         self._env_id, self._player = short_id(inner.spec.id), str(player)
+        self._move_limit = _changed_move_limit(env, inner.spec.id)
         if overwrite:  # now, while no other env of a batch can have written to it
             with reporting("write", path):
                 Path(path).unlink(missing_ok=True)
@@ -76,8 +76,14 @@ class RecordEpisodes(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArg
     def _finish(self) -> None:
         trail, self._trail = self._trail, None
         if trail:
-            record = Episode(self._env_id, self._player, trail).to_json()
-            append_bytes(self._path, json.dumps(record, separators=(",", ":")).encode() + b"\n")
+            episode = Episode(self._env_id, self._player, trail, move_limit=self._move_limit)
+            append_bytes(self._path, line_of(episode.to_json()).encode())
+
+
+def _changed_move_limit(env: gymnasium.Env[Any, Any], env_id: str) -> int | None:
+    limit = env.spec.max_episode_steps if env.spec else None
+    is_changed = limit != gymnasium.spec(env_id).max_episode_steps
+    return limit if limit and is_changed and limit <= MAX_MOVE_LIMIT else None
 
 
 def _require_whole_lines(path: Path) -> None:
