@@ -118,6 +118,7 @@ for context in ("spawn", "forkserver"):
     assert printed == "(496, 720, 3) False\n" * 2
 
 
+@pytest.mark.heavy
 def test_with_torch_it_trains_and_has_the_shipped_agents(run, tiny_config):
     shutil.copy(tiny_config(), run.here / "essai é.toml")
     codes, out, err = run(

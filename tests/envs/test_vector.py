@@ -102,6 +102,7 @@ def test_parity_at_the_bottom_of_the_screen_and_the_registered_limit():
     assert ours[3].all()
 
 
+@pytest.mark.heavy
 def test_all_that_again_with_bounds_checks_on():
     command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "test_parity"]
     done = subprocess.run(

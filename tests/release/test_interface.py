@@ -123,6 +123,7 @@ def test_json_keys(frozen, stored, cli, name):
     assert set(frozen("json-keys")[name]) - key_paths(printed) == set()
 
 
+@pytest.mark.heavy
 def test_the_demo_trains_scores_and_draws_both_games(frozen, cli, tmp_path):
     done = cli("demo", "--out", tmp_path / "demo", "--steps", 8192, "--json")
     assert set(frozen("json-keys")["demo"]) - key_paths(done.json()) == set()

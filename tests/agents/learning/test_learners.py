@@ -92,7 +92,7 @@ def test_they_repeat_resume_and_never_ask_the_solver(config, tmp_path, monkeypat
         learner = learner_class(settings)(settings, 0, None)
         learner.learn(SimpleNamespace(offer=id, take=id))
         agent = learner.agent(settings, learner.arrays(), settings.task)
-        next(play(agent, settings.task.draw_starts(4, seed=0)))
+        play(agent, settings.task.draw_starts(4, seed=0))
     assert (weights("one") == joined(learner.arrays())).all()
     assert (weights("one", resume=True) != weights("other", seed=1)).any()
     with pytest.raises(KeyboardInterrupt):

@@ -40,6 +40,7 @@ def same_weights(one, other):
     return all(np.array_equal(one[name], other[name]) for name in one.keys() | other.keys())
 
 
+@pytest.mark.heavy
 def test_a_short_seeded_run_clearly_beats_random(tmp_path):
     run = train("maze-ppo", tmp_path / "run", seed=1, steps=300_000)
     trained, chance = evaluate("Maze-v0", run), evaluate("Maze-v0", "random")
@@ -145,7 +146,10 @@ def test_near_seeds_share_no_env_stream(tiny_config):
     assert not first_states(0) & first_states(1)
 
 
-@pytest.mark.parametrize("algorithm", SMALL)
+@pytest.mark.parametrize(
+    "algorithm",
+    [pytest.param(name, marks=[pytest.mark.heavy] * ("Recurrent" in name)) for name in SMALL],
+)
 def test_each_algorithm_trains_resumes_and_loads(tiny_config, tmp_path, monkeypatch, algorithm):
     config = tiny_config(f'algorithm = "{algorithm}"', SMALL[algorithm])
     save = Run.save

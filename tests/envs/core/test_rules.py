@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import pytest
 from mypy import api
 
 PROGRAM = """
@@ -42,6 +43,7 @@ class OfAnotherState(Game[Screen]):
 """
 
 
+@pytest.mark.heavy
 def test_mypy_catches_each_wrong_function_and_nothing_else(tmp_path, monkeypatch):
     monkeypatch.chdir(Path(__file__).parents[3])  # for the project's settings and cache
     (tmp_path / "mine.py").write_text(PROGRAM)

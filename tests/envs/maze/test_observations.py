@@ -30,7 +30,8 @@ def episodes_told_apart(name, options, rounds=40):
             observation, info = env.reset(seed=seed)
             history, reward = (true_screen(env),), 0
             for key in keys:
-                now = repr((observation.tolist(), reward, info, env.unwrapped.action_masks()))
+                parts = observation, reward, env.unwrapped.action_masks(), *info.values()
+                now = repr((list(info), [np.asarray(part).tolist() for part in parts]))
                 told.setdefault(history, set()).add(now)
                 hidden.setdefault(history, set()).add(env.unwrapped.state)
                 observation, reward, won, _, info = env.step(key)

@@ -127,6 +127,7 @@ def test_the_optimal_player_loses_nothing_and_the_omniscient_one_is_held_to_what
         assert (found.loss["cell"], found.visited.best_first) == ([], pytest.approx(1))
 
 
+@pytest.mark.heavy
 def test_a_recurrent_agent_is_judged_by_what_it_could_know_under_its_own_objective():
     agent = load_agent("Maze-v0", "pretrained:maze-lstm", reward="shaped")
     env, returns, estimates = (

@@ -68,7 +68,7 @@ def test_diverged_values_do_not_end_the_training(caplog):
     model = DQN("MlpPolicy", make_vec_env(MAZE, 4), buffer_size=99, learning_starts=999)
     next(model.q_net.parameters()).data.fill_(torch.nan)
     assert model.learn(64, diagnoser(16)).num_timesteps == 64
-    assert caplog.text.count("has diverged") == 1
+    assert caplog.text.count("Has it diverged?") == 1
 
 
 def test_a_reward_of_the_users_own_is_pointed_out(caplog):
