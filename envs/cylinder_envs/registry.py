@@ -1,7 +1,9 @@
 """Env ids, and the game behind each. Gymnasium's registry is the only list of them."""
 
 import inspect
+import sys
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
 import gymnasium
@@ -15,16 +17,41 @@ from cylinder_envs.support.errors import CylinderError, one_of, quoted, unknown,
 NAMESPACE = "Cylinder"
 
 
+class _ScaledSpec(EnvSpec):
+    """A spec whose move limit follows the env's options.
+
+    Gymnasium has no hook for that: `make` and `make_vec` read the limit off the registered spec,
+    and keep the user's options in a local. An env that truncated by itself could not tell whether
+    the user had asked for a longer limit.
+    """
+
+    @property
+    def max_episode_steps(self) -> int | None:
+        options = sys._getframe(1).f_locals.get("env_spec_kwargs")
+        if options is None or self._usual_limit is None:
+            return self._usual_limit
+        return game_class(options["game"]).scaled_move_limit(self._usual_limit, options)
+
+    @max_episode_steps.setter
+    def max_episode_steps(self, limit: int | None) -> None:
+        self._usual_limit = limit
+
+
 def register(name: str, game: type[Game[Any]], move_limit: int) -> None:
     """Give a game the id `Cylinder/NAME`, in Gymnasium and in every tool here."""
+    env_id = f"{NAMESPACE}/{name}"
     gymnasium.register(
-        f"{NAMESPACE}/{name}",
+        env_id,
         entry_point="cylinder_envs.env:CylinderEnv",
         vector_entry_point="cylinder_envs.vector:CylinderVectorEnv",
         max_episode_steps=move_limit,
         # By name, so that a spec stays JSON and works in another process.
         kwargs={"game": f"{game.__module__}:{game.__qualname__}"},
     )
+    if inspect.getattr_static(game, "scaled_move_limit") is not vars(Game)["scaled_move_limit"]:
+        spec = gymnasium.registry[env_id]
+        given = {field.name: getattr(spec, field.name) for field in fields(spec) if field.init}
+        gymnasium.registry[env_id] = _ScaledSpec(**given)
 
 
 def env_specs() -> dict[str, EnvSpec]:
@@ -45,10 +72,10 @@ def env_spec(env_id: str) -> EnvSpec:
     return env_specs()[short_id(env_id)]
 
 
-def move_limit(env_id: str) -> int:
+def move_limit(env_id: str, options: Mapping[str, Any] | None = None) -> int:
     limit = env_spec(env_id).max_episode_steps
     assert limit is not None
-    return limit
+    return game_class_of(env_id).scaled_move_limit(limit, options or {})
 
 
 def game_module(env_id: str) -> str:

@@ -245,7 +245,8 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
 
     def _after_reset(self, mask: Array) -> tuple[Array, Info]:
         if self._takes_limit_from_spec and self.spec:  # `make_vec` sets that after `__init__`
-            limit = read_move_limit(self.spec.max_episode_steps)
+            usual = self.spec.max_episode_steps
+            limit = read_move_limit(usual and self.game.scaled_move_limit(usual, self.game.options))
             self._batch = self._batch._replace(move_limit=limit)
         self._has_reset = True
         self._may_step = self.autoreset_mode is not AutoresetMode.DISABLED

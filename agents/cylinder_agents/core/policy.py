@@ -10,8 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from cylinder_agents.core.task import MOVE_LIMIT, Array, Task
-from cylinder_envs.registry import move_limit
+from cylinder_agents.core.task import Array, Task
 from cylinder_envs.support.errors import CylinderError, quoted
 
 SEARCH = "search"
@@ -59,9 +58,7 @@ class Agent:
     @property
     def options(self) -> dict[str, Any]:
         """The keywords for `gymnasium.make` under which `policy` plays."""
-        limit = self.task.move_limit
-        own_limit = {} if limit == move_limit(self.task.env) else {MOVE_LIMIT: limit}
-        return self.task.game.options | own_limit
+        return self.task.game.options | self.task.limit_option
 
     def predict(
         self,

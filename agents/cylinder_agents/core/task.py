@@ -43,12 +43,18 @@ class Task:
 
     @classmethod
     def holding(cls, env_id: str, game: Game) -> "Task":
-        return cls(short_id(env_id), *parts_of(game), move_limit(env_id), game)
+        return cls(short_id(env_id), *parts_of(game), move_limit(env_id, game.options), game)
 
     @property
     def is_in_the_dark(self) -> bool:
         """Whether part of the state is hidden from the player, who then has only his own past."""
         return self.world.hides_state and not self.observation.reveal
+
+    @property
+    def limit_option(self) -> dict[str, int]:
+        """What `gymnasium.make` must be told, if the move limit is not the game's own."""
+        is_own = self.move_limit == move_limit(self.env, self.game.options)
+        return {} if is_own else {MOVE_LIMIT: self.move_limit}
 
     def presented(self, **changes: Any) -> "Task":
         """The same world, observed or rewarded in another way."""

@@ -35,7 +35,7 @@ def score_recording(
     limit = None if limit is None else whole_number(MOVE_LIMIT, limit, 1, MAX_MOVE_LIMIT)
     parts, kept = _Parts(), None
     for episode in _first_episodes(file, episodes):
-        ends_at = limit or episode.move_limit or move_limit(episode.env)
+        ends_at = limit or episode.move_limit or move_limit(episode.env, episode.trail.game.options)
         if parts.add(episode, ends_at) == part or part is None:
             kept = kept or _Episodes(episode, ends_at)
             kept.add(episode)
@@ -129,7 +129,6 @@ class _Episodes:
         notes = [note, *self._notes_on_endings()]
         if not is_dealt:
             notes.append("It has starts that this env never deals, so the reference is a bound.")
-        own_limit = {} if task.move_limit == move_limit(task.env) else {MOVE_LIMIT: task.move_limit}
         return summarise(
             task,
             replace(scores, moves=np.where(scores.wins, scores.moves, task.move_limit)),
@@ -137,7 +136,7 @@ class _Episodes:
             state_at=states.__getitem__,
             moves_judged=len(self.actions),
             agent="; ".join(self._players),
-            options=self._options | own_limit,
+            options=self._options | task.limit_option,
             observes="not recorded",
             play=RECORDED,
             seed=None,

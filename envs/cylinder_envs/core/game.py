@@ -15,6 +15,7 @@ from cylinder_envs.render.view import View
 from cylinder_envs.support.errors import CylinderError, one_of, quoted
 
 OBSERVATIONS = ("features", "raw", "index")
+PIXELS = "pixels"
 REWARDS = ("moves", "sparse", "shaped")
 
 
@@ -32,6 +33,8 @@ class Game(Generic[State, Setup, Screen]):
     """The arrow key for each action that has one."""
     events: ClassVar[type[IntEnum]] = PlainEvent
     shaped_rewards: ClassVar[Mapping[int, float]] = {WON: 1.0}
+    draws_pixels: ClassVar[bool] = False
+    """Whether its own observers include one for pixels. `screen_sizes` gives one anyway."""
     aids: ClassVar[tuple[str, ...]] = ()
     """The options that change the features, and nothing else."""
     start_options: ClassVar[tuple[str, ...]] = ()
@@ -62,12 +65,18 @@ class Game(Generic[State, Setup, Screen]):
     """The options that make this game again, as JSON values that refer to no file."""
 
     def __init__(self, observation: str = "features", reward: str = "moves") -> None:
+        kinds = (*OBSERVATIONS, PIXELS) if self.draws_pixels or self.screen_sizes else OBSERVATIONS
         self.options = {
-            "observation": one_of("observation", observation, OBSERVATIONS),
+            "observation": one_of("observation", observation, kinds),
             "reward": one_of("reward", reward, REWARDS),
         }
         if self.screen_sizes:
             self.observer = observer_of_fields(observation, self.screen_sizes)
+
+    @classmethod
+    def scaled_move_limit(cls, usual: int, options: Mapping[str, Any]) -> int:
+        """The move limit under these options, as a user gave them. `usual` is the id's own."""
+        return usual
 
     @property
     def payoffs(self) -> tuple[float, ...]:

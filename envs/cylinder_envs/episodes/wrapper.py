@@ -10,7 +10,7 @@ from gymnasium.utils import RecordConstructorArgs
 from cylinder_envs.core.trail import Trail
 from cylinder_envs.env import CylinderEnv
 from cylinder_envs.episodes.file import MAX_MOVE_LIMIT, Episode, line_of
-from cylinder_envs.registry import short_id
+from cylinder_envs.registry import move_limit, short_id
 from cylinder_envs.support.errors import CylinderError
 from cylinder_envs.support.files import PathLike, append_bytes, refuse_to_overwrite, reporting
 
@@ -38,7 +38,7 @@ class RecordEpisodes(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArg
             raise CylinderError(f"RecordEpisodes needs a Cylinder env from make(), not {env}.")
         self._inner: CylinderEnv[Any] = inner
         self._env_id, self._player = short_id(inner.spec.id), str(player)
-        self._move_limit = _changed_move_limit(env, inner.spec.id)
+        self._move_limit = _changed_move_limit(env, move_limit(self._env_id, inner.game.options))
         if overwrite:  # now, while no other env of a batch can have written to it
             with reporting("write", path):
                 Path(path).unlink(missing_ok=True)
@@ -80,10 +80,9 @@ class RecordEpisodes(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArg
             append_bytes(self._path, line_of(episode.to_json()).encode())
 
 
-def _changed_move_limit(env: gymnasium.Env[Any, Any], env_id: str) -> int | None:
+def _changed_move_limit(env: gymnasium.Env[Any, Any], usual: int) -> int | None:
     limit = env.spec.max_episode_steps if env.spec else None
-    is_changed = limit != gymnasium.spec(env_id).max_episode_steps
-    return limit if limit and is_changed and limit <= MAX_MOVE_LIMIT else None
+    return limit if limit and limit != usual and limit <= MAX_MOVE_LIMIT else None
 
 
 def _require_whole_lines(path: Path) -> None:
