@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -16,7 +17,8 @@ settings.load_profile("seeded")
 collect_ignore = ["lowest"]  # these need the environment that scripts/lowest.py makes
 
 DATA = Path(__file__).parent / "data"
-ENV_IDS = list(env_specs())
+# The other sizes of ladder are the same game as Ladder-v0, and have tests of their own.
+ENV_IDS = [name for name in env_specs() if not re.match("Ladder(Tiny|Small|Large)", name)]
 
 
 @pytest.fixture(scope="session", autouse=True)

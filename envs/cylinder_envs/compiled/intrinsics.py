@@ -4,10 +4,12 @@ from typing import Any
 
 from numba import types
 from numba.core import cgutils
-from numba.extending import lower_builtin, type_callable
+from numba.extending import intrinsic, lower_builtin, overload, type_callable
 
 from cylinder_envs.core import primitives
 from cylinder_envs.core.state import State, flatten, unflatten
+
+_CHOSEN_AMONG = 7
 
 
 def load_state(row: Any, column: int, like: State) -> State:
@@ -62,6 +64,13 @@ def _type_pick(_context: Any) -> Any:
 def _pick_from_tuple(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     values, count = arguments[0], context.get_constant(types.intp, len(signature.args[0]))
     place = _checked_place(context, builder, signature, arguments, count)
+    if len(signature.args[0]) <= _CHOSEN_AMONG:  # which can be done for many envs at once
+        chosen, *others = cgutils.unpack_tuple(builder, values)
+        for number, value in enumerate(others, 1):
+            chosen = builder.select(
+                builder.icmp_signed("==", place, place.type(number)), value, chosen
+            )
+        return chosen
     spilled = cgutils.alloca_once(builder, values.type)
     builder.store(values, spilled)
     return builder.load(cgutils.gep_inbounds(builder, spilled, 0, place))
@@ -80,6 +89,27 @@ def _checked_place(context: Any, builder: Any, signature: Any, arguments: Any, c
     if context.enable_boundscheck:
         cgutils.do_boundscheck(context, builder, place, count)
     return place
+
+
+@overload(primitives.each, strict=False, jit_options={"forceinline": True, "_nrt": False})
+def _each(function: Any, values: Any, *shared: Any) -> Any:
+    return lambda function, values, *shared: _unrolled(function, values, shared)
+
+
+@intrinsic
+def _unrolled(typing: Any, function: Any, values: Any, shared: Any) -> Any:
+    call = typing.resolve_function_type(function, (types.int64, values.dtype, *shared), {})
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        apply = context.get_function(function, call)
+        items, rest = (cgutils.unpack_tuple(builder, each) for each in arguments[1:])
+        results = [
+            apply(builder, (context.get_constant(types.int64, place), item, *rest))
+            for place, item in enumerate(items, 1)
+        ]
+        return context.make_tuple(builder, signature.return_type, results)
+
+    return types.UniTuple(call.return_type, len(values))(function, values, shared), generate
 
 
 @type_callable(primitives.scratch)

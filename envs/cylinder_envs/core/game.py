@@ -7,6 +7,9 @@ from enum import IntEnum
 from functools import cached_property, partial
 from typing import Any, ClassVar, Generic
 
+import numpy as np
+from numpy.typing import NDArray
+
 from cylinder_envs.core.grid import Grid
 from cylinder_envs.core.observers import observer_of_fields
 from cylinder_envs.core.rules import WON, Numbering, Observer, Rules, Screen, Setup
@@ -27,7 +30,7 @@ class PlainEvent(IntEnum):
 class Game(Generic[State, Setup, Screen]):
     """A game with its options settled. The constructor's keywords are the env's options."""
 
-    keys: ClassVar[tuple[str, ...]]
+    keys: tuple[str, ...]
     """The name of each action."""
     arrows: ClassVar[Mapping[int, str]] = {}
     """The arrow key for each action that has one."""
@@ -45,6 +48,9 @@ class Game(Generic[State, Setup, Screen]):
     """The options whose value is text that may be a path."""
     region_field: ClassVar[str] = ""
     """The field of the state that says where the player is, by which a diagnosis divides a loss."""
+
+    field_type: ClassVar[type[np.integer[Any]]] = np.int64
+    """An integer type that holds every field of a state. A narrow one makes the batch faster."""
 
     rules: Rules[State, Setup, Screen]
     setup: Setup = ()  # type: ignore[assignment]
@@ -123,6 +129,13 @@ class Game(Generic[State, Setup, Screen]):
         """A JSON value from which `read_start` gives `state` back."""
         fields: dict[str, Any] = state._asdict()  # type: ignore[attr-defined]
         return {name: list(v) if isinstance(v, tuple) else v for name, v in fields.items()}
+
+    def moves_at_least(self, numbers: NDArray[Any]) -> NDArray[Any]:
+        """For numbered states, a bound on the moves to a win that speeds up a search.
+
+        It must be 1 where a move wins, and no move may lower it by more than 1.
+        """
+        return np.ones_like(numbers)
 
     def state_grid(self) -> Grid | None:
         """Where each state lies on a map, if the game has one."""

@@ -1,9 +1,10 @@
-"""Two plain operations for rules, each with a faster twin in `compiled.intrinsics`."""
+"""Plain operations for rules, each with a faster twin in `compiled.intrinsics`."""
 
-from collections.abc import Sequence
-from typing import TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 Number = TypeVar("Number", bound=float)
+Item = TypeVar("Item")
 
 SCRATCH_BYTES = 128
 
@@ -11,9 +12,17 @@ SCRATCH_BYTES = 128
 def pick(values: Sequence[Number], place: int) -> Number:
     """`values[place]` for a tuple or bytes, and a place of 0 or more.
 
-    Compiled, it is one load. Plain indexing is a jump that the processor often mispredicts.
+    Compiled, it has no branch. Plain indexing is a jump that the processor often mispredicts.
     """
     return values[place]
+
+
+def each(function: Callable[..., Item], values: tuple[int, ...], *shared: Any) -> tuple[Item, ...]:
+    """A tuple of `function(place, value, *shared)`, with places counted from 1.
+
+    Numba has no other way to build a tuple whose length is not written out.
+    """
+    return tuple([function(place, value, *shared) for place, value in enumerate(values, 1)])
 
 
 def scratch() -> bytearray:

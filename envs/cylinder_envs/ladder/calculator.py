@@ -2,18 +2,23 @@
 
 from decimal import ROUND_HALF_UP, Context, Decimal
 
-from cylinder_envs.ladder.rules import TIERS, State, sowing_order
+from cylinder_envs.ladder.rules import State
 from cylinder_envs.support.errors import whole_number
 
 _EIGHT_DIGITS = Context(prec=8, rounding=ROUND_HALF_UP)
 _LARGEST_DIGIT = 9
+_TIERS = 4
 
 
 def display(state: State) -> str:
     """The X register: the speeds, a point and the coordinates, read as one number.
 
-    Leading and trailing zeros drop, and a speed above 9 carries into the digit on its left.
+    Leading and trailing zeros drop, and a speed above 9 carries into the digit on its left. A
+    state that the calculator has no room for keeps its zeros, and has hyphens if it needs them.
     """
+    if len(state.speeds) != _TIERS or max(state.coords) > _LARGEST_DIGIT:
+        joint = "-" if max(*state.speeds, *state.coords) > _LARGEST_DIGIT else ""
+        return ".".join(joint.join(map(str, part)) for part in (state.speeds, state.coords))
     x = Decimal(0)
     for digit in reversed((*state.speeds, *state.coords)):
         x = _EIGHT_DIGITS.add(_EIGHT_DIGITS.divide(x, 10), int(digit))
@@ -25,12 +30,14 @@ def display(state: State) -> str:
 
 
 def sown_tiers(state: State, key: int) -> list[int]:
-    return sowing_order(state.speeds[key - 1] if key else 0, key)
+    """The tier that gets each unit, in turn."""
+    hand = state.speeds[key - 1] if key else 0
+    return [(key + unit) % len(state.speeds) + 1 for unit in range(hand)]
 
 
 def overflow_stops(state: State, key: int) -> list[int]:
     """What each extra halt of the move shows: 9 - speed, whenever a unit takes a speed past 9."""
-    key = whole_number("key", key, 0, TIERS)
+    key = whole_number("key", key, 0, len(state.speeds))
     speeds = {tier: 0 if tier == key else speed for tier, speed in enumerate(state.speeds, 1)}
     stops = []
     for tier in sown_tiers(state, key):

@@ -6,17 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cylinder_envs.core.grid import Axis, Grid
-from cylinder_envs.ladder.rules import HATCH, RING, TIERS
 
 
-def _locate(fields: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    coords, tier, states = fields[:, TIERS:-1], fields[:, -1], np.arange(len(fields))
-    above = np.where(tier == TIERS, HATCH, coords[states, tier % TIERS])
-    return TIERS - tier, (above - coords[states, tier - 1]) % RING
+def ladder_grid(tiers: int, ring: int) -> Grid:
+    def locate(fields: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        coords, tier, states = fields[:, tiers:-1], fields[:, -1], np.arange(len(fields))
+        above = np.where(tier == tiers, ring, coords[states, tier % tiers])
+        return tiers - tier, (above - coords[states, tier - 1]) % ring
 
-
-GRID = Grid(
-    Axis("tier", range(TIERS, 0, -1)),
-    Axis("gap to the box above, or the hatch", range(RING)),
-    _locate,
-)
+    gaps = Axis("gap to the box above, or the hatch", range(ring))
+    return Grid(Axis("tier", range(tiers, 0, -1)), gaps, locate)

@@ -1,59 +1,84 @@
-"""A number for every state with a given speed sum, with no gaps.
+"""A number for every state, with no gaps.
 
-States are ordered by tier, then speeds, then coordinates. So the starts on tier 1 come first and
-the won states last.
+States are ordered by tier, then the sum of the speeds, then the speeds, then the coordinates. So
+the starts on tier 1 come first and the won states last.
 """
 
-from cylinder_envs.ladder.rules import RING, PerTier, Setup, State
+from cylinder_envs.core.primitives import each
+from cylinder_envs.ladder.rules import PerTier, Setup, State
 
-PLACINGS = RING**4
-"""The ways to place the four boxes."""
+_SPEED_BASE = 64  # speeds are worked out as the digits of one number
 
 
 def tier_size(setup: Setup) -> int:
-    return _shares_among_four(setup.speed_sum + 1) * PLACINGS
+    shares = 0
+    for speed_sum in setup.speed_sums:
+        shares += _shares(speed_sum, len(setup.tiers))
+    return shares * placings(setup)
+
+
+def placings(setup: Setup) -> int:
+    """The ways to place the boxes."""
+    return _power(len(setup.coords), len(setup.tiers))
 
 
 def number_of(setup: Setup, state: State) -> int:
-    c1, c2, c3, c4 = state.coords
-    placing = (((c1 - 1) * RING + c2 - 1) * RING + c3 - 1) * RING + c4 - 1
-    return (state.tier - 1) * tier_size(setup) + _rank(state.speeds) * PLACINGS + placing
+    number = _rank(setup, state.speeds)
+    for coord in state.coords:
+        number = number * len(setup.coords) + coord - 1
+    return (state.tier - 1) * tier_size(setup) + number
 
 
 def state_at(setup: Setup, number: int) -> State:
     tier, rest = divmod(number, tier_size(setup))
-    rank, placing = divmod(rest, PLACINGS)
-    coords = (
-        placing // RING**3 + 1,
-        placing // RING**2 % RING + 1,
-        placing // RING % RING + 1,
-        placing % RING + 1,
-    )
-    return State(_speeds_at(rank, setup.speed_sum), coords, tier + 1)
+    rank, placing = divmod(rest, placings(setup))
+    tiers = len(setup.tiers)
+    speeds = each(_digit, setup.tiers, _speeds_at(setup, rank), _SPEED_BASE, tiers, 0)
+    coords = each(_digit, setup.tiers, placing, len(setup.coords), tiers, 1)
+    return State(speeds, coords, tier + 1)
 
 
-def _rank(speeds: PerTier) -> int:
+def _rank(setup: Setup, speeds: PerTier) -> int:
     """The combinatorial number system, over the running sums from the top tier down."""
-    _, s2, s3, s4 = speeds
-    return _shares_among_four(s2 + s3 + s4) + _shares_among_three(s3 + s4) + s4
+    tiers, rank, above = len(speeds), 0, 0
+    for count in range(1, tiers):
+        above += speeds[tiers - count]
+        rank += _shares(above - 1, count + 1)
+    for speed_sum in setup.speed_sums:
+        rank += _shares(speed_sum, tiers) * (speed_sum < above + speeds[0])
+    return rank
 
 
-def _speeds_at(rank: int, speed_sum: int) -> PerTier:
-    top_three = top_two = 0
-    while _shares_among_four(top_three + 1) <= rank:
-        top_three += 1
-    rank -= _shares_among_four(top_three)
-    while _shares_among_three(top_two + 1) <= rank:
-        top_two += 1
-    top = rank - _shares_among_three(top_two)
-    return speed_sum - top_three, top_three - top_two, top_two - top, top
+def _speeds_at(setup: Setup, rank: int) -> int:
+    tiers, place = len(setup.tiers), 0
+    while _shares(setup.speed_sums[place], tiers) <= rank:
+        rank -= _shares(setup.speed_sums[place], tiers)
+        place += 1
+    left, digits = setup.speed_sums[place] + 0, 0  # adding 0 widens the byte
+    for count in range(tiers, 1, -1):
+        above = 0
+        while _shares(above, count) <= rank:
+            above += 1
+        rank -= _shares(above - 1, count)
+        left, digits = above, digits * _SPEED_BASE + left - above
+    return digits * _SPEED_BASE + left
 
 
-def _shares_among_four(units: int) -> int:
-    """The ways to share `units - 1` among four tiers."""
-    return units * (units + 1) * (units + 2) // 6
+def _shares(units: int, tiers: int) -> int:
+    """The ways to share the units among the tiers."""
+    ways = 1
+    for count in range(1, tiers):
+        ways = ways * (units + count) // count
+    return ways
 
 
-def _shares_among_three(units: int) -> int:
-    """The ways to share `units - 1` among three tiers."""
-    return units * (units + 1) // 2
+def _digit(tier: int, _: int, number: int, base: int, tiers: int, lowest: int) -> int:
+    return number // _power(base, tiers - tier) % base + lowest
+
+
+def _power(base: int, exponent: int) -> int:
+    """Unlike Numba's `**`, this folds to a constant."""
+    power = 1
+    for _ in range(exponent):
+        power *= base
+    return power

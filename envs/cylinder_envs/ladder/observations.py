@@ -3,27 +3,32 @@
 import numpy as np
 from gymnasium import spaces
 
-from cylinder_envs.core.primitives import pick
+from cylinder_envs.core.pixels import GREY, LEAST_SIDE, WHITE, fill, image_space
+from cylinder_envs.core.primitives import each
 from cylinder_envs.core.rules import Notes, Observer, Row
 from cylinder_envs.ladder import numbering
-from cylinder_envs.ladder.rules import HATCH, RING, ROOF, TIERS, Setup, State, wrapped
+from cylinder_envs.ladder.rules import Setup, State, run
 
-_GAP = bytes(range(RING)) * 2  # modulo RING, by look-up
-_PAIRS = 10  # among four boxes and the hatch
-_TIER_FEATURES = _PAIRS * RING
-_SPEED_FEATURES = _TIER_FEATURES + ROOF
+# In pixels. A tier is its box, over three lines for a bar as long as its speed.
+_BOX_HEIGHT, _BAR_LINES, _UNIT_WIDTH = 4, 3, 3
+_UNITS_IN_A_LINE = LEAST_SIDE // _UNIT_WIDTH
+_TIER_HEIGHT = _BOX_HEIGHT + _BAR_LINES
 
 
 def observer(kind: str, setup: Setup, forecast: bool) -> Observer[State, Setup, State]:
+    tiers, ring = len(setup.tiers), len(setup.coords)
     if kind == "features":
-        size = _SPEED_FEATURES + TIERS * (setup.speed_sum + 1)
+        gaps = tiers * (tiers + 1) // 2
+        size = gaps * ring + tiers + 1 + tiers * (setup.max_speed + 1)
         write = write_forecast if forecast else write_features
         return Observer(spaces.Box(0, 1, (size,), np.float32), write)
     if kind == "raw":
-        low = np.array([0] * TIERS + [1] * TIERS + [1])
-        high = np.array([setup.speed_sum] * TIERS + [RING] * TIERS + [ROOF])
+        low = np.array([0] * tiers + [1] * tiers + [1])
+        high = np.array([setup.max_speed] * tiers + [ring] * tiers + [tiers + 1])
         return Observer(spaces.Box(low, high, dtype=np.int8), write_raw)
-    return Observer(spaces.Discrete(ROOF * numbering.tier_size(setup)), write_index)
+    if kind == "pixels":
+        return Observer(image_space(_BOX_HEIGHT + tiers * _TIER_HEIGHT, 0), write_pixels)
+    return Observer(spaces.Discrete((tiers + 1) * numbering.tier_size(setup)), write_index)
 
 
 def write_features(setup: Setup, state: State, notes: Notes, row: Row) -> None:
@@ -31,40 +36,48 @@ def write_features(setup: Setup, state: State, notes: Notes, row: Row) -> None:
 
     Only gaps decide a meeting, and networks learn from them faster than from coordinates.
     """
-    (s1, s2, s3, s4), (c1, c2, c3, c4), tier = state
-    row[0 * RING + pick(_GAP, RING + c2 - c1)] = 1
-    row[1 * RING + pick(_GAP, RING + c3 - c1)] = 1
-    row[2 * RING + pick(_GAP, RING + c4 - c1)] = 1
-    row[3 * RING + HATCH - c1] = 1
-    row[4 * RING + pick(_GAP, RING + c3 - c2)] = 1
-    row[5 * RING + pick(_GAP, RING + c4 - c2)] = 1
-    row[6 * RING + HATCH - c2] = 1
-    row[7 * RING + pick(_GAP, RING + c4 - c3)] = 1
-    row[8 * RING + HATCH - c3] = 1
-    row[9 * RING + HATCH - c4] = 1
-    row[_TIER_FEATURES + tier - 1] = 1
-    width = setup.speed_sum + 1
-    row[_SPEED_FEATURES + s1] = 1
-    row[_SPEED_FEATURES + width + s2] = 1
-    row[_SPEED_FEATURES + 2 * width + s3] = 1
-    row[_SPEED_FEATURES + 3 * width + s4] = 1
+    tiers, ring = len(setup.tiers), len(setup.coords)
+    coords, first = (*state.coords, ring), 0
+    for lower in range(tiers):
+        for upper in range(lower + 1, tiers + 1):
+            gap = coords[upper] - coords[lower]
+            row[first + (gap + ring if gap < 0 else gap)] = 1
+            first += ring
+    row[first + state.tier - 1] = 1
+    first += tiers + 1
+    for speed in state.speeds:
+        row[first + speed] = 1
+        first += setup.max_speed + 1
 
 
 def write_forecast(setup: Setup, state: State, notes: Notes, row: Row) -> None:
     """The same, with each box where its present speed will take it.
 
-    That tells no more than the state does, but spares a network most of the sums modulo 9.
+    That tells no more than the state does, but spares a network most of the sums round the ring.
     """
-    (s1, s2, s3, s4), (c1, c2, c3, c4), tier = state
-    ahead = wrapped(c1 + s1), wrapped(c2 + s2), wrapped(c3 + s3), wrapped(c4 + s4)
-    write_features(setup, State(state.speeds, ahead, tier), notes, row)
+    ahead = each(run, state.coords, state.speeds, len(setup.coords))
+    write_features(setup, State(state.speeds, ahead, state.tier), notes, row)
 
 
 def write_raw(setup: Setup, state: State, notes: Notes, row: Row) -> None:
-    row[0], row[1], row[2], row[3] = state.speeds
-    row[4], row[5], row[6], row[7] = state.coords
-    row[8] = state.tier
+    for place, number in enumerate((*state.speeds, *state.coords, state.tier)):
+        row[place] = number
 
 
 def write_index(setup: Setup, state: State, notes: Notes, row: Row) -> None:
     row[0] = numbering.number_of(setup, state)
+
+
+def write_pixels(setup: Setup, state: State, notes: Notes, row: Row) -> None:
+    """The cylinder unrolled, with the hatch on top. The box that holds the climber is white."""
+    tiers, ring = len(setup.tiers), len(setup.coords)
+    width = LEAST_SIDE // ring
+    shade = WHITE if state.tier > tiers else GREY
+    fill(row, 0, (ring - 1) * width, _BOX_HEIGHT, width, shade)
+    for tier in range(tiers, 0, -1):
+        top = _BOX_HEIGHT + (tiers - tier) * _TIER_HEIGHT
+        shade = WHITE if tier == state.tier else GREY
+        fill(row, top, (state.coords[tier - 1] - 1) * width, _BOX_HEIGHT, width, shade)
+        for line in range(_BAR_LINES):
+            units = min(max(state.speeds[tier - 1] - line * _UNITS_IN_A_LINE, 0), _UNITS_IN_A_LINE)
+            fill(row, top + _BOX_HEIGHT + line, 0, 1, units * _UNIT_WIDTH, WHITE)

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cylinder_envs.ladder.rules import HATCH, RING, ROOF, TIERS
 from cylinder_envs.render import colours
 from cylinder_envs.render.canvas import Canvas, between
 from cylinder_envs.render.shapes import Point, square
 
+TIERS, ROOF, RING, HATCH = 4, 5, 9, 9
 WIDTH, HEIGHT = 640, 528
 _PITCH = 48
 _LEFT, _TOP = 70, 96

@@ -1,33 +1,34 @@
-"""The ladder's rules. Tiers, coordinates and keys are numbered as on the calculator.
+"""The ladder's rules, at any size. Tiers, coordinates and keys are numbered as on the calculator.
 
-Each rule is stated as a plain function and tabulated once. `move` then only looks answers up,
-because with random keys a branch or a division costs more than all the rest of a move.
+They are plain arithmetic with no tables, so that the compiler can play many envs in one
+instruction. `&` stands for `and` for the same reason.
 """
 
-from collections.abc import Callable
 from enum import IntEnum
-from itertools import product, starmap
 from typing import NamedTuple
 
-from cylinder_envs.core.primitives import pick
+from cylinder_envs.core.primitives import each, pick
 from cylinder_envs.core.rules import WON
 
-TIERS = 4
-ROOF = 5
-KEYS = 5
-RING = 9
-HATCH = 9
 MAX_SPEED_SUM = 36
 
-PerTier = tuple[int, int, int, int]
+PerTier = tuple[int, ...]
 
 
 class Setup(NamedTuple):
-    speed_sum: int
+    """The sizes are the lengths of tuples, which the compiler knows and so divides by cheaply."""
+
+    tiers: PerTier
+    coords: tuple[int, ...]
+    """Those of the ring. The hatch is at the last."""
+    speed_sums: bytes
+    """The sums that starts have, lowest first."""
+    max_speed: int
+    """The highest that observations have room for."""
 
 
 class State(NamedTuple):
-    """Each tier's box, lowest first, and the climber's tier: 5 once he is on the roof."""
+    """Each tier's box, lowest first, and the climber's tier. The roof is one above the top."""
 
     speeds: PerTier
     coords: PerTier
@@ -42,77 +43,53 @@ class Event(IntEnum):
     FELL_ONE = 4
     FELL_TWO = 5
     FELL_THREE = 6
+    FELL_FOUR = 7
+    FELL_FIVE = 8
 
 
-def is_accepted(hand: int, key: int) -> bool:
-    """Refusal: a key whose tier has no speed to take in hand does nothing at all."""
-    return key == 0 or hand > 0
+_STAYED, _CLIMBED, _REFUSED, _FELL_ONE = map(int, list(Event)[1:5])  # an enum is slow in Python
 
 
-def sowing_order(hand: int, key: int) -> list[int]:
-    """Sowing: the tier that gets each unit, from the next one up and round from 4 to 1."""
-    return [(key + unit) % TIERS + 1 for unit in range(hand)]
-
-
-def wrapped(place: int) -> int:
-    """Running: after coordinate 9 comes 1."""
-    return (place - 1) % RING + 1
-
-
-def destination(tier: int, lined_up: int) -> int:
-    """Meeting: the lowest other tier, up to the one just above, whose bit is in `lined_up`."""
-    in_reach = (other for other in range(1, tier + 2) if other != tier)
-    return next((other for other in in_reach if lined_up >> (other - 1) & 1), tier)
-
-
-def outcome(accepted: int, tier: int, reached: int) -> Event:
-    if not accepted:
-        return Event.REFUSED
-    if reached > tier:
-        return Event.WON if reached == ROOF else Event.CLIMBED
-    drops = {1: Event.FELL_ONE, 2: Event.FELL_TWO, 3: Event.FELL_THREE}
-    return drops.get(tier - reached, Event.STAYED)
-
-
-def _gain(hand: int, key: int, place: int) -> int:
-    """What tier `place + 1` gains by sowing, plus `hand`, so that a loss fits in a byte too."""
-    return sowing_order(hand, key).count(place + 1) + (0 if place + 1 == key else hand)
-
-
-def _table(rule: Callable[..., int], *sizes: int) -> bytes:
-    return bytes(starmap(rule, product(*map(range, sizes))))
-
-
-_ACCEPTED = _table(is_accepted, MAX_SPEED_SUM + 1, KEYS)
-_GAINS = _table(_gain, MAX_SPEED_SUM + 1, KEYS, TIERS)
-_WRAPPED = _table(wrapped, RING + MAX_SPEED_SUM + 1)
-_DESTINATIONS = _table(destination, ROOF, 1 << ROOF)
-_OUTCOMES = _table(outcome, 2, ROOF, ROOF + 1)
+def setup_of(tiers: int, ring: int, speed_sums: list[int], max_speed: int) -> Setup:
+    numbered = (tuple(range(1, count + 1)) for count in (tiers, ring))
+    return Setup(next(numbered), next(numbered), bytes(sorted(speed_sums)), max_speed)
 
 
 def move(setup: Setup, state: State, key: int) -> tuple[State, int]:
-    (s1, s2, s3, s4), (c1, c2, c3, c4), tier = state
-    hand = pick((0, s1, s2, s3, s4), key)
-    press = hand * KEYS + key
-    accepted = pick(_ACCEPTED, press)  # 1, or 0, which cancels the running and the meeting
+    tiers, ring = len(setup.tiers), len(setup.coords)
+    hand = pick((0, *state.speeds), key)
+    if (key != 0) & (hand == 0):
+        return state, _REFUSED
+    speeds = each(sown, state.speeds, key, hand, tiers)
+    coords = each(run, state.coords, speeds, ring)
+    tier = met(state.tier, (*coords, ring))
+    return State(speeds, coords, tier), outcome(state.tier, tier, tiers + 1)
 
-    s1 += pick(_GAINS, press * TIERS) - hand
-    s2 += pick(_GAINS, press * TIERS + 1) - hand
-    s3 += pick(_GAINS, press * TIERS + 2) - hand
-    s4 += pick(_GAINS, press * TIERS + 3) - hand
 
-    c1 = pick(_WRAPPED, c1 + s1 * accepted)
-    c2 = pick(_WRAPPED, c2 + s2 * accepted)
-    c3 = pick(_WRAPPED, c3 + s3 * accepted)
-    c4 = pick(_WRAPPED, c4 + s4 * accepted)
+def sown(tier: int, speed: int, key: int, hand: int, tiers: int) -> int:
+    """Sowing: the key's tier is emptied, and the hand is dealt round from the next tier up."""
+    served_later = (tiers + key - tier) % tiers
+    return (0 if tier == key else speed) + (hand + served_later) // tiers
 
-    here = pick((c1, c2, c3, c4), tier - 1)
-    lined_up = (here == c1) + 2 * (here == c2) + 4 * (here == c3) + 8 * (here == c4)
-    lined_up += 16 * (here == HATCH)
-    reached = pick(_DESTINATIONS, (tier << ROOF) + lined_up * accepted)
 
-    event = pick(_OUTCOMES, (accepted * ROOF + tier) * (ROOF + 1) + reached)
-    return State((s1, s2, s3, s4), (c1, c2, c3, c4), reached), event
+def run(tier: int, coord: int, speeds: PerTier, ring: int) -> int:
+    """Running: a box goes right by its speed, and after the last coordinate comes 1."""
+    return (coord + speeds[tier - 1] + (ring - 1)) % ring + 1
+
+
+def met(tier: int, coords: PerTier) -> int:
+    """Meeting: the lowest other tier, up to the one just above, that lines up with his own."""
+    here, reached = pick(coords, tier - 1), tier
+    for other in range(len(coords), 0, -1):
+        if (coords[other - 1] == here) & (other != tier) & (other - 1 <= tier):
+            reached = other
+    return reached
+
+
+def outcome(tier: int, reached: int, roof: int) -> int:
+    if reached > tier:
+        return WON if reached == roof else _CLIMBED
+    return _STAYED if reached == tier else _FELL_ONE + (tier - reached - 1)
 
 
 def screen(setup: Setup, state: State) -> State:
@@ -121,5 +98,8 @@ def screen(setup: Setup, state: State) -> State:
 
 
 def useful(setup: Setup, state: State) -> tuple[bool, ...]:
-    s1, s2, s3, s4 = state.speeds
-    return True, s1 > 0, s2 > 0, s3 > 0, s4 > 0
+    return (True, *each(_can_sow, state.speeds))
+
+
+def _can_sow(tier: int, speed: int) -> bool:
+    return speed > 0

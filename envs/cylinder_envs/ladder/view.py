@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from cylinder_envs.ladder.calculator import display, overflow_stops, sown_tiers
-from cylinder_envs.ladder.picture import Scene, paint
-from cylinder_envs.ladder.rules import HATCH, RING, ROOF, TIERS, Event, State
+from cylinder_envs.ladder.picture import HATCH, RING, ROOF, TIERS, Scene, paint
+from cylinder_envs.ladder.rules import Event, State
 from cylinder_envs.render.canvas import Canvas
 from cylinder_envs.render.view import Trajectory
 
@@ -22,6 +22,9 @@ _TWEEN_MS = 60
 
 
 class LadderView:
+    def __init__(self, ring: int) -> None:
+        self._ring = ring
+
     def screen(self, trail: Trajectory[State]) -> str:
         return self.text(trail)
 

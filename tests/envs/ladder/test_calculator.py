@@ -4,7 +4,9 @@ import gymnasium
 import pytest
 
 from cylinder_envs.ladder import State, display, overflow_stops
-from cylinder_envs.ladder.rules import Event, Setup, move
+from cylinder_envs.ladder.rules import Event, move, setup_of
+
+SETUP = setup_of(4, 9, [8], 8)
 
 
 def before(row):
@@ -18,7 +20,7 @@ def after(row):
 def test_all_recorded_moves_match_in_state_display_and_halts(recorded_moves):
     assert len(recorded_moves) == 600
     for row in recorded_moves:
-        reached, _ = move(Setup(sum(row.speeds)), before(row), row.key)
+        reached, _ = move(SETUP, before(row), row.key)
         assert (reached, reached.tier) == (after(row), row.y), row
         assert display(reached) == row.display, row
         assert overflow_stops(before(row), row.key) == row.overflow_stops, row
@@ -29,7 +31,7 @@ def test_each_recorded_kind_of_move_is_its_event(recorded_moves):
     events |= {"stay": Event.STAYED, "match": Event.STAYED}
     falls = {1: Event.FELL_ONE, 2: Event.FELL_TWO, 3: Event.FELL_THREE}
     for row in recorded_moves:
-        _, event = move(Setup(sum(row.speeds)), before(row), row.key)
+        _, event = move(SETUP, before(row), row.key)
         kind = row.case.split("-")[0]
         assert event == (falls[row.tier - row.next_tier] if kind == "fall" else events[kind]), row
 
