@@ -24,6 +24,8 @@ IMPORTS = "imports.json"
 STATISTICS = "vec_normalize"
 """The option that names an SB3 model's statistics. In a job it is a path among the files."""
 
+_CHANGE_NO_RESULT = ("runs_users_code", "run", "run_seed", "dial", "dial_value", "dial_env")
+
 Files = dict[str, bytes]
 """File contents by their relative POSIX paths."""
 
@@ -50,6 +52,11 @@ class Job:
     run: str = ""
     """Its name in the suite, if it is one of a row's own runs."""
     run_seed: int | None = None
+    dial: str = ""
+    """The option that the suite turns, if it turns one on this env."""
+    dial_value: Any = None
+    dial_env: str = ""
+    """The name that the envs at all the dial's values share."""
 
     @property
     def seed(self) -> int | None:
@@ -64,10 +71,15 @@ class Job:
     def key(self) -> str:
         """A folder name that changes with the settings, weights, modules and release."""
         fields = json.loads(self.to_json())
-        for name in ("runs_users_code", "run", "run_seed"):  # these change no result
+        for name in _CHANGE_NO_RESULT:
             del fields[name]
         digest = hashlib.sha256(json.dumps(fields).encode()).hexdigest()[:12]
         return f"{re.sub('[^A-Za-z0-9]+', '-', self.label).strip('-')[:60]}-{digest}"
+
+    @property
+    def training(self) -> str | None:
+        """Equal for jobs that would train the very same network, and None if it trains none."""
+        return json.dumps(self.config, sort_keys=True) if self.config else None
 
     def to_json(self) -> str:
         files = {name: hashlib.sha256(data).hexdigest() for name, data in self.files.items()}

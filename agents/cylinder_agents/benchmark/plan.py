@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from cylinder_agents.benchmark.job import STATISTICS, Job, pack_agent, pack_game
 from cylinder_agents.benchmark.own_runs import find_runs, training_seed
-from cylinder_agents.benchmark.suite import FORMAT, MAX_JOBS, AgentEntry, EnvEntry, Suite
+from cylinder_agents.benchmark.suite import FORMAT, MAX_JOBS, AgentEntry, Suite, SuiteEnv
 from cylinder_agents.core.task import MOVE_LIMIT, Task
 from cylinder_agents.learning.config import Config, load_config
 from cylinder_agents.learning.run import Run
@@ -58,13 +58,13 @@ def _plan(suite: Suite, folder: Path, trust: bool) -> Plan:
             if not entry.optional:
                 raise
             left_out[entry.label] = str(error)
-    order = [env.label for env in suite.envs]
+    order = [env.label for env in suite.expanded_envs]
     return Plan(suite.name, sorted(jobs, key=lambda job: order.index(job.env_name)), left_out)
 
 
 def _jobs_of_runs(suite: Suite, entry: AgentEntry, folder: Path, trust: bool) -> Iterator[Job]:
     runs, names = find_runs(entry.runs, folder), dict[str, str]()
-    if len(runs) * len(suite.envs) * len(suite.agents) > MAX_JOBS:
+    if len(runs) * len(suite.expanded_envs) * len(suite.agents) > MAX_JOBS:
         raise CylinderError(f"A suite is limited to {MAX_JOBS:,} envs x agents x runs.")
     for name, path in runs.items():
         alone = entry.model_copy(update={"agent": str(path), "runs": []})
@@ -104,6 +104,7 @@ def _jobs(suite: Suite, entry: AgentEntry, folder: Path, trust: bool) -> Iterato
             "episodes": entry.episodes or suite.episodes,
             "options": task.self_contained(scored),
             **pack_game(env.env),
+            **_dial_of(env),
         }
         runs_users_code = "game" in common or names_a_module(agent)
         if config:
@@ -119,6 +120,11 @@ def _jobs(suite: Suite, entry: AgentEntry, folder: Path, trust: bool) -> Iterato
             jobs = [_with_wrappers(Job(**common, **pack_agent(agent)), wrappers)]
         _require_same_game(entry.label, task, env.label, listed)
         yield from (replace(job, runs_users_code=runs_users_code) for job in jobs)
+
+
+def _dial_of(env: SuiteEnv) -> dict[str, Any]:
+    fields = {"dial": env.dial, "dial_value": env.dial_value, "dial_env": env.entry}
+    return fields if env.dial else {}
 
 
 def _with_wrappers(job: Job, wrappers: dict[str, Any]) -> Job:
@@ -152,11 +158,12 @@ def _located(agent: str, env: str, folder: Path) -> str:
 
 def _envs_of(
     suite: Suite, entry: AgentEntry, config: Config | None, folder: Path
-) -> list[EnvEntry]:
+) -> list[SuiteEnv]:
     """Those it names, or else the one it was trained on, or else all that it can play."""
-    by_label = {env.label: env for env in suite.envs}
     if entry.envs:
-        return [by_label[one_of("env of this suite", label, by_label)] for label in entry.envs]
+        labels = dict.fromkeys(n for env in suite.expanded_envs for n in (env.entry, env.label))
+        named = {one_of("env of this suite", label, labels) for label in entry.envs}
+        return [env for env in suite.expanded_envs if named & {env.entry, env.label}]
 
     def plays(env: str) -> bool:
         if entry.agent in BUILTINS:
@@ -167,7 +174,7 @@ def _envs_of(
         home = config or (Run.open(run).config if Run.is_at(run) else None)
         return home is None or home.env == short_id(env)
 
-    envs = [env for env in suite.envs if plays(env.env)]
+    envs = [env for env in suite.expanded_envs if plays(env.env)]
     if not envs:
         raise CylinderError(f"The agent {entry.label!r} plays none of the suite's envs.")
     return envs

@@ -4,7 +4,6 @@ import base64
 import csv
 import io
 import json
-import math
 import re
 from collections import defaultdict
 from dataclasses import asdict
@@ -12,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from cylinder_agents.benchmark.curves import learning_curves
+from cylinder_agents.benchmark.dials import dial_charts
 from cylinder_agents.benchmark.job import Job
+from cylinder_agents.benchmark.scale import RatioScale
 from cylinder_agents.benchmark.summary import HEADINGS, Row, cells, evaluations, names_of, summarise
 from cylinder_agents.benchmark.sweep import Sweep
 from cylinder_agents.learning.run import Metrics
@@ -26,6 +27,7 @@ _CSV_COLUMNS = [
     *("env", "env_id", "agent", "training_seed", "play", "method", "exact", "starts", "episodes"),
     *("win_rate", "timeout_rate", "mean_moves", "reference", "optimal_moves", "ratio"),
     *("optimal_move_share", "regret_per_move", "observes", "error", "run"),
+    *("dial", "dial_value", "dial_env"),
 ]
 
 
@@ -76,14 +78,7 @@ def _markdown(rows: list[Row], failures: list[tuple[Job, str]]) -> str:
 
 
 def _page(title: str, rows: list[Row], sweep: Sweep) -> str:
-    # One logarithmic scale for the whole page, in whole doublings.
-    ratios = [ratio for row in rows for ratio in row.ratios]
-    low, high = math.floor(math.log2(min([1, *ratios]))), math.ceil(math.log2(max([2, *ratios])))
-
-    def percent(ratio: float) -> float:
-        doublings = math.log2(min(max(ratio, 2**low), 2**high))
-        return round(4 + 92 * (doublings - low) / (high - low), 2)
-
+    scale = RatioScale.spanning(ratio for row in rows for ratio in row.ratios)
     by_env = defaultdict(list)
     for row in rows:
         by_env[row.env].append((row, dict(zip(HEADINGS, cells(row), strict=True))))
@@ -93,8 +88,9 @@ def _page(title: str, rows: list[Row], sweep: Sweep) -> str:
         by_env=by_env,
         curves=_curves(sweep),
         failures=sweep.failures,
-        ticks=[2.0**power for power in range(low, high + 1)],
-        percent=percent,
+        dials=dial_charts(rows, [job for job, _ in [*sweep.results, *sweep.failures]]),
+        ticks=scale.ticks,
+        percent=scale.percent,
     )
 
 
@@ -107,7 +103,11 @@ def _curves(sweep: Sweep) -> dict[str, dict[str, str]]:
             key = job.env_name, job.agent_name, result["evaluations"][0]["reference"]
             runs[key][label] = [Metrics.of(row) for row in result["curve"]]
     pictures: dict[str, dict[str, str]] = defaultdict(dict)
+    drawn = []
     for (env, agent, reference), seeds in runs.items():
+        if (agent, seeds) in drawn:  # one training, scored on several envs
+            continue
+        drawn.append((agent, seeds))
         picture = io.BytesIO()
         best = next(iter(seeds.values()))[-1].optimal_moves
         learning_curves(seeds, {reference: best}).savefig(picture, format="png")

@@ -29,6 +29,9 @@ class Row:
     ratios: list[float]
     runs: list[str | None]
     """The name of each, where the seeds are the user's own runs."""
+    dial: str | None
+    dial_value: Any
+    dial_env: str | None
 
 
 def names_of(job: Job) -> dict[str, Any]:
@@ -38,6 +41,9 @@ def names_of(job: Job) -> dict[str, Any]:
         "agent": job.agent_name,
         "training_seed": job.seed,
         "run": job.run or None,
+        "dial": job.dial or None,
+        "dial_value": job.dial_value,
+        "dial_env": job.dial_env or None,
     }
 
 
@@ -77,6 +83,9 @@ def _row(env: str, agent: str, play: str, scores: list[dict[str, Any]]) -> Row:
         seeds=[score["training_seed"] for score in scores],
         ratios=ratios,
         runs=[score["run"] for score in scores],
+        dial=scores[0]["dial"],
+        dial_value=scores[0]["dial_value"],
+        dial_env=scores[0]["dial_env"],
     )
 
 

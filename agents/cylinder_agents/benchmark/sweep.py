@@ -2,10 +2,11 @@
 
 import json
 import threading
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,15 +47,16 @@ def run_sweep(
     with reporting("write", out):
         (out / "jobs").mkdir(parents=True, exist_ok=True)
     pending = [job for job in jobs if _stored(out, job) is None or job.runs_users_code]
+    run = cluster.run if cluster else partial(_here, processes=processes)
     errors = {}
     if pending:
-        work = [_what_is_left(out, job) for job in pending]
-        outcomes = cluster.run(work, time_limit) if cluster else _here(work, time_limit, processes)
-        with closing(outcomes), progress.bar("Running jobs", len(pending)) as advance:
-            for place, outcome in outcomes:
-                errors[pending[place].key] = outcome.error
-                _store(out, pending[place], outcome)
-                advance(1)
+        with progress.bar("Running jobs", len(pending)) as advance:
+            for wave, work in _waves(out, jobs, pending):
+                with closing(run(work, time_limit)) as outcomes:
+                    for place, outcome in outcomes:
+                        errors[wave[place].key] = outcome.error
+                        _store(out, wave[place], outcome)
+                        advance(1)
     # A job that has just failed may have an older result.
     stored = [(job, None if errors.get(job.key) else _stored(out, job)) for job in jobs]
     return Sweep(
@@ -64,12 +66,38 @@ def run_sweep(
     )
 
 
-def _what_is_left(out: Path, job: Job) -> Job:
-    """A finished training is kept, even where its score must be taken again."""
-    run = out / "jobs" / job.key / RUN
-    if job.config and _stored(out, job) and (run / BEST).is_file():
-        return replace(job, config=None, **pack_agent(str(run)))
-    return job
+def _waves(
+    out: Path, jobs: Sequence[Job], pending: list[Job]
+) -> Iterator[tuple[list[Job], list[Job]]]:
+    """The jobs that can run together, each time with what is left to do of them.
+
+    A network is trained once, so the other jobs that need it wait for a later wave.
+    """
+    while pending:
+        runs, begun = _finished_runs(out, jobs), set[str]()
+        wave, work, waiting = [], [], []
+        for job in pending:
+            if job.training in begun:
+                waiting.append(job)
+                continue
+            wave.append(job)
+            if job.training in runs:
+                work.append(replace(job, config=None, **pack_agent(str(runs[job.training]))))
+            else:
+                work.append(job)
+                begun |= {job.training} if job.training else set()
+        yield wave, work
+        pending = waiting
+
+
+def _finished_runs(out: Path, jobs: Sequence[Job]) -> dict[str, Path]:
+    """The run folder of each training. It is kept even where its score must be taken again."""
+    return {
+        job.training: run
+        for job in jobs
+        if job.training and ((run := out / "jobs" / job.key / RUN) / BEST).is_file()
+        if _stored(out, job)
+    }
 
 
 def _here(
