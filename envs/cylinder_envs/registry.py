@@ -25,16 +25,26 @@ class _ScaledSpec(EnvSpec):
     the user had asked for a longer limit.
     """
 
+    _scaled_by: type[Game[Any]] | None
+
+    @classmethod
+    def of(cls, spec: EnvSpec, game: type[Game[Any]]) -> "_ScaledSpec":
+        given = {field.name: getattr(spec, field.name) for field in fields(spec) if field.init}
+        scaled = cls(**given)
+        scaled._scaled_by = game
+        return scaled
+
     @property
     def max_episode_steps(self) -> int | None:
-        options = sys._getframe(1).f_locals.get("env_spec_kwargs")
-        if options is None or self._usual_limit is None:
-            return self._usual_limit
-        return game_class(options["game"]).scaled_move_limit(self._usual_limit, options)
+        if self._scaled_by is None or self._limit is None:
+            return self._limit
+        options = sys._getframe(1).f_locals.get("env_spec_kwargs", self.kwargs)
+        return self._scaled_by.scaled_move_limit(self._limit, options)
 
     @max_episode_steps.setter
     def max_episode_steps(self, limit: int | None) -> None:
-        self._usual_limit = limit
+        """A limit that is assigned, or given to `dataclasses.replace`, is meant as it stands."""
+        self._limit, self._scaled_by = limit, None
 
 
 def register(name: str, game: type[Game[Any]], move_limit: int) -> None:
@@ -49,9 +59,7 @@ def register(name: str, game: type[Game[Any]], move_limit: int) -> None:
         kwargs={"game": f"{game.__module__}:{game.__qualname__}"},
     )
     if inspect.getattr_static(game, "scaled_move_limit") is not vars(Game)["scaled_move_limit"]:
-        spec = gymnasium.registry[env_id]
-        given = {field.name: getattr(spec, field.name) for field in fields(spec) if field.init}
-        gymnasium.registry[env_id] = _ScaledSpec(**given)
+        gymnasium.registry[env_id] = _ScaledSpec.of(gymnasium.registry[env_id], game)
 
 
 def env_specs() -> dict[str, EnvSpec]:

@@ -137,7 +137,7 @@ def test_infos_keep_their_keys_and_types(env_id):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"observation": "pixels"}, "'pixels'.*Valid: features, raw, index"),
+        ({"observation": "voxels"}, "'voxels'.*Valid: features, raw, index"),
         ({"reward": "spars"}, "'spars'. Did you mean 'sparse'"),
         ({"rewards": "sparse"}, "option 'rewards'. Did you mean 'reward'"),
     ],

@@ -66,10 +66,10 @@ def maze(
     layout = load_layout(file)
     if out and out.resolve() == Path(file).resolve():
         raise CylinderError(f"The drawing would replace {file} itself. Give --out another name.")
-    lines = drawing.draw(layout.cells)
+    lines = drawing.draw(layout.maze)
     if out and one_of("output type", out.suffix.lower(), [".png", ".txt"]) == ".png":
         with exclusive(out), replacing(out) as scratch:
-            picture.paint_map(layout.cells).image().save(scratch)
+            picture.paint_map(layout).image().save(scratch)
     elif out:
         with exclusive(out):
             write_text(out, "\n".join(lines) + "\n")
@@ -81,7 +81,7 @@ def maze(
         say(*lines, "")
         _print_maze_report(report)
     if report.starts_without_exit:
-        raise CylinderError(survey.no_way_out(layout.cells, report.starts_without_exit))
+        raise CylinderError(survey.no_way_out(layout, report.starts_without_exit))
 
 
 def start_text(start: Any) -> str:

@@ -7,7 +7,7 @@ from cylinder_agents.solvers.solution import solve
 from cylinder_envs.maze import survey
 from cylinder_envs.maze.layout import Layout
 from cylinder_envs.maze.rules import CELLS, Setup
-from cylinder_envs.maze.starts import LOWER_HALF, read_start_cells
+from cylinder_envs.maze.starts import read_start_cells
 from cylinder_envs.support.errors import CylinderError
 
 
@@ -33,16 +33,16 @@ class MazeReport:
     ceilings: list[Ceiling]
 
 
-def report_on(layout: Layout, start_cells: Any = LOWER_HALF) -> MazeReport:
+def report_on(layout: Layout, start_cells: Any = None) -> MazeReport:
     options = {"maze": layout.portable, "start_cells": start_cells}
-    starts = read_start_cells(start_cells)
+    starts = read_start_cells(start_cells, layout.side)
     passages = survey.passages(Setup(layout.cells))
     stuck = set(range(CELLS)) - survey.with_a_way_out(passages)
     return MazeReport(
         digits=layout.digits,
         maze=layout.portable,
-        exits=[{"cell": cell, "direction": way} for cell, way in survey.exits(layout.cells)],
-        one_way_walls=survey.one_way_walls(layout.cells),
+        exits=[{"cell": cell, "direction": way} for cell, way in survey.exits(layout)],
+        one_way_walls=survey.one_way_walls(layout),
         unreachable_cells=sorted(set(range(CELLS)) - survey.reachable(passages, starts)),
         cells_without_exit=sorted(stuck),
         starts_without_exit=sorted(stuck.intersection(starts)),

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 Number = TypeVar("Number", bound=float)
 Item = TypeVar("Item")
 
-SCRATCH_BYTES = 128
+SCRATCH_BYTES = 256
 
 
 def pick(values: Sequence[Number], place: int) -> Number:

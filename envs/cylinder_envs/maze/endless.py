@@ -9,10 +9,18 @@ from cylinder_envs.core.primitives import pick
 from cylinder_envs.core.rules import Observer, Row, Rules
 from cylinder_envs.maze import observations
 from cylinder_envs.maze.game import MazeFamily
-from cylinder_envs.maze.layout import Layout
-from cylinder_envs.maze.levels import MAX_LEVELS, MAX_LOOPS, TEST_LEVELS, Rows, layout_of, walls_at
+from cylinder_envs.maze.levels import (
+    MAX_LEVELS,
+    TEST_LEVELS,
+    Rows,
+    layout_of,
+    max_loops,
+    read_level,
+    unpacked,
+    walls_at,
+)
 from cylinder_envs.maze.notes import Aids
-from cylinder_envs.maze.rules import CELLS, SIDE, WALLS, Event, Screen, Setup, outcome, useful, walk
+from cylinder_envs.maze.rules import WALLS, Event, Screen, Setup, outcome, useful, walk
 from cylinder_envs.maze.starts import read_cell, read_fields
 from cylinder_envs.support.errors import CylinderError, quoted, whole_number
 
@@ -28,7 +36,8 @@ class LevelState(NamedTuple):
 
 def start_at(setup: Setup, number: int) -> LevelState:
     level, place = divmod(number, len(setup.start_cells))
-    return LevelState(pick(setup.start_cells, place), level, layout_of(level, setup.loops))
+    rows = layout_of(level, setup.loops, setup.columns)
+    return LevelState(pick(setup.start_cells, place), level, rows)
 
 
 def move(setup: Setup, state: LevelState, action: int) -> tuple[LevelState, Event]:
@@ -38,21 +47,21 @@ def move(setup: Setup, state: LevelState, action: int) -> tuple[LevelState, Even
 
 def screen(setup: Setup, state: LevelState) -> Screen:
     walls = walls_at(state.rows, state.cell) if state.cell >= 0 else 0
-    return Screen(walls, state.cell // SIDE, 0)
+    return Screen(walls, state.cell // len(state.rows), 0)
 
 
 def reveal_features(aids: Aids, state: LevelState, row: Row) -> None:
-    column = observations.feature_count(aids)
-    row[column + state.cell % SIDE] = 1
-    for cell in range(CELLS):
+    column, side = observations.feature_count(aids), len(state.rows)
+    row[column + state.cell % side] = 1
+    for cell in range(side * side):
         walls = walls_at(state.rows, cell)
         for action in range(len(WALLS)):
-            row[column + SIDE + cell * len(WALLS) + action] = (walls & WALLS[action]) != 0
+            row[column + side + cell * len(WALLS) + action] = (walls & WALLS[action]) != 0
 
 
 def reveal_raw(aids: Aids, state: LevelState, row: Row) -> None:
     row[0], row[1] = state.cell, state.level
-    for number in range(SIDE):
+    for number in range(len(state.rows)):
         row[2 + number] = state.rows[number]
 
 
@@ -67,7 +76,8 @@ class RandomMaze(MazeFamily[LevelState]):
     def __init__(self, *, levels: Any = DEFAULT_LEVELS, loops: int = 0, **options: Any) -> None:
         super().__init__(**options)
         self.levels = _read_levels(levels)
-        self.setup = self.setup._replace(loops=whole_number("loops", loops, 0, MAX_LOOPS))
+        loops = whole_number("loops", loops, 0, max_loops(self.side))
+        self.setup = self.setup._replace(loops=loops)
         per_level = len(self.setup.start_cells)
         self.starts = range(self.levels.start * per_level, self.levels.stop * per_level)
         self.is_held_out = self.levels == TEST_LEVELS
@@ -78,26 +88,28 @@ class RandomMaze(MazeFamily[LevelState]):
     def read_start(self, start: Any, luck: int = 0) -> LevelState:
         fields = read_fields(start, ["cell", "level"])
         level, place = divmod(self.starts[luck % len(self.starts)], len(self.setup.start_cells))
-        cell = read_cell("The start cell", fields.get("cell", self.setup.start_cells[place]))
-        level = whole_number("level", fields.get("level", level), TEST_LEVELS.start, MAX_LEVELS - 1)
-        return LevelState(cell, level, layout_of(level, self.setup.loops))
+        cell = fields.get("cell", self.setup.start_cells[place])
+        cell = read_cell("The start cell", cell, self.side**2 - 1)
+        level = read_level(fields.get("level", level))
+        return LevelState(cell, level, layout_of(level, self.setup.loops, self.setup.columns))
 
     def write_start(self, state: LevelState) -> Any:
         return {"level": state.level, "cell": state.cell}
 
     def cells_around(self, state: LevelState) -> bytes:
-        return Layout.of(bytes(walls_at(state.rows, cell) for cell in range(CELLS))).cells
+        return unpacked(state.rows).cells
 
     def _observer(self, kind: str) -> Observer[LevelState, Aids, Screen]:
         if not self.options["reveal"]:
             return observations.observer(kind, self._aids, reveal=False)
+        side = self.side
         if kind == "features":
-            size = observations.feature_count(self._aids) + SIDE + CELLS * len(WALLS)
+            size = observations.feature_count(self._aids) + side + side * side * len(WALLS)
             space = spaces.Box(0, 1, (size,), np.float32)
             plain = Observer(space, observations.write_features, reveal_features)
         elif kind == "raw":
-            low = np.array([-SIDE, TEST_LEVELS.start] + [0] * SIDE)
-            high = np.array([CELLS - 1, MAX_LEVELS] + [16**SIDE - 1] * SIDE)
+            low = np.array([-side, TEST_LEVELS.start] + [0] * side)
+            high = np.array([side * side - 1, MAX_LEVELS] + [16**side - 1] * side)
             plain = Observer(spaces.Box(low, high, dtype=np.int64), reveal=reveal_raw)
         else:
             raise CylinderError(

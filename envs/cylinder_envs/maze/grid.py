@@ -1,7 +1,7 @@
 """The maze's states by the cell that the player is in."""
 
 from cylinder_envs.core.grid import Axis, Grid
-from cylinder_envs.maze.rules import CELLS, DOWN, LEFT, RIGHT, SIDE, UP, WALLS
+from cylinder_envs.maze.rules import DOWN, LEFT, RIGHT, UP, WALLS
 
 _EDGES = {
     LEFT: (-0.5, -0.5, -0.5, 0.5),
@@ -11,13 +11,13 @@ _EDGES = {
 }
 
 
-def maze_grid(cells: bytes = b"") -> Grid:
+def maze_grid(side: int, cells: bytes) -> Grid:
     """With the walls of these cells, where the layout is always the same."""
     walls = [
-        (cell % SIDE + left, cell // SIDE + top, cell % SIDE + right, cell // SIDE + bottom)
-        for cell, value in enumerate(cells[:CELLS])
+        (cell % side + left, cell // side + top, cell % side + right, cell // side + bottom)
+        for cell, value in enumerate(cells[: side * side])
         for action, (left, top, right, bottom) in _EDGES.items()
         if value & WALLS[action]
     ]
-    axes = Axis("row", range(SIDE)), Axis("column", range(SIDE))
-    return Grid(*axes, lambda fields: divmod(fields[:, 0], SIDE), walls)
+    axes = Axis("row", range(side)), Axis("column", range(side))
+    return Grid(*axes, lambda fields: divmod(fields[:, 0], side), walls)

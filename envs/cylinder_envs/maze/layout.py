@@ -3,20 +3,22 @@
 import re
 from dataclasses import dataclass
 
-from cylinder_envs.maze.rules import CELLS, LAST_CELL, WALLED_IN
+from cylinder_envs.maze.rules import CELLS, SCREEN_ROWS, SIDE, WALLED_IN
 
-_PORTABLE = re.compile(rf"([0-9A-F]{{{CELLS}}})(?:\+([0-9A-F]{{1,{LAST_CELL + 1 - CELLS}}}))?")
+_CELLS_BEYOND = SCREEN_ROWS * SIDE - CELLS
+_PORTABLE = re.compile(rf"([0-9A-F]{{{CELLS}}})(?:\+([0-9A-F]{{1,{_CELLS_BEYOND}}}))?")
 
 
 @dataclass(frozen=True)
 class Layout:
     cells: bytes
-    """The value of every cell that the pointer can reach: the 81, then whatever lies after them."""
+    """The value of every cell that the pointer can reach: the maze's, then those after it."""
 
     @classmethod
-    def of(cls, values: bytes) -> "Layout":
+    def of(cls, values: bytes, side: int = SIDE) -> "Layout":
         """The layout that begins with `values`, fully walled where they run out."""
-        return cls(values[: LAST_CELL + 1].ljust(LAST_CELL + 1, bytes([WALLED_IN])))
+        reach = SCREEN_ROWS * side
+        return cls(values[:reach].ljust(reach, bytes([WALLED_IN])))
 
     @classmethod
     def from_portable(cls, text: str) -> "Layout | None":
@@ -26,14 +28,23 @@ class Layout:
         return cls.of(bytes(int(digit, 16) for digit in found[1] + (found[2] or "")))
 
     @property
+    def side(self) -> int:
+        return len(self.cells) // SCREEN_ROWS
+
+    @property
+    def maze(self) -> bytes:
+        """The values of the maze's own cells."""
+        return self.cells[: self.side**2]
+
+    @property
     def digits(self) -> str:
         """The 81 hex digits of the REM line."""
-        return _hex(self.cells[:CELLS])
+        return _hex(self.maze)
 
     @property
     def portable(self) -> str:
         """The digits, then `+` and the cells past 80 if any of those is not fully walled."""
-        beyond = _hex(self.cells[CELLS:]).rstrip("F")
+        beyond = _hex(self.cells[len(self.maze) :]).rstrip("F")
         return f"{self.digits}+{beyond}" if beyond else self.digits
 
 

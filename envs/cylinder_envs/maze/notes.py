@@ -8,20 +8,21 @@ chart if he keeps one.
 from typing import NamedTuple
 
 from cylinder_envs.core.rules import NO_ACTION, Notes
-from cylinder_envs.maze.chart import CHART_BYTES, mark
-from cylinder_envs.maze.rules import DOWN, STEPS, UP, Event, Screen, is_blocked
+from cylinder_envs.maze.chart import chart_size, mark
+from cylinder_envs.maze.rules import DOWN, UP, Columns, Event, Screen, is_blocked, steps
 
 # A frame's bytes. Row and action are stored plus one, so that zeros are an empty frame.
 WALLS_BYTE, ROW_BYTE, HOLDING_BYTE, ACTION_BYTE = range(4)
 FRAME_BYTES = 4
 
-_POSITIONS = 256  # more than there are cells, so reckoning modulo this never confuses two
+_POSITIONS = 256  # more than the cells in reach, so reckoning modulo this never confuses two
 _MOST_VISITS = 255
 
 
 class Aids(NamedTuple):
     """The observer's setup: what the player keeps and is shown. It holds no layout."""
 
+    columns: Columns
     checks_walls: bool
     has_treasure: bool
     history: int
@@ -31,7 +32,7 @@ class Aids(NamedTuple):
 
 
 def notes_size(aids: Aids) -> int:
-    return chart_byte(aids) + (CHART_BYTES if aids.shows_chart else 0)
+    return chart_byte(aids) + (chart_size(len(aids.columns)) if aids.shows_chart else 0)
 
 
 def chart_byte(aids: Aids) -> int:
@@ -51,8 +52,11 @@ def note(aids: Aids, screen: Screen, notes: Notes, action: int, event: int) -> i
 
 def visits_beyond(aids: Aids, notes: Notes, action: int) -> int:
     """How often the player has entered the cell next to him in this direction."""
-    here = _position_byte(aids)
-    return notes[here + 1 + (notes[here] + STEPS[action]) % _POSITIONS]
+    return notes[_position_byte(aids) + 1 + _position_beyond(aids, notes, action)]
+
+
+def _position_beyond(aids: Aids, notes: Notes, action: int) -> int:
+    return (notes[_position_byte(aids)] + steps(len(aids.columns))[action]) % _POSITIONS
 
 
 def _position_byte(aids: Aids) -> int:
@@ -68,9 +72,9 @@ def _count_visit(aids: Aids, screen: Screen, notes: Notes, action: int) -> bool:
             same_row and action in (UP, DOWN)
         ):
             return False
-        notes[here] = (notes[here] + STEPS[action]) % _POSITIONS
+        notes[here] = _position_beyond(aids, notes, action)
     if aids.shows_chart:
-        mark(notes, chart_byte(aids), screen.row, action, not same_row)
+        mark(notes, chart_byte(aids), len(aids.columns), screen.row, action, not same_row)
     if screen.holding != notes[HOLDING_BYTE]:  # the way out is a new search
         for position in range(_POSITIONS):
             notes[here + 1 + position] = 0

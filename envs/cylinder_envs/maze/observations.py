@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from cylinder_envs.core.game import PIXELS
+from cylinder_envs.core.pixels import image_space
 from cylinder_envs.core.rules import Notes, Observer, Row
 from cylinder_envs.maze.chart import leads_back, patch_beyond
 from cylinder_envs.maze.notes import (
@@ -19,12 +21,10 @@ from cylinder_envs.maze.notes import (
     notes_size,
     visits_beyond,
 )
+from cylinder_envs.maze.pixels import IMAGE_SIDE, write_pixels
 from cylinder_envs.maze.rules import (
-    CELLS,
     HELD,
-    LAST_CELL,
     SCREEN_ROWS,
-    SIDE,
     WALLED_IN,
     WALLS,
     Screen,
@@ -42,7 +42,6 @@ _VISIT_COUNTS = 5  # 0, 1, 2, 3, and 4 or more
 _CHART_FEATURES = 5
 _WALL_VALUES = WALLED_IN + 1
 _SCREENS = (SCREEN_ROWS + 1) * _WALL_VALUES
-_PLACES = LAST_CELL + 2  # the cells, and outside
 
 
 def observer(kind: str, aids: Aids, reveal: bool) -> Observer[Any, Aids, Screen]:
@@ -55,6 +54,8 @@ def observer(kind: str, aids: Aids, reveal: bool) -> Observer[Any, Aids, Screen]
     elif kind == "raw":
         low, high = np.array([[0, -1, 0], [WALLED_IN, SCREEN_ROWS - 1, 1]])[:, : 2 + has_treasure]
         plain = Observer(spaces.Box(low, high, dtype=np.int8), write_raw)
+    elif kind == PIXELS:
+        plain = Observer(image_space(IMAGE_SIDE, IMAGE_SIDE), write_pixels)
     else:
         plain = Observer(spaces.Discrete(_SCREENS * (1 + has_treasure)), write_index)
     return with_notes(kind, aids, plain)
@@ -100,15 +101,16 @@ def write_features(aids: Aids, screen: Screen, notes: Notes, row: Row) -> None:
 
 
 def _write_chart(aids: Aids, screen: Screen, notes: Notes, row: Row) -> None:
+    side = len(aids.columns)
     for action in range(len(WALLS)):
         if not is_blocked(aids.checks_walls, screen.walls, action):
-            size, on_top = patch_beyond(notes, chart_byte(aids), screen.row, action)
+            size, on_top = patch_beyond(notes, chart_byte(aids), side, screen.row, action)
             first = _first_chart_feature(aids) + action * _CHART_FEATURES
             row[first] = size > 0 and not on_top
             row[first + 1] = on_top > 0
-            row[first + 2] = on_top / SIDE
-            row[first + 3] = size / CELLS
-            row[first + 4] = leads_back(notes, chart_byte(aids), screen.row, action)
+            row[first + 2] = on_top / side
+            row[first + 3] = size / (side * side)
+            row[first + 4] = leads_back(notes, chart_byte(aids), side, screen.row, action)
 
 
 def write_raw(aids: Aids, screen: Screen, notes: Notes, row: Row) -> None:
@@ -122,26 +124,32 @@ def write_index(aids: Aids, screen: Screen, notes: Notes, row: Row) -> None:
 
 
 def _revealing(kind: str, aids: Aids) -> Observer[State, Aids, Screen]:
-    treasure_places = CELLS if aids.has_treasure else 0
+    side = len(aids.columns)
+    treasure_places = side * side if aids.has_treasure else 0
     if kind == "features":
-        size = feature_count(aids) + SIDE + treasure_places
+        size = feature_count(aids) + side + treasure_places
         return Observer(spaces.Box(0, 1, (size,), np.float32), write_features, reveal_features)
     if kind == "raw":
-        low, high = np.array([[-SIDE, HELD], [LAST_CELL, CELLS - 1]])
+        low, high = np.array([[-side, HELD], [SCREEN_ROWS * side - 1, side * side - 1]])
         return Observer(spaces.Box(low, high, dtype=np.int16), reveal=reveal_raw)
-    return Observer(spaces.Discrete(_PLACES * (treasure_places + 1)), reveal=reveal_index)
+    return Observer(spaces.Discrete(_places(aids) * (treasure_places + 1)), reveal=reveal_index)
 
 
 def reveal_features(aids: Aids, state: State, row: Row) -> None:
-    column = feature_count(aids)
-    row[column + state.cell % SIDE] = 1
+    column, side = feature_count(aids), len(aids.columns)
+    row[column + state.cell % side] = 1
     if state.treasure >= 0:
-        row[column + SIDE + state.treasure] = 1
+        row[column + side + state.treasure] = 1
 
 
 def reveal_raw(aids: Aids, state: State, row: Row) -> None:
     row[0], row[1] = state
 
 
+def _places(aids: Aids) -> int:
+    """The cells, and outside."""
+    return SCREEN_ROWS * len(aids.columns) + 1
+
+
 def reveal_index(aids: Aids, state: State, row: Row) -> None:
-    row[0] = (max(state.treasure, -1) + 1) * _PLACES + max(state.cell, -1) + 1
+    row[0] = (max(state.treasure, -1) + 1) * _places(aids) + max(state.cell, -1) + 1

@@ -4,31 +4,27 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from cylinder_envs.maze.rules import (
-    CELLS,
-    DIRECTIONS,
-    LEFT,
-    RIGHT,
-    SIDE,
-    STEPS,
-    WALLS,
-    Screen,
-)
+from cylinder_envs.maze.layout import Layout
+from cylinder_envs.maze.rules import DIRECTIONS, LEFT, RIGHT, WALLS, Screen, opposite, steps
 from cylinder_envs.render import colours
 from cylinder_envs.render.canvas import Canvas, between
 from cylinder_envs.render.shapes import Point, square
 
 WIDTH, HEIGHT = 720, 496
-_PITCH = 36
+_MAP_WIDTH = 324
+_USUAL_PITCH = 36
+_OVERHANG = 18
+"""How far arrows, and a player who is out, stand from the map."""
 _MAP = (360, 112)
 _SCREEN = (52, 116)
 _CHARACTER = 22
+_LINES = 9
 _HEADINGS = ((-1, 0), (0, 1), (0, -1), (1, 0))
 
 
 @dataclass(frozen=True)
 class Scene:
-    cells: bytes
+    layout: Layout
     path: Sequence[int]
     treasure: int
     """The cell it lies in; negative if there is none to draw."""
@@ -39,42 +35,60 @@ class Scene:
     """The cells that the player might be in, for all he knows."""
 
 
+@dataclass(frozen=True)
+class _Map:
+    """A layout in its place on the canvas. Every size fills the same square."""
+
+    layout: Layout
+    corner: Point
+
+    @property
+    def pitch(self) -> float:
+        return _MAP_WIDTH / self.layout.side
+
+    @property
+    def zoom(self) -> float:
+        """The scale of what stands in a cell."""
+        return min(self.pitch / _USUAL_PITCH, 1.5)
+
+    def centre(self, cell: int) -> Point:
+        (x, y), (row, column) = self.corner, divmod(cell, self.layout.side)
+        return x + (column + 0.5) * self.pitch, y + (row + 0.5) * self.pitch
+
+    def edge(self, cell: int, action: int, beyond: float = 0) -> Point:
+        return _towards(self.centre(cell), action, self.pitch / 2 + beyond)
+
+
 def paint(scene: Scene) -> Canvas:
-    canvas = Canvas(WIDTH, HEIGHT)
+    canvas, plan = Canvas(WIDTH, HEIGHT), _Map(scene.layout, _MAP)
+    middle = _MAP[0] + _MAP_WIDTH / 2
     canvas.heading("The ZX81 maze", len(scene.path) - 1)
     canvas.text((168, 64), "All that the player sees", 16, colours.MUTED)
-    canvas.text(
-        (_MAP[0] + SIDE * _PITCH / 2, 64), "The map, which he never sees", 16, colours.MUTED
-    )
+    canvas.text((middle, 64), "The map, which he never sees", 16, colours.MUTED)
     _television(canvas, scene)
-    _floor(canvas, _MAP)
-    for cell in sorted(cell for cell in scene.possible if cell < CELLS):
-        canvas.box(square(_centre(_MAP, cell), _PITCH / 2), colours.PALE_ORANGE)
-    _path(canvas, scene.path)
-    _walls(canvas, _MAP, scene.cells)
+    _floor(canvas, plan)
+    for cell in sorted(cell for cell in scene.possible if cell < len(scene.layout.maze)):
+        canvas.box(square(plan.centre(cell), plan.pitch / 2), colours.PALE_ORANGE)
+    _path(canvas, plan, scene.path)
+    _walls(canvas, plan)
     if scene.treasure >= 0:
-        _treasure(canvas, _centre(_MAP, scene.treasure), 10)
-    _player(canvas, scene)
-    legend = "purple arrows lead round the cylinder"
-    canvas.text((_MAP[0] + SIDE * _PITCH / 2, 451), legend, 13, colours.MUTED)
+        _treasure(canvas, plan.centre(scene.treasure), 10 * plan.zoom)
+    _player(canvas, plan, scene)
+    canvas.text((middle, 451), "purple arrows lead round the cylinder", 13, colours.MUTED)
     canvas.text((WIDTH / 2, HEIGHT - 18), scene.caption, 19)
     return canvas
 
 
-def paint_map(cells: bytes) -> Canvas:
+def paint_map(layout: Layout) -> Canvas:
     """The map alone, with each cell's number."""
     margin = 44
-    canvas = Canvas(SIDE * _PITCH + 2 * margin, SIDE * _PITCH + 2 * margin)
-    _floor(canvas, (margin, margin))
-    _walls(canvas, (margin, margin), cells)
-    for cell in range(CELLS):
-        canvas.text(_centre((margin, margin), cell), str(cell), 12, colours.MUTED)
+    canvas = Canvas(_MAP_WIDTH + 2 * margin, _MAP_WIDTH + 2 * margin)
+    plan = _Map(layout, (margin, margin))
+    _floor(canvas, plan)
+    _walls(canvas, plan)
+    for cell in range(len(layout.maze)):
+        canvas.text(plan.centre(cell), str(cell), 12, colours.MUTED)
     return canvas
-
-
-def _centre(corner: Point, cell: int) -> Point:
-    row, column = divmod(cell, SIDE)
-    return corner[0] + (column + 0.5) * _PITCH, corner[1] + (row + 0.5) * _PITCH
 
 
 def _towards(point: Point, action: int, distance: float) -> Point:
@@ -103,9 +117,11 @@ def _television(canvas: Canvas, scene: Scene) -> None:
         canvas.figure(middle, 50, colours.INK)
         if holding:
             _treasure(canvas, (middle[0] + 21, middle[1] + 8), 9)
-        # The picture has room for the maze's nine rows; deeper ones are given by number.
-        mark = (left + 10.2 * _CHARACTER, top + (min(row, SIDE - 1) + 0.5) * _CHARACTER)
-        canvas.text(mark, "+" if row < SIDE else f"+{row}", 30 if row < SIDE else 18)
+        # The picture has room for the maze's own rows; deeper ones are given by number.
+        rows = max(scene.layout.side, _LINES)
+        depth = (min(row, rows - 1) + 0.5) * _CHARACTER * _LINES / rows
+        mark = (left + 10.2 * _CHARACTER, top + depth)
+        canvas.text(mark, "+" if row < rows else f"+{row}", 30 if row < rows else 18)
     canvas.text((168, 362), "his cell's walls, and a + as deep as his row", 13, colours.MUTED)
     for action, direction in enumerate(DIRECTIONS):
         x = 31 + 70 * action
@@ -113,60 +129,60 @@ def _television(canvas: Canvas, scene: Scene) -> None:
         canvas.text((x + 32, 431), direction, 13, colours.MUTED)
 
 
-def _floor(canvas: Canvas, corner: Point) -> None:
-    x, y = corner
-    canvas.box((x, y, x + SIDE * _PITCH, y + SIDE * _PITCH), colours.PANEL)
+def _floor(canvas: Canvas, plan: _Map) -> None:
+    x, y = plan.corner
+    canvas.box((x, y, x + _MAP_WIDTH, y + _MAP_WIDTH), colours.PANEL)
 
 
-def _walls(canvas: Canvas, corner: Point, cells: bytes) -> None:
-    for cell in range(CELLS):
+def _walls(canvas: Canvas, plan: _Map) -> None:
+    for cell, walls in enumerate(plan.layout.maze):
         for action, wall in enumerate(WALLS):
-            edge = _towards(_centre(corner, cell), action, _PITCH / 2)
-            if cells[cell] & wall:
-                dy, dx = (abs(part) * _PITCH / 2 for part in _HEADINGS[action])
-                canvas.line(
-                    (edge[0] - dx, edge[1] - dy), (edge[0] + dx, edge[1] + dy), colours.INK, 3
-                )
-    for cell in range(CELLS):
+            if walls & wall:
+                x, y = plan.edge(cell, action)
+                dy, dx = (abs(part) * plan.pitch / 2 for part in _HEADINGS[action])
+                canvas.line((x - dx, y - dy), (x + dx, y + dy), colours.INK, 3)
+    for cell, walls in enumerate(plan.layout.maze):
         for action, wall in enumerate(WALLS):
-            if not cells[cell] & wall:
-                _opening(canvas, _centre(corner, cell), cells, cell, action)
+            if not walls & wall:
+                _opening(canvas, plan, cell, action)
 
 
-def _opening(canvas: Canvas, centre: Point, cells: bytes, cell: int, action: int) -> None:
+def _opening(canvas: Canvas, plan: _Map, cell: int, action: int) -> None:
     """Mark an exit, a way round the cylinder, or a wall that is open from this side only."""
-    beyond = cell + STEPS[action]
-    near, far = (_towards(centre, action, _PITCH * share) for share in (0.5, 1))
+    side = plan.layout.side
+    beyond = cell + steps(side)[action]
+    near, far = plan.edge(cell, action), plan.edge(cell, action, _OVERHANG)
     if beyond < 0:
         canvas.arrow(near, far, colours.GREEN, 3)
         canvas.text((far[0], far[1] - 10), "exit", 14, colours.GREEN)
-    elif action in (LEFT, RIGHT) and beyond // SIDE != cell // SIDE:
+    elif action in (LEFT, RIGHT) and beyond // side != cell // side:
         canvas.arrow(near, far, colours.PURPLE, 3)
-    elif cells[beyond] & WALLS[STEPS.index(-STEPS[action])]:
-        canvas.arrow(between(centre, near, 0.5), between(near, far, 0.5), colours.VERMILION)
+    elif plan.layout.cells[beyond] & WALLS[opposite(action)]:
+        inside = between(plan.centre(cell), near, 0.5)
+        canvas.arrow(inside, between(near, far, 0.5), colours.VERMILION)
 
 
-def _path(canvas: Canvas, path: Sequence[int]) -> None:
+def _path(canvas: Canvas, plan: _Map, path: Sequence[int]) -> None:
     for before, after in pairwise(path):
         if before == after:
             continue
         # Each cell draws its half of the step, so a step round the cylinder leaves at both edges.
         for cell, step in ((before, after - before), (after, before - after)):
-            if 0 <= cell < CELLS:
-                centre = _centre(_MAP, cell)
-                canvas.line(centre, _towards(centre, STEPS.index(step), _PITCH / 2), colours.SKY, 7)
-    canvas.disc(_centre(_MAP, path[0]), 8, colours.BLUE)
+            if 0 <= cell < len(plan.layout.maze):
+                edge = plan.edge(cell, steps(plan.layout.side).index(step))
+                canvas.line(plan.centre(cell), edge, colours.SKY, 7 * plan.zoom)
+    canvas.disc(plan.centre(path[0]), 8 * plan.zoom, colours.BLUE)
 
 
-def _player(canvas: Canvas, scene: Scene) -> None:
-    cell = scene.path[-1]
+def _player(canvas: Canvas, plan: _Map, scene: Scene) -> None:
+    cell, side = scene.path[-1], scene.layout.side
     if cell < 0 and scene.action is not None:
-        centre = _towards(_centre(_MAP, scene.path[-2]), scene.action, _PITCH)
-        canvas.box(square(centre, _PITCH / 2 - 2), colours.PAPER)  # he takes the exit sign's place
+        centre = plan.edge(scene.path[-2], scene.action, _OVERHANG)
+        canvas.box(square(centre, _OVERHANG - 2), colours.PAPER)  # he takes the exit sign's place
     else:
-        centre = _centre(_MAP, min(cell, CELLS + cell % SIDE))
-        canvas.disc(centre, 15, colours.WHITE)
-    canvas.figure(centre, 24, colours.VERMILION, cheering=cell < 0)
+        centre = plan.centre(min(cell, side * side + cell % side))
+        canvas.disc(centre, 15 * plan.zoom, colours.WHITE)
+    canvas.figure(centre, 24 * plan.zoom, colours.VERMILION, cheering=cell < 0)
 
 
 def _treasure(canvas: Canvas, centre: Point, size: float) -> None:

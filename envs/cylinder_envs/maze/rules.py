@@ -8,15 +8,21 @@ from cylinder_envs.core.rules import WON
 
 SIDE = 9
 CELLS = SIDE * SIDE
+"""The original's size, which is that of every maze file."""
+MIN_SIDE, MAX_SIDE = 3, 15
+"""A cell's number must fit in a byte, and a row's walls in one integer."""
 SCREEN_ROWS = 22
-LAST_CELL = SCREEN_ROWS * SIDE - 1
-"""Below this the depth mark would leave the screen, so the pointer stops."""
+"""Below these the depth mark would leave the screen, so the pointer stops."""
+
+Columns = tuple[None, ...]
+"""The side, as a tuple's length. The compiler knows that length, and divides by a constant far
+faster than by a variable. The items are None because those cost nothing to pass."""
+COLUMNS = (None,) * SIDE
 
 LEFT, DOWN, UP, RIGHT = range(4)
 """The actions."""
 KEYS = ("5", "6", "7", "8")
 DIRECTIONS = ("left", "down", "up", "right")
-STEPS = (-1, SIDE, -SIDE, 1)
 WALLS = bytes([4, 1, 8, 2])
 """The bit of a cell's value that walls off each direction."""
 WALLED_IN = 15
@@ -27,13 +33,14 @@ HELD = -2
 
 class Setup(NamedTuple):
     cells: bytes = b""
-    """The value of every cell up to LAST_CELL."""
+    """The value of every cell in the SCREEN_ROWS."""
     start_cells: bytes = b""
     treasure_cells: bytes = b""
     """Where the treasure lies for each of `start_cells`. Empty if there is none."""
     checks_walls: bool = True
     loops: int = 0
     """How many a generated layout has."""
+    columns: Columns = COLUMNS
 
 
 class State(NamedTuple):
@@ -75,11 +82,16 @@ def move(setup: Setup, state: State, action: int) -> tuple[State, Event]:
 
 
 def walk(setup: Setup, cell: int, walls: int, action: int) -> int:
-    """Where a key leads. Nothing is clamped: left from column 0 is column 8 of the row above."""
-    reached = cell + pick(STEPS, action)
-    return (
-        cell if is_blocked(setup.checks_walls, walls, action) | (reached > LAST_CELL) else reached
-    )
+    """Where a key leads. Nothing is clamped: left from column 0 is the end of the row above."""
+    side = len(setup.columns)
+    reached = cell + pick(steps(side), action)
+    is_off_screen = reached >= SCREEN_ROWS * side
+    return cell if is_blocked(setup.checks_walls, walls, action) | is_off_screen else reached
+
+
+def steps(side: int) -> tuple[int, int, int, int]:
+    """What each action adds to the cell."""
+    return -1, side, -side, 1
 
 
 def opposite(action: int) -> int:
@@ -98,7 +110,7 @@ def outcome(cell: int, reached: int) -> Event:
 
 def screen(setup: Setup, state: State) -> Screen:
     walls = pick(setup.cells, state.cell) if state.cell >= 0 else 0
-    return Screen(walls, state.cell // SIDE, 1 if state.treasure == HELD else 0)
+    return Screen(walls, state.cell // len(setup.columns), 1 if state.treasure == HELD else 0)
 
 
 def useful(setup: Setup, screen: Screen) -> tuple[bool, ...]:

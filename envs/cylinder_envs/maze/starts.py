@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from cylinder_envs.maze.rules import CELLS
 from cylinder_envs.support.errors import CylinderError, one_of, quoted, whole_number
 
-LOWER_HALF = range(45, CELLS)
+
+def lower_half(side: int) -> bytes:
+    """The cells below the middle. A row that the middle runs through is not among them."""
+    return bytes(range((side + 1) // 2 * side, side * side))
 
 
-def read_cell(what: str, cell: Any, last: int = CELLS - 1) -> int:
+def read_cell(what: str, cell: Any, last: int) -> int:
     if isinstance(cell, str) and cell.strip().isdecimal() and len(cell) < 20:
         cell = int(cell)
     return whole_number(what, cell, 0, last)
@@ -26,12 +28,15 @@ def read_fields(start: Any, names: Sequence[str]) -> Mapping[str, Any]:
     return start
 
 
-def read_start_cells(cells: Any) -> bytes:
+def read_start_cells(cells: Any, side: int) -> bytes:
+    if cells is None:
+        return lower_half(side)
+    last = side * side - 1
     if isinstance(cells, str) or not isinstance(cells, Iterable):
         raise CylinderError(
-            f"start_cells must be a list of cells from 0 to {CELLS - 1}, not {quoted(cells)}."
+            f"start_cells must be a list of cells from 0 to {last}, not {quoted(cells)}."
         )
-    chosen = bytes(sorted({read_cell("Each of start_cells", cell) for cell in cells}))
+    chosen = bytes(sorted({read_cell("Each of start_cells", cell, last) for cell in cells}))
     if not chosen:
-        raise CylinderError(f"start_cells is empty. List at least one cell from 0 to {CELLS - 1}.")
+        raise CylinderError(f"start_cells is empty. List at least one cell from 0 to {last}.")
     return chosen

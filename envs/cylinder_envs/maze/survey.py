@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from cylinder_envs.maze.rules import CELLS, DIRECTIONS, LAST_CELL, SIDE, STEPS, WALLS, Setup, walk
+from cylinder_envs.maze.layout import Layout
+from cylinder_envs.maze.rules import DIRECTIONS, WALLS, Setup, opposite, steps, walk
 
 OUTSIDE = -1
 
@@ -13,7 +14,7 @@ Passages = Mapping[int, list[int]]
 
 def passages(setup: Setup) -> Passages:
     return {
-        cell: [max(walk(setup, cell, walls, action), OUTSIDE) for action in range(len(STEPS))]
+        cell: [max(walk(setup, cell, walls, action), OUTSIDE) for action in range(len(WALLS))]
         for cell, walls in enumerate(setup.cells)
     }
 
@@ -36,39 +37,39 @@ def with_a_way_out(ways: Passages) -> set[int]:
     return reachable(backwards, [OUTSIDE]) - {OUTSIDE}
 
 
-def dead_ends(cells: bytes) -> list[int]:
-    return [cell for cell in range(CELLS) if cells[cell].bit_count() == 3]
+def dead_ends(layout: Layout) -> list[int]:
+    return [cell for cell, walls in enumerate(layout.maze) if walls.bit_count() == 3]
 
 
-def exits(cells: bytes) -> list[tuple[int, str]]:
+def exits(layout: Layout) -> list[tuple[int, str]]:
     """Each opening to the outside, as a cell and a direction."""
-    return [(cell, DIRECTIONS[action]) for cell, action, to in _openings(cells) if to < 0]
+    return [(cell, DIRECTIONS[action]) for cell, action, to in _openings(layout) if to < 0]
 
 
-def one_way_walls(cells: bytes) -> list[tuple[int, int]]:
+def one_way_walls(layout: Layout) -> list[tuple[int, int]]:
     """The pairs of cells where the first is open to the second, which has a wall there."""
     return [
         (cell, to)
-        for cell, action, to in _openings(cells)
-        if 0 <= to <= LAST_CELL and cells[to] & WALLS[STEPS.index(-STEPS[action])]
+        for cell, action, to in _openings(layout)
+        if 0 <= to < len(layout.cells) and layout.cells[to] & WALLS[opposite(action)]
     ]
 
 
-def no_way_out(cells: bytes, stuck: list[int]) -> str:
+def no_way_out(layout: Layout, stuck: list[int]) -> str:
     """Says which starts cannot be won, and why."""
-    row, column = divmod(stuck[0], SIDE)
+    row, column = divmod(stuck[0], layout.side)
     others = f", nor from {len(stuck) - 1} more start cells" if len(stuck) > 1 else ""
-    cause = "walls shut it off from every exit" if exits(cells) else "the top row has no opening"
+    cause = "walls shut it off from every exit" if exits(layout) else "the top row has no opening"
     return (
         f"There is no way out from cell {stuck[0]} (row {row}, column {column}, counting from 0)"
         f"{others}: {cause}. Mend the maze, or choose other cells with start_cells."
     )
 
 
-def _openings(cells: bytes) -> list[tuple[int, int, int]]:
+def _openings(layout: Layout) -> list[tuple[int, int, int]]:
     return [
         (cell, action, cell + step)
-        for cell in range(CELLS)
-        for action, step in enumerate(STEPS)
-        if not cells[cell] & WALLS[action]
+        for cell, walls in enumerate(layout.maze)
+        for action, step in enumerate(steps(layout.side))
+        if not walls & WALLS[action]
     ]

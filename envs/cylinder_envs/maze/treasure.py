@@ -20,7 +20,8 @@ class TreasureMaze(Maze):
         if fields.get("treasure") in ("held", HELD):
             return State(cell, HELD)
         places = self._hiding_places(cell)
-        treasure = read_cell("The treasure", fields.get("treasure", places[luck % len(places)]))
+        treasure = fields.get("treasure", places[luck % len(places)])
+        treasure = read_cell("The treasure", treasure, self.side**2 - 1)
         if treasure not in places:
             raise CylinderError(
                 f"The treasure cannot lie in cell {quoted(treasure)}. From start {cell} it can be "
@@ -35,14 +36,17 @@ class TreasureMaze(Maze):
         }
 
     def _furnish(self, setup: Setup) -> Setup:
-        pairs = [(cell, place) for cell in setup.start_cells for place in self._hiding_places(cell)]
+        starts = list(setup.start_cells)
+        if len(ends := survey.dead_ends(self.layout)) == 1:  # as in a small maze with no fork
+            starts = [cell for cell in starts if cell not in ends] or starts
+        pairs = [(cell, place) for cell in starts for place in self._hiding_places(cell)]
         cells, places = zip(*pairs, strict=True)
         return setup._replace(start_cells=bytes(cells), treasure_cells=bytes(places))
 
     def _hiding_places(self, start: int) -> list[int]:
         """The other dead ends that can be entered from `start` and then left for an exit."""
         usable = (survey.reachable(self._passages, [start]) & self._escapable) - {start}
-        places = [cell for cell in survey.dead_ends(self.layout.cells) if cell in usable]
+        places = [cell for cell in survey.dead_ends(self.layout) if cell in usable]
         if not places:
             raise CylinderError(
                 f"The treasure has nowhere to lie: from start {start}, no other cell with three "

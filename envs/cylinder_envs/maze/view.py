@@ -5,7 +5,8 @@ from itertools import zip_longest
 from typing import Any
 
 from cylinder_envs.maze import drawing, picture
-from cylinder_envs.maze.rules import CELLS, DIRECTIONS, KEYS, SIDE, STEPS, WALLS, Event, Screen
+from cylinder_envs.maze.layout import Layout
+from cylinder_envs.maze.rules import DIRECTIONS, KEYS, WALLS, Event, Screen, steps
 from cylinder_envs.render.canvas import Canvas
 from cylinder_envs.render.view import Trajectory
 
@@ -24,14 +25,15 @@ class MazeView:
         marks = {earlier.cell: "." for earlier in trail.states}
         marks |= {getattr(state, "treasure", -1): "$", state.cell: "@"}
         shown = screen_text(self._screen_of(trail.state), len(trail.actions))
-        rows = zip_longest(shown, drawing.draw(self._cells_around(state), marks), fillvalue="")
+        drawn = drawing.draw(self._layout_around(state).maze, marks)
+        rows = zip_longest(shown, drawn, fillvalue="")
         lines = [f"{left:<24}{right}".rstrip() for left, right in rows]
         return "\n".join([*lines, f"Moves {len(trail.actions)}. {self._caption(trail)}"])
 
     def picture(self, trail: Trajectory[Any], possible: Sequence[Any] = ()) -> Canvas:
         return picture.paint(
             picture.Scene(
-                cells=self._cells_around(trail.state),
+                layout=self._layout_around(trail.state),
                 path=[state.cell for state in trail.states],
                 treasure=getattr(trail.state, "treasure", -1),
                 screen=self._screen_of(trail.state),
@@ -43,7 +45,7 @@ class MazeView:
 
     def animate(self, trail: Trajectory[Any]) -> Iterator[tuple[Canvas, int]]:
         is_notable = not trail.events or trail.events[-1] in (Event.WON, Event.FOUND_TREASURE)
-        yield self.picture(trail), 2500 if is_notable else 1200 if _wrapped(trail) else 400
+        yield self.picture(trail), 2500 if is_notable else 1200 if self._wrapped(trail) else 400
 
     def _caption(self, trail: Trajectory[Any]) -> str:
         wants_treasure = getattr(trail.state, "treasure", -1) >= 0
@@ -51,20 +53,31 @@ class MazeView:
             goal = "Find the hidden treasure, then" if wants_treasure else "Find"
             return f"{goal} the exit at the top, seeing one cell at a time."
         action, event, cell = trail.actions[-1], trail.events[-1], trail.state.cell
+        side = self._layout_around(trail.state).side
         pressed = f"Key {KEYS[action]}, {DIRECTIONS[action]}"
         if event == Event.WON:
             return f"{pressed}: out of the maze!"
         if event == Event.FOUND_TREASURE:
             return f"{pressed}: the treasure! Now the exit is open."
         if event == Event.BLOCKED:
-            is_shut = wants_treasure and cell + STEPS[action] < 0
+            is_shut = wants_treasure and cell + steps(side)[action] < 0
             is_shut = is_shut and not self._screen_of(trail.state).walls & WALLS[action]
             return (
                 f"{pressed}: {'the exit is shut without the treasure' if is_shut else 'blocked'}."
             )
-        if cell >= CELLS:
+        if cell >= side * side:
             return f"{pressed}: below the maze, in the program's own bytes."
-        return f"{pressed}: round the back of the cylinder." if _wrapped(trail) else f"{pressed}."
+        if self._wrapped(trail):
+            return f"{pressed}: round the back of the cylinder."
+        return f"{pressed}."
+
+    def _layout_around(self, state: Any) -> Layout:
+        return Layout(self._cells_around(state))
+
+    def _wrapped(self, trail: Trajectory[Any]) -> bool:
+        before, after = trail.states[-2:]
+        changed_row = self._screen_of(before).row != self._screen_of(after).row
+        return changed_row and bool(abs(after.cell - before.cell) == 1)
 
 
 def screen_text(screen: Screen, moves: int) -> list[str]:
@@ -80,11 +93,6 @@ def screen_text(screen: Screen, moves: int) -> list[str]:
     lines = [tile(True) + tile(up) + tile(True)] * 3
     lines += [tile(left) + part + tile(right) for part in figure]
     lines += [tile(True) + tile(down) + tile(True)] * 3
-    lines += [""] * (screen.row + 1 - SIDE)
+    lines += [""] * (screen.row + 1 - len(lines))
     lines[screen.row] = f"{lines[screen.row]:<20}+"
     return lines
-
-
-def _wrapped(trail: Trajectory[Any]) -> bool:
-    before, after = trail.states[-2].cell, trail.state.cell
-    return bool(abs(after - before) == 1 and after // SIDE != before // SIDE)

@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cylinder_envs import CylinderError
-from cylinder_envs.maze.levels import MAX_LEVELS, MAX_LOOPS, is_test_layout, layout_of
+from cylinder_envs.maze.levels import MAX_LEVELS, is_test_layout, layout_of, max_loops
+
+MAX_LOOPS = max_loops(9)
 
 
 def dealt(count, **options):
