@@ -1,19 +1,21 @@
-"""Paints the unrolled cylinder above the calculator."""
+"""Paints the unrolled cylinder above its keys, which at its own size are the calculator's."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cylinder_envs.render import colours
 from cylinder_envs.render.canvas import Canvas, between
 from cylinder_envs.render.shapes import Point, square
 
-TIERS, ROOF, RING, HATCH = 4, 5, 9, 9
-WIDTH, HEIGHT = 640, 528
-_PITCH = 48
-_LEFT, _TOP = 70, 96
-_RIGHT, _BOTTOM = _LEFT + RING * _PITCH, _TOP + TIERS * _PITCH
-_PIPS_LEFT, _PIPS_PER_ROW = _RIGHT + 48, 9
+_CALCULATOR_SIZE = 4, 9
+_PITCH, _TOP = 48, 96
+_LEAST_WIDTH = 640  # for the captions
+_LABELS_WIDTH, _SPEEDS_WIDTH = 70, 138
+_CALCULATOR_HEIGHT, _KEYPAD_HEIGHT = 240, 214  # all that is below the cylinder
+_PIPS_PER_ROW = 9
+_KEY_PITCH, _KEY_WIDTH, _KEY_HEIGHT = 66, 58, 32
 
 # A digit's seven bars, on a grid one wide and two high, and the bars that each character lights.
 _BARS = {
@@ -25,6 +27,55 @@ _LIT = {
     "6": "acdefg", "7": "abc", "8": "abcdefg", "9": "abcdfg", "-": "g", " ": "",
 }  # fmt: skip
 _DIGIT_PITCH = 30
+
+
+class Size(NamedTuple):
+    """A ladder's size, and where that puts things in its picture."""
+
+    tiers: int
+    ring: int
+
+    @property
+    def is_calculators(self) -> bool:
+        """Only this one has the MK-61's display, and its halts."""
+        return self == _CALCULATOR_SIZE
+
+    @property
+    def roof(self) -> int:
+        return self.tiers + 1
+
+    @property
+    def width(self) -> int:
+        return max(_LABELS_WIDTH + self.ring * _PITCH + _SPEEDS_WIDTH, _LEAST_WIDTH)
+
+    @property
+    def height(self) -> int:
+        return self.bottom + (_CALCULATOR_HEIGHT if self.is_calculators else _KEYPAD_HEIGHT)
+
+    @property
+    def left(self) -> int:
+        return (self.width + _LABELS_WIDTH - self.ring * _PITCH - _SPEEDS_WIDTH) // 2
+
+    @property
+    def right(self) -> int:
+        return self.left + self.ring * _PITCH
+
+    @property
+    def bottom(self) -> int:
+        return _TOP + self.tiers * _PITCH
+
+    def place(self, coord: float, tier: float) -> Point:
+        return self.left + (coord - 0.5) * _PITCH, self.bottom - (tier - 0.5) * _PITCH
+
+    def sightings(self, coord: float) -> list[float]:
+        """A box on the seam shows at both edges."""
+        wrapped = (coord - 1) % self.ring + 1
+        return [wrapped, wrapped - self.ring] if wrapped > self.ring else [wrapped]
+
+    def pip(self, tier: int, number: int, total: int) -> Point:
+        row, column = divmod(number, _PIPS_PER_ROW)
+        rows = max(math.ceil(total / _PIPS_PER_ROW), 1)
+        return self.right + 48 + 10 * column, self.place(0, tier)[1] + 10 * (row - (rows - 1) / 2)
 
 
 @dataclass(frozen=True)
@@ -48,95 +99,88 @@ class Scene:
     """A unit of speed being sown: from which tier, to which, and how far along."""
 
 
-def paint(scene: Scene) -> Canvas:
-    canvas = Canvas(WIDTH, HEIGHT)
-    _cylinder(canvas, scene)
-    _margins(canvas)
-    _speeds(canvas, scene)
+def paint(size: Size, scene: Scene) -> Canvas:
+    canvas = Canvas(size.width, size.height)
+    _cylinder(canvas, size, scene)
+    _climber(canvas, size, scene)
+    _margins(canvas, size)
+    _speeds(canvas, size, scene)
     canvas.heading("The cylinder ladder", scene.moves)
-    canvas.text((WIDTH / 2, 354), scene.caption, 19)
-    _calculator(canvas, scene)
+    canvas.text((size.width / 2, size.bottom + 66), scene.caption, 19)
+    (_calculator if size.is_calculators else _keypad)(canvas, size, scene)
     return canvas
 
 
-def _place(coord: float, tier: float) -> Point:
-    return _LEFT + (coord - 0.5) * _PITCH, _BOTTOM - (tier - 0.5) * _PITCH
+def _cylinder(canvas: Canvas, size: Size, scene: Scene) -> None:
+    canvas.box((size.left, _TOP, size.right, size.bottom), colours.PANEL)
+    for tier in range(1, size.roof):
+        floor = size.bottom - (tier - 1) * _PITCH
+        canvas.line((size.left, floor), (size.right, floor), colours.RULE)
+        for coord in range(1, size.ring + 1):
+            canvas.disc(size.place(coord, tier), 2, colours.RULE)
+        for seen in size.sightings(scene.coords[tier - 1]):
+            canvas.box(square(size.place(seen, tier), 20), colours.WHITE, colours.BLUE, radius=6)
 
-
-def _sightings(coord: float) -> list[float]:
-    """A box on the seam shows at both edges."""
-    wrapped = (coord - 1) % RING + 1
-    return [wrapped, wrapped - RING] if wrapped > RING else [wrapped]
-
-
-def _cylinder(canvas: Canvas, scene: Scene) -> None:
-    canvas.box((_LEFT, _TOP, _RIGHT, _BOTTOM), colours.PANEL)
-    for tier in range(1, TIERS + 1):
-        floor = _BOTTOM - (tier - 1) * _PITCH
-        canvas.line((_LEFT, floor), (_RIGHT, floor), colours.RULE)
-        for coord in range(1, RING + 1):
-            canvas.disc(_place(coord, tier), 2, colours.RULE)
-        for seen in _sightings(scene.coords[tier - 1]):
-            canvas.box(square(_place(seen, tier), 20), colours.WHITE, colours.BLUE, radius=6)
-
-    hatch = _place(HATCH, ROOF)[0]
-    canvas.box((_LEFT, _TOP - 6, _RIGHT, _TOP), colours.INK)
+    hatch = size.place(size.ring, size.roof)[0]
+    canvas.box((size.left, _TOP - 6, size.right, _TOP), colours.INK)
     canvas.box((hatch - 19, _TOP - 6, hatch + 19, _TOP), colours.PAPER)
     canvas.line((hatch - 20, _TOP - 5), (hatch - 36, _TOP - 36), colours.GREEN, 5)
     canvas.text((hatch - 44, _TOP - 24), "hatch", 15, colours.GREEN, "r")
 
-    _climber(canvas, scene)
 
-
-def _climber(canvas: Canvas, scene: Scene) -> None:
-    coord = scene.coords[scene.box - 1]
+def _climber(canvas: Canvas, size: Size, scene: Scene) -> None:
+    sightings = size.sightings(scene.coords[scene.box - 1])
     if scene.passage:
         left, reached = scene.passage
-        (x, start), (_, end) = _place(_sightings(coord)[0], left), _place(coord, reached)
+        (x, start), (_, end) = (size.place(sightings[0], tier) for tier in scene.passage)
         colour = colours.GREEN if reached > left else colours.VERMILION
-        side = x + (30 if x < _RIGHT - _PITCH else -30)
-        canvas.arrow((side, start), (side, end if reached < ROOF else _TOP + 2), colour, 4)
-    for seen in _sightings(coord):
-        canvas.figure(_place(seen, scene.height), 31, colours.VERMILION, scene.height == ROOF)
+        side = x + (30 if x < size.right - _PITCH else -30)
+        canvas.arrow((side, start), (side, end if reached < size.roof else _TOP + 2), colour, 4)
+    is_out = scene.height == size.roof
+    for seen in sightings:
+        canvas.figure(size.place(seen, scene.height), 31, colours.VERMILION, is_out)
 
 
-def _margins(canvas: Canvas) -> None:
+def _margins(canvas: Canvas, size: Size) -> None:
     """Cover what ran over the cylinder's edges, and label them."""
-    canvas.box((0, _TOP + 1, _LEFT - 1, _BOTTOM + 2), colours.PAPER)
-    canvas.box((_RIGHT + 1, _TOP + 1, WIDTH, _BOTTOM + 2), colours.PAPER)
-    for tier in range(1, ROOF + 1):
-        name = "roof" if tier == ROOF else f"tier {tier}"
-        canvas.text((20, _place(0, tier)[1]), name, 15, colours.MUTED, "l")
-    for coord in range(1, RING + 1):
-        canvas.text((_place(coord, 0)[0], _BOTTOM + 14), str(coord), 15, colours.MUTED)
-    note = "a cylinder, unrolled: after 9 comes 1"
-    canvas.text(((_LEFT + _RIGHT) / 2, _BOTTOM + 34), note, 13, colours.MUTED)
+    canvas.box((0, _TOP + 1, size.left - 1, size.bottom + 2), colours.PAPER)
+    canvas.box((size.right + 1, _TOP + 1, size.width, size.bottom + 2), colours.PAPER)
+    for tier in range(1, size.roof + 1):
+        name = "roof" if tier == size.roof else f"tier {tier}"
+        canvas.text((size.left - 50, size.place(0, tier)[1]), name, 15, colours.MUTED, "l")
+    for coord in range(1, size.ring + 1):
+        canvas.text((size.place(coord, 0)[0], size.bottom + 14), str(coord), 15, colours.MUTED)
+    note = f"a cylinder, unrolled: after {size.ring} comes 1"
+    canvas.text(((size.left + size.right) / 2, size.bottom + 34), note, 13, colours.MUTED)
 
 
-def _pip(tier: int, number: int, total: int) -> Point:
-    row, column = divmod(number, _PIPS_PER_ROW)
-    rows = max(math.ceil(total / _PIPS_PER_ROW), 1)
-    return _PIPS_LEFT + 10 * column, _place(0, tier)[1] + 10 * (row - (rows - 1) / 2)
-
-
-def _speeds(canvas: Canvas, scene: Scene) -> None:
-    canvas.text((_RIGHT + 16, _TOP - 24), "speed", 15, colours.MUTED, "l")
+def _speeds(canvas: Canvas, size: Size, scene: Scene) -> None:
+    edge = size.right + _SPEEDS_WIDTH
+    canvas.text((size.right + 16, _TOP - 24), "speed", 15, colours.MUTED, "l")
     for tier, speed in enumerate(scene.speeds, 1):
-        y = _place(0, tier)[1]
+        y = size.place(0, tier)[1]
         if tier == scene.key:
-            canvas.box((_RIGHT + 8, y - 22, WIDTH - 4, y + 22), colours.PALE_BLUE, radius=6)
-        canvas.text((_RIGHT + 25, y), str(speed), 20)
+            canvas.box((size.right + 8, y - 22, edge - 4, y + 22), colours.PALE_BLUE, radius=6)
+        canvas.text((size.right + 25, y), str(speed), 20)
         for number in range(speed):
-            canvas.disc(_pip(tier, number, speed), 4.3, colours.BLUE)
+            canvas.disc(size.pip(tier, number, speed), 4.3, colours.BLUE)
     if scene.flight:
         source, target, share = scene.flight
-        ends = (_pip(t, scene.speeds[t - 1], scene.speeds[t - 1] + 1) for t in (source, target))
+        ends = (size.pip(t, scene.speeds[t - 1], scene.speeds[t - 1] + 1) for t in (source, target))
         x, y = between(next(ends), next(ends), share)
-        canvas.disc((min(x + 26 * math.sin(math.pi * share), WIDTH - 8), y), 6, colours.ORANGE)
+        canvas.disc((min(x + 26 * math.sin(math.pi * share), edge - 8), y), 6, colours.ORANGE)
 
 
-def _calculator(canvas: Canvas, scene: Scene) -> None:
-    canvas.box((70, 378, 570, HEIGHT - 10), colours.CASE, radius=14)
+def _keypad(canvas: Canvas, size: Size, scene: Scene) -> None:
+    middle, top = size.width / 2, size.bottom + 90
+    canvas.box((middle - 250, top, middle + 250, size.height - 10), colours.CASE, radius=14)
+    canvas.text((middle, top + 26), scene.x, 24, colours.WHITE)
+    canvas.text((middle, top + 52), "the speeds, a point, the positions", 13, colours.RULE)
+    _keys(canvas, size, scene, (middle - (size.tiers * _KEY_PITCH + _KEY_WIDTH) / 2, top + 70))
+
+
+def _calculator(canvas: Canvas, size: Size, scene: Scene) -> None:
+    canvas.box((70, 378, 570, size.height - 10), colours.CASE, radius=14)
     canvas.box((90, 390, 470, 446), colours.GLASS, radius=6)
     canvas.box((490, 390, 550, 446), colours.GLASS, radius=6)
     _digits(canvas, 104, scene.x if scene.x.startswith("-") else f" {scene.x}", 12)
@@ -144,10 +188,13 @@ def _calculator(canvas: Canvas, scene: Scene) -> None:
     canvas.text((92, 458), "X: the four speeds, a point, the four positions", 13, colours.RULE, "l")
     canvas.text((520, 458), "Y: tier", 13, colours.RULE)
     canvas.text((92, 490), "MK-61", 18, colours.WHITE, "l")
-    for key in range(TIERS + 1):
-        left = 226 + 66 * key
-        box = (left, 474, left + 58, 506)
-        canvas.key(box, str(key), key == scene.key)
+    _keys(canvas, size, scene, (226, 474))
+
+
+def _keys(canvas: Canvas, size: Size, scene: Scene, corner: Point) -> None:
+    for key in range(size.tiers + 1):
+        left, top = corner[0] + _KEY_PITCH * key, corner[1]
+        canvas.key((left, top, left + _KEY_WIDTH, top + _KEY_HEIGHT), str(key), key == scene.key)
 
 
 def _digits(canvas: Canvas, left: float, text: str, places: int) -> None:

@@ -1,10 +1,11 @@
 """How the ladder looks: as text, and as the scenes that make up a move."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from cylinder_envs.ladder.calculator import display, overflow_stops, sown_tiers
-from cylinder_envs.ladder.picture import HATCH, RING, ROOF, TIERS, Scene, paint
+from cylinder_envs.ladder.picture import Scene, Size, paint
 from cylinder_envs.ladder.rules import Event, State
 from cylinder_envs.render.canvas import Canvas
 from cylinder_envs.render.view import Trajectory
@@ -19,6 +20,7 @@ _OUTCOMES = {
 _FALL = "Lined up with a box below: he falls to tier {tier}."
 _TWEENS = 6
 _TWEEN_MS = 60
+_FRAMES_A_LAP = 3  # with fewer, a fast box seems to stand still or run backwards
 
 
 class LadderView:
@@ -29,28 +31,36 @@ class LadderView:
         return self.text(trail)
 
     def text(self, trail: Trajectory[State]) -> str:
-        state = trail.state
-        roof = ["___"] * RING
-        roof[HATCH - 1] = "\\@/" if state.tier == ROOF else "\\ /"
-        lines = [f"roof   {''.join(roof)}"]
-        for tier in range(TIERS, 0, -1):
-            ring = [" . "] * RING
+        state, size = trail.state, self._size(trail)
+        hatch = "\\@/" if state.tier == size.roof else "\\ /"
+        lines = [f"roof   {'___' * (size.ring - 1)}{hatch}"]
+        for tier in range(size.tiers, 0, -1):
+            ring = [" . "] * size.ring
             ring[state.coords[tier - 1] - 1] = "[@]" if tier == state.tier else "[ ]"
             lines.append(f"tier {tier} {''.join(ring)}  speed {state.speeds[tier - 1]}")
-        lines.append("       " + "".join(f" {coord} " for coord in range(1, RING + 1)).rstrip())
-        lines.append(f"X {display(state)}   Y {state.tier}   moves {len(trail.actions)}")
+        lines.append("       " + "".join(f"{n:^3}" for n in range(1, size.ring + 1)).rstrip())
+        shown = "X {}   Y {}" if size.is_calculators else "{}   tier {}"
+        lines.append(f"{shown.format(display(state), state.tier)}   moves {len(trail.actions)}")
         if trail.actions:
-            stops = overflow_stops(trail.states[-2], trail.actions[-1])
+            stops = _halts(size, trail.states[-2], trail.actions[-1])
             halts = f" Halts on the way: {', '.join(map(str, stops))}." if stops else ""
             lines.append(f"Key {trail.actions[-1]}. {_caption(trail)}{halts}")
         return "\n".join(lines)
 
     def picture(self, trail: Trajectory[State], possible: Sequence[State] = ()) -> Canvas:
-        return paint(_settled(trail))
+        return paint(self._size(trail), _settled(trail))
 
     def animate(self, trail: Trajectory[State]) -> Iterator[tuple[Canvas, int]]:
-        scenes = _move(trail) if trail.actions else iter([(_settled(trail), 2500)])
-        return ((paint(scene), duration) for scene, duration in scenes)
+        size = self._size(trail)
+        scenes = _move(size, trail) if trail.actions else iter([(_settled(trail), 2500)])
+        return ((paint(size, scene), duration) for scene, duration in scenes)
+
+    def _size(self, trail: Trajectory[State]) -> Size:
+        return Size(len(trail.state.speeds), self._ring)
+
+
+def _halts(size: Size, state: State, key: int) -> list[int]:
+    return overflow_stops(state, key) if size.is_calculators else []
 
 
 def _caption(trail: Trajectory[State]) -> str:
@@ -66,7 +76,7 @@ def _settled(trail: Trajectory[State]) -> Scene:
         speeds=state.speeds,
         coords=state.coords,
         height=state.tier,
-        box=min(state.tier, TIERS),
+        box=min(state.tier, len(state.speeds)),
         x=display(state),
         y=state.tier,
         moves=len(trail.actions),
@@ -76,16 +86,18 @@ def _settled(trail: Trajectory[State]) -> Scene:
     )
 
 
-def _move(trail: Trajectory[State]) -> Iterator[tuple[Scene, int]]:
+def _move(size: Size, trail: Trajectory[State]) -> Iterator[tuple[Scene, int]]:
     """The last move in its three parts: sowing, running and meeting."""
     before, after = trail.states[-2:]
     key, end = trail.actions[-1], _settled(trail)
     if trail.events[-1] != Event.REFUSED:
         scene = replace(end, height=before.tier, box=before.tier, passage=None)
         scene = replace(scene, x=display(before), y=before.tier)
-        yield from _sowing(replace(scene, speeds=before.speeds, coords=before.coords), before, key)
-        for step in range(1, 2 * _TWEENS + 1):
-            share = step / (2 * _TWEENS)
+        unmoved = replace(scene, speeds=before.speeds, coords=before.coords)
+        yield from _sowing(size, unmoved, before, key)
+        frames = max(2 * _TWEENS, math.ceil(_FRAMES_A_LAP * max(after.speeds) / size.ring))
+        for step in range(1, frames + 1):
+            share = step / frames
             coords = [c + s * share for c, s in zip(before.coords, after.speeds, strict=True)]
             caption = "Every box runs right by its speed, round the cylinder."
             yield replace(scene, coords=coords, caption=caption), _TWEEN_MS + 30
@@ -96,7 +108,7 @@ def _move(trail: Trajectory[State]) -> Iterator[tuple[Scene, int]]:
     yield end, 3000 if trail.won else 1200
 
 
-def _sowing(scene: Scene, before: State, key: int) -> Iterator[tuple[Scene, int]]:
+def _sowing(size: Size, scene: Scene, before: State, key: int) -> Iterator[tuple[Scene, int]]:
     if key == 0:
         yield replace(scene, caption="Key 0 leaves the speeds as they are."), 900
         return
@@ -105,7 +117,7 @@ def _sowing(scene: Scene, before: State, key: int) -> Iterator[tuple[Scene, int]
     )
     yield scene, 700
     order = sown_tiers(before, key)
-    stops = iter(overflow_stops(before, key))
+    stops = iter(_halts(size, before, key))
     dealt = [0 if tier == key else speed for tier, speed in enumerate(before.speeds, 1)]
     tweens = _TWEENS if len(order) <= 4 else 3
     for count, tier in enumerate(order, 1):
@@ -114,8 +126,8 @@ def _sowing(scene: Scene, before: State, key: int) -> Iterator[tuple[Scene, int]
         for step in range(tweens):
             yield replace(scene, speeds=held, flight=(key, tier, (step + 1) / tweens)), _TWEEN_MS
         dealt[tier - 1] += 1
-        if dealt[tier - 1] > 9:
+        if dealt[tier - 1] > 9 and (stop := next(stops, None)):
             caption = "A speed has passed 9: the calculator halts to say so."
             held = [n + (t == tier) for t, n in enumerate(held, 1)]
-            yield replace(scene, speeds=held, x=f"{next(stops)}.", caption=caption), 600
+            yield replace(scene, speeds=held, x=f"{stop}.", caption=caption), 600
     yield replace(scene, speeds=dealt), 400
