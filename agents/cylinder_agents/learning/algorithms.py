@@ -9,7 +9,8 @@ class Algorithm(NamedTuple):
     samples: bool
     """Whether it learns probabilities to draw from, and not only a best action."""
     sb3_class: str = ""
-    sb3_policy: str = "MlpPolicy"
+    sb3_policy: str = "Policy"
+    """SB3's name for it, after the "Mlp" or "Cnn" that the observation decides."""
 
 
 _SB3 = "sb3.learner:SB3Learner"
@@ -20,7 +21,7 @@ ALGORITHMS = {
     "DQN": Algorithm(_SB3, samples=False, sb3_class="stable_baselines3:DQN"),
     "MaskablePPO": Algorithm(_SB3, samples=True, sb3_class="sb3_contrib:MaskablePPO"),
     "RecurrentPPO": Algorithm(
-        _SB3, samples=True, sb3_class="sb3_contrib:RecurrentPPO", sb3_policy="MlpLstmPolicy"
+        _SB3, samples=True, sb3_class="sb3_contrib:RecurrentPPO", sb3_policy="LstmPolicy"
     ),
     "QLearning": Algorithm("q_table:QLearner", samples=False),
     "ValueLearning": Algorithm("value.learner:ValueLearner", samples=False),

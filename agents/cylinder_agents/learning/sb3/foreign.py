@@ -22,6 +22,7 @@ from cylinder_agents.learning.sb3.own_env import OwnEnv, options_in, read_env
 from cylinder_agents.learning.sb3.passive import ONLOOKERS
 from cylinder_agents.learning.sb3.policies import Estimator, as_policy, is_stock
 from cylinder_agents.learning.sb3.traces import Traces
+from cylinder_envs.core.game import PIXELS
 from cylinder_envs.registry import observation_options
 from cylinder_envs.support.errors import CylinderError, quoted, whole_number
 from cylinder_envs.support.files import expanded, reporting
@@ -76,10 +77,12 @@ class Model:
         self, env: str, options: Mapping[str, Any], vec_normalize: Any, frame_stack: int | None
     ) -> Agent:
         """It is shown what it was trained on, as far as that is known and `options` allow."""
-        trained = {**self._trained_options(), **getattr(self.network, "env_options", {})}
+        traces = Traces.of(self.saved)
+        trained = {"observation": PIXELS} if traces.saw_images else {}
+        trained |= {**self._trained_options(), **getattr(self.network, "env_options", {})}
         observed = observation_options(env)
         carried = {option: value for option, value in trained.items() if option in observed}
-        task, traces = Task.of(env, {**carried, **options}), Traces.of(self.saved)
+        task = Task.of(env, {**carried, **options})
         own = self._own_env(task)
 
         if vec_normalize is not None:
@@ -88,8 +91,8 @@ class Model:
             own.statistics = self._statistics_beside(self.path, traces)
         if frame_stack is not None:
             own.frame_stack = whole_number("frame_stack", frame_stack, 1, _MAX_FRAME_STACK)
-        frames = own.frame_stack or traces.frames_outside_statistics
-        inputs = Inputs(task.observation.space, own.statistics, frames)
+        frames, axis = traces.stacking(task.observation.space)
+        inputs = Inputs(task.observation.space, own.statistics, own.frame_stack or frames, axis)
         self._require_fit(inputs, task)
         self._require_statistics(own, traces)
         caveat = self._doubt_about_stacking(own, traces, task)

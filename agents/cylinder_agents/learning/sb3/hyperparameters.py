@@ -13,6 +13,7 @@ from cylinder_agents.learning.algorithms import ALGORITHMS
 from cylinder_agents.learning.config import Config, Count, Positive, Schedule, Share, Weight
 from cylinder_agents.learning.muon import Muon
 from cylinder_agents.support.settings import Settings, Whole, explain
+from cylinder_envs.core.game import PIXELS
 from cylinder_envs.support.errors import CylinderError, one_of, quoted
 
 _ACTIVATIONS = ("ReLU", "Tanh", "ELU", "GELU", "LeakyReLU", "SiLU", "Mish", "Sigmoid")
@@ -33,7 +34,7 @@ _KINDS: dict[str, Any] = {
     "gradient_steps": Annotated[Whole, Field(ge=-1)],
     **dict.fromkeys(["normalize_advantage", "use_rms_prop", "ortho_init"], bool),
     **dict.fromkeys(["share_features_extractor", "shared_lstm", "enable_critic_lstm"], bool),
-    "policy_kwargs": dict[str, Any],
+    **dict.fromkeys(["policy_kwargs", "features_extractor_kwargs"], dict[str, Any]),
     "net_arch": list[Count],
     "activation_fn": str,
     "optimizer_class": str,
@@ -47,20 +48,35 @@ class _TwoNetworks(Settings):
     vf: list[Count]
 
 
+class Cnn(Settings):
+    """What can be set of SB3's NatureCNN."""
+
+    features_dim: Count = 512
+
+
 def algorithm_class(name: str) -> Any:
     return resolve_name(ALGORITHMS[name].sb3_class)
 
 
-def policy_class(algorithm: str) -> Any:
-    return algorithm_class(algorithm).policy_aliases[ALGORITHMS[algorithm].sb3_policy]
+def policy_class(config: Config) -> Any:
+    name = ("Cnn" if sees_pixels(config) else "Mlp") + ALGORITHMS[config.algorithm].sb3_policy
+    return algorithm_class(config.algorithm).policy_aliases[name]
+
+
+def sees_pixels(config: Config) -> bool:
+    return config.task.observation.kind == PIXELS
 
 
 def sb3_arguments(config: Config) -> dict[str, Any]:
     """The keywords for the algorithm's constructor."""
     arguments = _read(config, config.hyperparameters, algorithm_class(config.algorithm), "")
     policy = _read(
-        config, arguments.get("policy_kwargs", {}), policy_class(config.algorithm), "policy_kwargs."
+        config, arguments.get("policy_kwargs", {}), policy_class(config), "policy_kwargs."
     )
+    if "features_extractor_kwargs" in policy and not sees_pixels(config):
+        raise CylinderError(
+            'policy_kwargs.features_extractor_kwargs is for the CNN of observation = "pixels".'
+        )
     if policy.get("shared_lstm") and policy.get("enable_critic_lstm", True):
         raise CylinderError("policy_kwargs.shared_lstm = true needs enable_critic_lstm = false.")
     return {"device": "cpu"} | arguments | {"policy_kwargs": policy}
@@ -100,6 +116,8 @@ def _convert(name: str, value: Any, algorithm: str) -> Any:
         return _TwoNetworks.read(value).model_dump()
     strict = ConfigDict(strict=True, allow_inf_nan=False)
     value = TypeAdapter(_KINDS[name], config=strict).validate_python(value)
+    if name == "features_extractor_kwargs":
+        return Cnn.read(value).model_dump()
     if name == "activation_fn":
         return getattr(torch.nn, one_of("activation", value, _ACTIVATIONS))
     if name == "optimizer_class":

@@ -1,10 +1,12 @@
 """What `VecNormalize` and `VecFrameStack` made of an observation before a network saw it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecNormalize
 
 from cylinder_agents.core.task import Array
@@ -17,13 +19,18 @@ class Inputs:
     statistics: VecNormalize | None = None
     """They are only read, never updated."""
     frame_stack: int = 1
+    stack_axis: int = -1
+    """Of one observation, counted from the end so that it holds for a batch too."""
 
-    @property
+    @cached_property
     def network_space(self) -> Any:
-        if self.frame_stack == 1 or not isinstance(self.space, spaces.Box):
-            return self.space
-        low, high = (np.repeat(b, self.frame_stack, -1) for b in (self.space.low, self.space.high))
-        return spaces.Box(low, high, dtype=self.space.dtype)
+        space, statistics = self.space, self.statistics
+        if statistics and statistics.norm_obs and is_image_space(space):  # as VecNormalize does
+            space = spaces.Box(-statistics.clip_obs, statistics.clip_obs, space.shape)
+        if self.frame_stack == 1 or not isinstance(space, spaces.Box):
+            return space
+        bounds = (np.repeat(b, self.frame_stack, self.stack_axis) for b in (space.low, space.high))
+        return spaces.Box(next(bounds), next(bounds), dtype=space.dtype)
 
     def show(
         self, observation: Array, stack: Array | None = None, episode_start: Array | None = None
@@ -38,13 +45,14 @@ class Inputs:
         )
 
         # The oldest frame comes first, and zeros stand for those before the episode began.
-        width = shape[-1]
-        pushed = np.zeros((len(frames), *self.network_space.shape), self.space.dtype)
+        axis, width = self.stack_axis, shape[self.stack_axis]
+        pushed = np.zeros((len(frames), *self.network_space.shape), self.network_space.dtype)
+        by_age = pushed.swapaxes(axis, -1)
         if stack is not None:
-            pushed[..., :-width] = stack[..., width:]
+            by_age[..., :-width] = stack.swapaxes(axis, -1)[..., width:]
         if episode_start is not None:
             pushed[np.asarray(episode_start, dtype=np.bool_).reshape(-1)] = 0
-        pushed[..., -width:] = frames
+        by_age[..., -width:] = frames.swapaxes(axis, -1)
         shown = pushed if is_inside else self._normalised(pushed)
         return shown[0] if np.shape(observation) == shape else shown, pushed
 

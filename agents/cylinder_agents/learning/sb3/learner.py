@@ -13,13 +13,22 @@ from stable_baselines3.common.callbacks import BaseCallback
 from cylinder_agents.core.policy import Agent
 from cylinder_agents.core.task import Task
 from cylinder_agents.learning.config import Config
-from cylinder_agents.learning.footprint import FLOAT, ONE_HOT, network_needs
+from cylinder_agents.learning.footprint import (
+    FLOAT,
+    ONE_HOT,
+    Layer,
+    convolutions,
+    dense_layers,
+    network_needs,
+)
 from cylinder_agents.learning.learner import VALIDATION_STARTS, Checkpoints, Learner
 from cylinder_agents.learning.run import Arrays
 from cylinder_agents.learning.sb3.hyperparameters import (
+    Cnn,
     algorithm_class,
     policy_class,
     sb3_arguments,
+    sees_pixels,
 )
 from cylinder_agents.learning.sb3.policies import as_policy
 from cylinder_agents.learning.sb3.vec_env import CylinderVecEnv
@@ -31,7 +40,7 @@ from cylinder_envs.support.memory import require_room
 class SB3Learner(Learner):
     def __init__(self, config: Config, steps: int, arrays: Arrays | None) -> None:
         super().__init__(config, steps, arrays)
-        algorithm, policy = algorithm_class(config.algorithm), policy_class(config.algorithm)
+        algorithm, policy = algorithm_class(config.algorithm), policy_class(config)
         envs = CylinderVecEnv(config.training_task, config.n_envs)
         try:
             with warnings.catch_warnings():
@@ -55,7 +64,7 @@ class SB3Learner(Learner):
         sides = task.observation.space, spaces.Discrete(task.world.action_count)
         settings = sb3_arguments(config)["policy_kwargs"]
         with torch.random.fork_rng(devices=[]):
-            network = policy_class(config.algorithm)(*sides, lambda _: 0.0, **settings)
+            network = policy_class(config)(*sides, lambda _: 0.0, **settings)
         restore_network(network, arrays)
         default = inspect.signature(algorithm_class(config.algorithm)).parameters["gamma"].default
         gamma = config.hyperparameters.get("gamma", default)
@@ -117,19 +126,26 @@ class _Refill(BaseCallback):
 def _needs(config: Config, settings: dict[str, Any]) -> dict[str, int]:
     space = config.task.observation.space
     inputs = spaces.flatdim(space)  # SB3 turns an index into one-hot
-    stored = math.prod(space.shape or ())
-
-    policy = settings["policy_kwargs"]
-    layers = policy.get("net_arch", [64, 64])
-    layers = max(layers.values(), key=sum) if isinstance(layers, dict) else layers
-    lstm = [4 * policy.get("lstm_hidden_size", 1)] * 2 * policy.get("n_lstm_layers", 1)
-    widths = [inputs, *(lstm if "lstm_hidden_size" in policy else []), *layers]
+    stored = math.prod(space.shape or ()) * (1 if sees_pixels(config) else FLOAT)
     transitions = settings.get("buffer_size") or settings["n_steps"] * config.n_envs
     batch = max(min(settings.get("batch_size", transitions), transitions), config.n_envs)
-    buffer = 2 * transitions * (stored + 8) * FLOAT  # it holds each observation twice
+    buffer = 2 * transitions * (stored + 8 * FLOAT)  # it holds each observation twice
     needs = {"the buffer (buffer_size, or n_steps times n_envs)": buffer}
     if not isinstance(space, spaces.Box):
         rows = max(batch, min(len(config.task.game.starts), VALIDATION_STARTS))
         part = f'one-hot inputs that are {inputs:,} wide (observation = "features" has none)'
         needs[part] = rows * inputs * ONE_HOT
-    return needs | network_needs(widths, batch, networks=2)
+    return needs | network_needs(_layers(config, settings["policy_kwargs"]), batch, networks=2)
+
+
+def _layers(config: Config, policy: dict[str, Any]) -> list[Layer]:
+    space = config.task.observation.space
+    hidden = policy.get("net_arch", [] if sees_pixels(config) else [64, 64])
+    hidden = max(hidden.values(), key=sum) if isinstance(hidden, dict) else hidden
+    if "lstm_hidden_size" in policy:
+        hidden = [4 * policy["lstm_hidden_size"]] * 2 * policy.get("n_lstm_layers", 1) + hidden
+    if not sees_pixels(config):
+        return dense_layers([spaces.flatdim(space), *hidden])
+    features = Cnn.read(policy.get("features_extractor_kwargs", {})).features_dim
+    first = convolutions(space.shape or ())
+    return first + dense_layers([first[-1].outputs, features, *hidden])

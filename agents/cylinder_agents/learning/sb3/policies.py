@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import spaces
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
@@ -19,7 +20,7 @@ from cylinder_agents.learning.sb3.inputs import Inputs
 from cylinder_envs.support.errors import CylinderError
 
 _LIBRARIES = ("stable_baselines3.", "sb3_contrib.", "torch.")
-_ONE_HOT_ENTRIES = 1 << 24
+_INPUTS_AT_ONCE = 1 << 22
 
 
 class Player(Seeded):
@@ -110,9 +111,10 @@ class Estimator(Player):
         return _array(values, is_batch), None
 
     def _parts_of(self, shown: Array) -> list[slice]:
-        """SB3 makes an index one-hot, so a batch of them may have to be cut to fit in memory."""
-        size = max(_ONE_HOT_ENTRIES // getattr(self._network.observation_space, "n", 1), 1)
-        count = len(shown) if np.ndim(shown) else 1
+        """A batch of images, or of indices that SB3 makes one-hot, is cut to fit in memory."""
+        space = self._network.observation_space
+        size = max(_INPUTS_AT_ONCE // spaces.flatdim(space), 1)
+        count = len(shown) if np.ndim(shown) > len(space.shape) else 1
         return [slice(n, n + size) for n in range(0, count, size)] if count > size else []
 
 

@@ -7,12 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
+from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecNormalize
 
 from cylinder_agents.core.task import Array, Task
+from cylinder_envs.core.pixels import WHITE
 
 _SURVEY_ENVS, _SURVEY_MOVES = 256, 200
 _MOST_ROWS = 256
+_IMAGE_AXES = 3
 _DRIFT = 0.05
 """The share of a feature's range by which statistics of another moment may miss it."""
 
@@ -39,7 +42,20 @@ class Traces:
         """More than one if they were stacked after they were normalised."""
         if not isinstance(self.space, spaces.Box) or not isinstance(self.original, np.ndarray):
             return 1
-        return max(int(self.space.shape[-1] // self.original.shape[-1]), 1)
+        return max(spaces.flatdim(self.space) // int(self.original[0].size), 1)
+
+    @property
+    def saw_images(self) -> bool:
+        return len(self.space.shape or ()) == _IMAGE_AXES
+
+    def stacking(self, frame: Any) -> tuple[int, int]:
+        """The frames that it shows to have been stacked, and the axis on which any were.
+
+        Images are stacked as channels, of which each has one. All else is stacked end to end.
+        """
+        if self.saw_images and self.space.shape[1:] == frame.shape[1:]:
+            return self.space.shape[0], -_IMAGE_AXES
+        return self.frames_outside_statistics, -1
 
     @property
     def had_vec_normalize(self) -> bool:
@@ -52,6 +68,8 @@ class Traces:
         seen, space = self.seen, self.space
         if not isinstance(space, spaces.Box):
             return False
+        if self.saw_images:  # VecNormalize gives those a space of floats
+            return not is_image_space(space)
         if seen is None:
             return self.had_vec_normalize
         if seen.dtype != space.dtype or not self._is_in_range(seen, 0):
@@ -106,6 +124,8 @@ class Traces:
 
     def _is_in_range(self, values: Array, slack: float) -> bool:
         low, high = min(float(self.space.low.min()), 0), float(self.space.high.max())  # 0 pads
+        if self.saw_images:
+            low, high = 0, WHITE
         margin = slack * (high - low)
         return bool(((values >= low - margin) & (values <= high + margin)).all())
 

@@ -15,7 +15,7 @@ from torch import nn
 from cylinder_agents.core.policy import Agent
 from cylinder_agents.core.task import Array, Task
 from cylinder_agents.learning.config import Config, Count, Positive, Schedule, Share
-from cylinder_agents.learning.footprint import FLOAT, network_needs
+from cylinder_agents.learning.footprint import FLOAT, dense_layers, network_needs
 from cylinder_agents.learning.learner import Checkpoints, Learner
 from cylinder_agents.learning.muon import Muon
 from cylinder_agents.learning.run import Arrays
@@ -69,13 +69,18 @@ class ValueLearner(Learner):
         widths = [spaces.flatdim(task.observation.space), *(2 * n for n in settings.net_arch)]
         require_room(
             "This config",
-            network_needs(widths, config.n_envs)
+            network_needs(dense_layers(widths), config.n_envs)
             | {"the groups": 4 * settings.groups * sum(widths[1:]) * FLOAT},
         )
 
     @staticmethod
     def agent(config: Config, arrays: Arrays, task: Task) -> Agent:
         settings = Hyperparameters.read(config.hyperparameters)
+        if settings.groups > 1 and _state_count(task) != _state_count(config.task):
+            raise CylinderError(
+                f"The agent {config.name} has biases for groups of the states that it was trained "
+                "on, and these options give other states. Only groups = 1 carries over to those."
+            )
         network = ValueNetwork(task, settings.net_arch, settings.groups)
         restore_network(network, arrays)
         raw = task.seen_raw()
@@ -119,3 +124,7 @@ class ValueLearner(Learner):
         if isinstance(rate, Schedule):
             rate = rate.start + done * (rate.end - rate.start)
         return rate * min((self.steps / self.config.n_envs + 1) / _WARM_UP_UPDATES, 1)
+
+
+def _state_count(task: Task) -> int:
+    return NumberedSpace(task.world).size

@@ -405,7 +405,7 @@ def test_a_batch_of_indices_is_made_one_hot_a_part_at_a_time(monkeypatch):
     model, sizes = PPO("MlpPolicy", make_vec_env(MAZE, 1, observation="index"), seed=0), []
     policy, indices = load_agent(MAZE, model).policy, np.arange(368)
     whole = policy.action_probabilities(indices), policy.estimates(indices)[0]
-    monkeypatch.setattr("cylinder_agents.learning.sb3.policies._ONE_HOT_ENTRIES", 100 * 368)
+    monkeypatch.setattr("cylinder_agents.learning.sb3.policies._INPUTS_AT_ONCE", 100 * 368)
     model.policy.features_extractor.register_forward_hook(lambda *call: sizes.append(len(call[2])))
     assert policy.action_probabilities(indices) == pytest.approx(whole[0], abs=1e-6)
     assert policy.estimates(indices)[0] == pytest.approx(whole[1], abs=1e-6)
