@@ -19,6 +19,7 @@ from cylinder_agents.players.pretrained import (
     pretrained_names,
     pretrained_run,
 )
+from cylinder_agents.players.transfer import task_for
 from cylinder_agents.players.usercode import names_a_module
 from cylinder_agents.support.extras import MissingExtraError, require_extra
 from cylinder_agents.support.settings import locate, read_toml, with_paths_from
@@ -109,7 +110,7 @@ def _jobs(suite: Suite, entry: AgentEntry, folder: Path, trust: bool) -> Iterato
         runs_users_code = "game" in common or names_a_module(agent)
         if config:
             trained = _for_training(config.changed(steps=entry.steps), env.env, shared | own)
-            task = Task.of(env.env, trained.options | scored)
+            task = task_for(trained, env.env, scored)
             jobs = [Job(**common, config=trained.changed(seed=s).model_dump()) for s in suite.seeds]
         else:
             # A user's module is first imported in its job, where a fault costs only that job.

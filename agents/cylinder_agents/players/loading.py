@@ -13,7 +13,7 @@ from cylinder_agents.players.function import FunctionPolicy, accepts
 from cylinder_agents.players.pretrained import is_pretrained, pretrained_names, pretrained_run
 from cylinder_agents.players.usercode import descends_from, fault, import_from_here, names_a_module
 from cylinder_agents.support.extras import require_extra
-from cylinder_envs.registry import game_class_of, observation_options, options_of, short_id
+from cylinder_envs.registry import game_class_of, observation_options, short_id
 from cylinder_envs.support.errors import CylinderError, one_of, quoted, unknown
 from cylinder_envs.support.files import PathLike, expanded
 
@@ -113,15 +113,10 @@ def _builtin(name: str, task: Task) -> Agent:
 
 def _trained(path: Path, env: str, options: Mapping[str, Any]) -> Agent:
     from cylinder_agents.learning.run import BEST, Run
+    from cylinder_agents.players.transfer import task_for
 
     run = Run.open(path if path.is_dir() else path.parent)
-    accepted = options_of(env)
-    carried = {name: value for name, value in run.config.options.items() if name in accepted}
-    task = Task.of(env, {**carried, **options})
-    home = run.config.task.game
-    changed = [f"{k}={v!r}" for k, v in home.options.items() if task.game.options.get(k, v) != v]
-    trained_on = run.config.env + (f" with {', '.join(changed)}" if changed else "")
-    _require_fit(run.config.name, home.observer.space, len(home.keys), task, trained_on)
+    task = task_for(run.config, env, options)
     require_extra("train", "A trained agent")
     from cylinder_agents.learning.learner import learner_class
 
@@ -174,13 +169,3 @@ def _users(name: str, policy: Any, env: str, options: Mapping[str, Any]) -> Agen
         one_of("option in env_options", option, observed)
     task = Task.of(env, {**wanted, **options})
     return Agent(name, policy if is_policy else FunctionPolicy(policy, task), task)
-
-
-def _require_fit(name: str, space: Any, action_count: int, task: Task, home: str) -> None:
-    given = task.observation.space
-    if space != given or action_count != len(task.game.keys):
-        raise CylinderError(
-            f"The agent {name} observes {space} and has {action_count} actions, but {task.env} "
-            f"with these options gives {given} and has {len(task.game.keys)}. Use the env and "
-            f"options it was trained with: {home}."
-        )

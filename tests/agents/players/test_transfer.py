@@ -1,0 +1,85 @@
+"""A run on another speed sum, size or id than it was trained on."""
+
+import pytest
+
+from cylinder_agents import evaluate, load_agent, train
+from cylinder_agents.benchmark.plan import load_suite
+from cylinder_agents.learning.config import Config
+from cylinder_agents.players.transfer import task_for
+from cylinder_envs import CylinderError
+
+TINY = "LadderTiny-v0"
+SUMS = f"""env = "{TINY}"
+algorithm = "ValueLearning"
+steps = 256
+evaluations = 1
+options = {{ speed_sum = [3, 6] }}
+"""
+
+
+def config(env, **options):
+    return Config.read({"name": "mine", "env": env, "steps": 1, "options": options})
+
+
+@pytest.mark.parametrize("trained_on", [[3, 6], 6])
+def test_the_room_for_speeds_is_that_of_training(trained_on):
+    mine = config(TINY, speed_sum=trained_on)
+    task = task_for(mine, TINY, {"speed_sum": 4})
+    assert {sum(task.world.start_at(number).speeds) for number in task.world.starts} == {4}
+    assert task.observation.space == mine.task.observation.space
+    with pytest.raises(CylinderError, match="reach 7 here, but with max_speed=6"):
+        task_for(mine, TINY, {"speed_sum": 7})
+
+
+def test_a_run_plays_on_another_id_of_its_own_size():
+    small = config("Ladder-v0", tiers=3, ring=7)
+    assert task_for(small, "LadderSmall-v0", {}).world.setup == small.task.world.setup
+    tiny = task_for(config(TINY), "Ladder-v0", {"tiers": 2, "ring": 5})
+    assert len(tiny.world.starts) == 125
+
+
+@pytest.mark.parametrize(
+    ("home", "trained", "env", "options", "advice"),
+    [
+        (TINY, {}, "Ladder-v0", {}, f"{TINY} with tiers=2, ring=5, max_speed=4, speed_sum=4"),
+        (TINY, {}, TINY, {"ring": 7}, f"{TINY} with ring=5"),
+        # Its own options would turn the id into another.
+        ("Ladder-v0", {"tiers": 2, "ring": 5}, "LadderSmall-v0", {}, "with tiers=2, ring=5"),
+        # Left to itself, this env would have as many features, with other meanings.
+        (TINY, {"ring": 3, "speed_sum": 7}, TINY, {"ring": 5, "speed_sum": 4}, "with ring=3"),
+    ],
+)
+def test_another_size_is_refused_with_the_options_to_use(home, trained, env, options, advice):
+    with pytest.raises(CylinderError, match=f"was trained with: .*{advice}"):
+        task_for(config(home, **trained), env, options)
+
+
+def test_a_fault_in_the_users_options_is_not_laid_on_the_agent():
+    with pytest.raises(CylinderError, match=r"^ring must"):
+        task_for(config(TINY), TINY, {"ring": 99})
+
+
+def test_a_run_is_scored_exactly_on_a_sum_that_it_never_saw(tmp_path):
+    (tmp_path / "sums.toml").write_text(SUMS)
+    score = evaluate(TINY, train(tmp_path / "sums.toml", tmp_path / "run"), speed_sum=4)
+    assert (score.exact, score.starts) == (True, 125)
+    assert score.optimal_moves == pytest.approx(389 / 125)
+
+
+def test_biases_for_groups_of_states_stay_with_those_states(tmp_path):
+    (tmp_path / "sums.toml").write_text(f"{SUMS}hyperparameters = {{ groups = 2 }}")
+    run = train(tmp_path / "sums.toml", tmp_path / "run")
+    with pytest.raises(CylinderError, match="Only groups = 1"):
+        load_agent(TINY, run, speed_sum=4)
+
+
+@pytest.mark.parametrize(
+    ("dial", "complaint"),
+    [("speed_sum = [4, 7]", "max_speed=6"), ("ring = [5, 7]", "trained with: .* ring=5")],
+)
+def test_a_suite_refuses_before_training_what_could_not_be_scored(tmp_path, dial, complaint):
+    (tmp_path / "sums.toml").write_text(SUMS)
+    env = f"env = '{TINY}', options = {{ speed_sum = [3, 6] }}, evaluation_dial = {{ {dial} }}"
+    (tmp_path / "s.toml").write_text(f"envs = [{{ {env} }}]\nagents = [{{ config = 'sums.toml' }}]")
+    with pytest.raises(CylinderError, match=complaint):
+        load_suite(tmp_path / "s.toml")
