@@ -22,7 +22,9 @@ class RatioScale(NamedTuple):
 
     @property
     def ticks(self) -> list[float]:
-        return [2.0**power for power in range(self.low, self.high + 1)]
+        steps = (1, 1.25, 1.5) if self.high - self.low == 1 else (1,)
+        powers = range(self.low, self.high)
+        return [*(step * 2.0**power for power in powers for step in steps), 2.0**self.high]
 
     def percent(self, ratio: float) -> float:
         """How far along the axis a ratio lies. One beyond an end is drawn at that end."""

@@ -133,3 +133,10 @@ def test_the_chart_has_each_ratio_where_it_belongs(tmp_path, open_page):
         "4",
         f"'{HOSTILE}",
     )
+
+
+@pytest.mark.parametrize("name", ["ring", "unseen-sums"])
+def test_the_shipped_dials_score_every_agent_at_every_value(name):
+    cells = {(job.agent_name, job.dial_value) for job in load_suite(name).jobs}
+    agents, values = map(set, zip(*cells, strict=True))
+    assert len(cells) == len(agents) * len(values) > len(agents)
