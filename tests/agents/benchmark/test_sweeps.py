@@ -14,6 +14,7 @@ from scipy import stats
 from cylinder_agents.benchmark.plan import load_suite
 from cylinder_agents.core.task import Task
 from cylinder_agents.players.builtin import builtin_names
+from cylinder_agents.players.pretrained import pretrained_names
 from cylinder_envs import CylinderError
 from cylinder_envs.registry import env_specs
 
@@ -58,8 +59,9 @@ def test_the_default_suite_has_every_agent_that_can_run_here(monkeypatch):
         plan = load_suite("default")
         return {(job.env, job.agent_name) for job in plan.jobs}, plan.left_out
 
-    builtin = {(env, a) for env in env_specs() for a in builtin_names(type(Task.of(env).game))}
-    assert planned() == (builtin | {(env, "pretrained") for env in env_specs()}, {})
+    envs = env_specs().keys() - {"LadderLarge-v0"}
+    builtin = {(env, a) for env in envs for a in builtin_names(type(Task.of(env).game))}
+    assert planned() == (builtin | {(e, "pretrained") for e in envs if pretrained_names(e)}, {})
     monkeypatch.setattr("cylinder_agents.support.extras.find_spec", lambda module: None)
     jobs, left_out = planned()
     assert jobs == builtin
