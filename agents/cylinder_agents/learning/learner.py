@@ -43,6 +43,11 @@ class Learner(ABC):
         """Refuse now whatever the algorithm or the machine would refuse later."""
 
     @staticmethod
+    def learns_by_state_number(config: Config) -> bool:
+        """If so, its weights mean nothing where the numbers stand for other states."""
+        return config.task.observation.kind == "index"
+
+    @staticmethod
     @abstractmethod
     def agent(config: Config, arrays: Arrays, task: Task) -> Agent:
         """The player that these weights make. Nothing is unpickled, and no generator reseeded."""

@@ -112,14 +112,13 @@ def _builtin(name: str, task: Task) -> Agent:
 
 
 def _trained(path: Path, env: str, options: Mapping[str, Any]) -> Agent:
+    from cylinder_agents.learning.learner import learner_class
     from cylinder_agents.learning.run import BEST, Run
     from cylinder_agents.players.transfer import task_for
 
     run = Run.open(path if path.is_dir() else path.parent)
-    task = task_for(run.config, env, options)
     require_extra("train", "A trained agent")
-    from cylinder_agents.learning.learner import learner_class
-
+    task = task_for(run.config, env, options)
     arrays, _ = run.load(BEST if path.is_dir() else path.name)
     return learner_class(run.config).agent(run.config, arrays, task)
 

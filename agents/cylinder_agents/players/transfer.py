@@ -5,6 +5,7 @@ from typing import Any
 
 from cylinder_agents.core.task import Task
 from cylinder_agents.learning.config import Config
+from cylinder_agents.learning.learner import learner_class
 from cylinder_envs.registry import observation_options, options_of, short_id
 from cylinder_envs.support.errors import CylinderError, quoted
 
@@ -26,7 +27,17 @@ def task_for(config: Config, env: str, options: Mapping[str, Any]) -> Task:
             f"with these options gives {task.observation.space} and has "
             f"{task.world.action_count}. {_advice(config, task)}"
         )
+    if _is_renumbered(config.task, task) and learner_class(config).learns_by_state_number(config):
+        raise CylinderError(
+            f"The agent {config.name} has learned something for each state number (by an index, or "
+            f"by groups above 1), and these options number other states. {_advice(config, task)}"
+        )
     return task
+
+
+def _is_renumbered(home: Task, task: Task) -> bool:
+    numbers_what_is_seen = task.world.numbering is not None and not task.world.hides_state
+    return numbers_what_is_seen and home.world.constants != task.world.constants
 
 
 def _brought(config: Config, env: str) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cylinder_agents import evaluate, load_agent, train
+from cylinder_agents import evaluate, train
 from cylinder_agents.benchmark.plan import load_suite
 from cylinder_agents.learning.config import Config
 from cylinder_agents.players.transfer import task_for
@@ -66,11 +66,15 @@ def test_a_run_is_scored_exactly_on_a_sum_that_it_never_saw(tmp_path):
     assert score.optimal_moves == pytest.approx(389 / 125)
 
 
-def test_biases_for_groups_of_states_stay_with_those_states(tmp_path):
-    (tmp_path / "sums.toml").write_text(f"{SUMS}hyperparameters = {{ groups = 2 }}")
-    run = train(tmp_path / "sums.toml", tmp_path / "run")
-    with pytest.raises(CylinderError, match="Only groups = 1"):
-        load_agent(TINY, run, speed_sum=4)
+def test_what_was_learned_by_state_number_stays_with_those_states():
+    table = config(TINY, observation="index", speed_sum=[1, 4])  # as many states as with 2 and 3
+    grouped = config(TINY, speed_sum=[1, 4]).changed(
+        algorithm="ValueLearning", hyperparameters={"groups": 2}
+    )
+    for mine in (table, grouped):
+        assert task_for(mine, TINY, {"any_tier": True}).world.setup == mine.task.world.setup
+        with pytest.raises(CylinderError, match=r"number other states.*speed_sum=\[1, 4\]"):
+            task_for(mine, TINY, {"speed_sum": [2, 3]})
 
 
 @pytest.mark.parametrize(

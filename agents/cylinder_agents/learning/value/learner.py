@@ -74,13 +74,12 @@ class ValueLearner(Learner):
         )
 
     @staticmethod
+    def learns_by_state_number(config: Config) -> bool:
+        return Hyperparameters.read(config.hyperparameters).groups > 1
+
+    @staticmethod
     def agent(config: Config, arrays: Arrays, task: Task) -> Agent:
         settings = Hyperparameters.read(config.hyperparameters)
-        if settings.groups > 1 and _state_count(task) != _state_count(config.task):
-            raise CylinderError(
-                f"The agent {config.name} has biases for groups of the states that it was trained "
-                "on, and these options give other states. Only groups = 1 carries over to those."
-            )
         network = ValueNetwork(task, settings.net_arch, settings.groups)
         restore_network(network, arrays)
         raw = task.seen_raw()
@@ -124,7 +123,3 @@ class ValueLearner(Learner):
         if isinstance(rate, Schedule):
             rate = rate.start + done * (rate.end - rate.start)
         return rate * min((self.steps / self.config.n_envs + 1) / _WARM_UP_UPDATES, 1)
-
-
-def _state_count(task: Task) -> int:
-    return NumberedSpace(task.world).size
