@@ -23,6 +23,7 @@ from cylinder_agents.support import progress
 from cylinder_envs.compiled.observing import Observations
 from cylinder_envs.compiled.threads import blocks
 from cylinder_envs.core.grid import OFF_GRID
+from cylinder_envs.core.rules import NO_ACTION
 from cylinder_envs.core.state import columns_of
 from cylinder_envs.registry import make_game
 from cylinder_envs.support.errors import CylinderError, one_of, quoted, whole_number
@@ -31,6 +32,8 @@ from cylinder_envs.support.memory import require_room
 
 class GroundTruth:
     """The solved game, with a row for each state that is still in play. It sees what is hidden.
+
+    With sticky keys a row is a state and the key that was pressed last. The first rows have none.
 
     Further keywords are the env's options. Where a method takes these arguments:
 
@@ -46,6 +49,7 @@ class GroundTruth:
         self._task = Task.holding(env, make_game(env, options))  # a horizon stands for a move limit
         self._options = self._task.self_contained(options)
         self._space = whole_space(self._task.world)
+        self._space.require_distances()
 
     def __len__(self) -> int:
         return self._space.size
@@ -64,11 +68,15 @@ class GroundTruth:
         return signed
 
     def transitions(self) -> Array:
-        """For each row and action, the next row, or -1 if the move wins. See `next_values`."""
+        """For each row and pressed key, the next row, or -1 if the move wins. See `next_values`."""
         return self._space.mdp.successors.copy()
 
+    def last_keys(self, rows: Any = None) -> Array:
+        """The key that may stick in each row, or -1 if none can."""
+        return np.array(self._space.last_keys(self._read_rows(rows)))
+
     def rewards(self) -> Array:
-        """For each row and action."""
+        """For each row and action, the reward to expect."""
         return self._space.mdp.rewards(self._payoffs)
 
     def next_values(self, values: Any) -> Array:
@@ -89,8 +97,9 @@ class GroundTruth:
     ) -> Array:
         """The return to expect of each row and action, if the policy plays on from there."""
         if policy is None and horizon is None:
-            self._space.mdp  # noqa: B018 (it refuses a game that is too large for a table)
+            self._space.plain.mdp  # noqa: B018 (it refuses a game that is too large for a table)
             is_whole = self.gamma == 1 and self._task.reward.name == "moves"
+            is_whole = is_whole and not self._task.world.sticky
             return self._in_blocks(
                 self._optimum.action_values, np.float32 if is_whole else np.float64
             )
@@ -134,8 +143,11 @@ class GroundTruth:
             )
         return np.asarray(order[places])
 
-    def row_of(self, state: Any) -> int:
+    def row_of(self, state: Any, last_key: int = NO_ACTION) -> int:
         """The row of a state, or of anything that `start` takes."""
+        keys = np.array(
+            [whole_number("last_key", last_key, NO_ACTION, self._task.world.action_count - 1)]
+        )
         try:
             state = self._task.game.read_start(state)
         except CylinderError:  # a game may take only the starts that it deals
@@ -143,13 +155,13 @@ class GroundTruth:
                 raise
         with suppress(KeyError):
             if (row := int(self._space.numbers_of_states([state])[0])) != WIN:
-                return row
+                return int(self._space.with_last_keys(np.array([row]), keys)[0])
         raise CylinderError(f"No start of this env leads to {quoted(state)} while in play.")
 
     def state_at(self, row: int) -> Any:
         return self._space.state_at(range(len(self))[row])
 
-    def grid(self, values: Any, **fields: Any) -> Array:
+    def grid(self, values: Any, last_key: int = NO_ACTION, **fields: Any) -> Array:
         """A value for each row laid out as the game's map, with NaN where no state lies.
 
         If several states share a place, choose among them by their fields, as in `treasure=0`.
@@ -159,6 +171,7 @@ class GroundTruth:
             raise CylinderError(f"{self._task.env} has no map.")
         states, columns = self._space.fields_of(self._read_rows(None)), columns_of(self.state_at(0))
         places = grid.places(states)
+        places[self.last_keys() != last_key] = OFF_GRID
         for name, value in fields.items():
             is_chosen = states[:, columns[one_of("field of the state", name, columns)]] == value
             places[~is_chosen.all(axis=1)] = OFF_GRID
@@ -278,7 +291,10 @@ class GroundTruth:
         rows = self._read_rows(rows)
         shown = np.empty((count, *example.shape[1:]), example.dtype)
         for block in blocks(count):
-            shown[block] = observe(self._space.fields_of(rows.ravel()[block]))[part]
+            these = rows.ravel()[block]
+            shown[block] = observe(
+                self._space.fields_of(these), None, self._space.last_keys(these)
+            )[part]
         return shown.reshape(rows.shape + example.shape[1:])
 
     def _in_blocks(self, figure: Callable[[Position], Array], dtype: Any = np.float64) -> Array:

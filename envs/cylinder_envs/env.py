@@ -1,6 +1,6 @@
 """The single environment: any game behind Gymnasium's `Env`, in plain Python."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any, Generic
 
 import gymnasium
@@ -8,12 +8,12 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from cylinder_envs.core import rng
+from cylinder_envs.core import rng, sticky
 from cylinder_envs.core.game import Game
 from cylinder_envs.core.parts import parts_of
 from cylinder_envs.core.rules import NO_ACTION, WON
 from cylinder_envs.core.state import State
-from cylinder_envs.core.trail import Trail
+from cylinder_envs.core.trail import Trail, view_of
 from cylinder_envs.registry import build_game
 from cylinder_envs.render.modes import MODES, Renderer, render_metadata
 from cylinder_envs.support.conventions import NoStateError
@@ -37,6 +37,10 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
         self.game: Game[State] = build_game(game, options)
         self._world, observation, reward = parts_of(self.game)
         self._observer, self._payoffs = observation.observer, reward.payoffs
+        self._display = observation.display if observation.shows_pressed else None
+        self._threshold = sticky.threshold_of(self._world.sticky)
+        self._slips, self.pressed = 0, NO_ACTION
+        """The key that was really pressed last."""
         self.action_space = spaces.Discrete(self._world.action_count)
         self.observation_space = space = observation.space
         self.metadata = render_metadata()
@@ -47,7 +51,7 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
         self._state: State | None = None
         self._trail: Trail[State] | None = None
         self._in_play = False
-        self._renderer = Renderer(self.game.view, None)
+        self._renderer = Renderer(partial(view_of, self.game), None)
         self.render_mode = render_mode
 
     @property
@@ -87,6 +91,7 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
 
         super().reset(seed=seed)
         self._stream, self._stream_source = stream, self.np_random
+        self._slips = drawn
         return self._show(state, self._begin(state), won=False)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -96,14 +101,17 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
         if not self._in_play:
             raise gymnasium.error.ResetNeeded("No episode is in play: call reset() first.")
 
-        state, event = world.rules.move(world.setup, self._state, action)
+        pressed = action
+        if world.sticky:
+            self._slips, pressed = sticky.press(self._slips, self._threshold, self.pressed, action)
+        state, event = world.rules.move(world.setup, self._state, pressed)
         screen = world.rules.screen(world.setup, state)
         if observer.note:
-            event = observer.note(observer.setup, screen, self._notes, action, event)
+            event = observer.note(observer.setup, screen, self._notes, pressed, event)
         if self._trail:
-            self._trail.play(action)
+            self._trail.play(action, pressed)
         won = event == WON
-        self._state, self._in_play = state, not won
+        self._state, self._in_play, self.pressed = state, not won, pressed
         observation, info = self._show(state, screen, won)
         return observation, self._payoffs[event], won, False, info
 
@@ -134,7 +142,7 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
     def _begin(self, state: State) -> Any:
         """Put the player in `state` with no past, and return his screen."""
         world, observer = self._world, self._observer
-        self._state, self._in_play = state, True
+        self._state, self._in_play, self.pressed = state, True, NO_ACTION
         self._notes = bytearray(observer.notes_size)
         self._trail = Trail(self.game, state) if self._renderer.mode else None
         screen = world.rules.screen(world.setup, state)
@@ -144,12 +152,18 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
 
     def _show(self, state: State, screen: Any, won: bool) -> tuple[Any, dict[str, Any]]:
         world, observer = self._world, self._observer
-        row = self._blank_row.copy()
+        row, display = self._blank_row.copy(), self._display
+        own_part = row[display.own_part(display.span)] if display else row
         if observer.write:
-            observer.write(observer.setup, screen, self._notes, row)
+            observer.write(observer.setup, screen, self._notes, own_part)
         if observer.reveal:
-            observer.reveal(observer.setup, state, row)
+            observer.reveal(observer.setup, state, own_part)
+        if display:
+            display.write(display.span, self.pressed, row)
         if self._trail and self._renderer.mode == "human":
             self.render()
         mask = _mask_array(world.rules.useful(world.setup, screen)).copy()
-        return row[0] if self._is_index else row, {"action_mask": mask, "is_success": won}
+        info = {"action_mask": mask, "is_success": won}
+        if world.sticky:
+            info[sticky.PRESSED] = self.pressed
+        return row[0] if self._is_index else row, info

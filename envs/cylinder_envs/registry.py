@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
+from cylinder_envs.core import sticky
 from cylinder_envs.core.game import Game
 from cylinder_envs.core.rules import WON
 from cylinder_envs.support.conventions import UnknownKeywordError
@@ -102,6 +103,10 @@ def game_class(reference: str) -> type[Game[Any]]:
 
 
 def option_names(reference: str) -> list[str]:
+    return list(dict.fromkeys([*_own_options(reference), *sticky.OPTIONS]))
+
+
+def _own_options(reference: str) -> list[str]:
     """A game's keywords, with those that it passes on to its base classes."""
     names: list[str] = []
     for base in game_class(reference).__mro__:
@@ -109,7 +114,7 @@ def option_names(reference: str) -> list[str]:
         names += [p.name for p in parameters if p.kind is not p.VAR_KEYWORD]
         if all(p.kind is not p.VAR_KEYWORD for p in parameters):
             break
-    return list(dict.fromkeys(names))
+    return names
 
 
 def options_of(env_id: str) -> list[str]:
@@ -118,7 +123,7 @@ def options_of(env_id: str) -> list[str]:
 
 def observation_options(env_id: str) -> list[str]:
     """The options that decide what a policy is shown."""
-    shown = ("observation", *game_class_of(env_id).aids, "reveal")
+    shown = ("observation", *game_class_of(env_id).aids, "reveal", sticky.SHOW_PRESSED)
     return [name for name in options_of(env_id) if name in shown]
 
 
@@ -129,7 +134,12 @@ def build_game(reference: str, keywords: Mapping[str, Any]) -> Game[Any]:
         if name not in valid:
             refusal = f"The env got an unexpected keyword argument {quoted(name)}."
             raise UnknownKeywordError(f"{refusal} {unknown('option', name, valid)}")
-    game = game_class(reference)(**keywords)
+    own = _own_options(reference)  # a game may have its own meaning for one of the shared names
+    shared = {name: value for name, value in keywords.items() if name not in own}
+    game = game_class(reference)(**{name: keywords[name] for name in keywords if name in own})
+    if shared:
+        game.sticky_keys = sticky.StickyKeys.read(**shared)
+        game.options |= game.sticky_keys.options
     if game.screen_sizes:  # the mark of a user's first game
         _require_an_event(game)
     return game

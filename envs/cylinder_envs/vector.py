@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,22 +12,18 @@ from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from cylinder_envs.compiled.kernels import (
-    ALL_VALID,
-    ENDED,
-    MOVES,
-    STATE,
-    STREAM,
-    Array,
-    Batch,
-    batch_kernels,
-)
+from cylinder_envs.compiled.batch import ENDED, Array, Outputs, blank_batch, fields_of, set_fields
+from cylinder_envs.compiled.jit import specialised
+from cylinder_envs.compiled.kernels import INVALID, batch_kernels
+from cylinder_envs.compiled.pinning import Pinned
 from cylinder_envs.compiled.stepper import default_threads, stepper
 from cylinder_envs.core import rng
 from cylinder_envs.core.game import Game
 from cylinder_envs.core.parts import parts_of
+from cylinder_envs.core.rules import NO_ACTION
 from cylinder_envs.core.state import flatten, unflatten
-from cylinder_envs.core.trail import Trail
+from cylinder_envs.core.sticky import PRESSED
+from cylinder_envs.core.trail import Trail, view_of
 from cylinder_envs.registry import build_game
 from cylinder_envs.render.modes import LIST_MODES, MODES, Renderer, render_metadata
 from cylinder_envs.support.batch_arguments import (
@@ -38,13 +35,15 @@ from cylinder_envs.support.batch_arguments import (
     read_seeds,
 )
 from cylinder_envs.support.conventions import AutoresetMode, NoStateError
-from cylinder_envs.support.errors import one_of, whole_number
+from cylinder_envs.support.errors import flag, one_of, whole_number
 from cylinder_envs.support.memory import require_room
 
 MAX_ENVS = 1 << 20
 _UNKNOWN_SEED = -1  # as Gymnasium spells it
 _OBSERVATION_COPIES = 5  # the space's bounds, and the observations before and after a step
 _BOOL, _INT8, _INT64 = np.dtype(np.bool_), np.dtype(np.int8), np.dtype(np.int64)
+_ARRAY, _NO_KEYS = np.ndarray, np.empty(0, _INT64)
+_MADE_ON_LOADING = ("_kernels", "_step", "_restart_ended", "_handle", "_out", "_same_arrays")
 
 Info = dict[str, Any]
 
@@ -60,14 +59,17 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
         threads: int | None = None,
+        copy: bool = True,
         **options: Any,
     ) -> None:
         self.game = game if isinstance(game, Game) else build_game(game, options)
-        world, observation, reward = parts_of(self.game)
+        world, observation, _ = parts = parts_of(self.game)
         self._world, self._observation = world, observation
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
         threads = default_threads(self.num_envs) if threads is None else threads
         self._threads = whole_number("threads", threads, 1)
+        self.copy = flag("copy", copy)
+        """If false, each step overwrites the arrays that the last one returned."""
         self.autoreset_mode = read_autoreset_mode(autoreset_mode)
         self.metadata = render_metadata() | {"autoreset_mode": self.autoreset_mode}
         self._takes_limit_from_spec = max_episode_steps is None
@@ -83,21 +85,12 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         self._rows_shape = (self.num_envs, *(space.shape or (1,)))
         self._rows_type = space.dtype
         self._masks_shape = (self.num_envs, len(self.game.keys))
+        self._actions_shape = (self.num_envs,)
         self._everyone = np.ones(self.num_envs, dtype=np.bool_)
 
         self._like = world.blank_state()
-        slots = np.zeros((self.num_envs, STATE + len(flatten(self._like))), dtype=np.int64)
-        slots[:, STREAM] = self.np_random.integers(rng.SPAN, size=self.num_envs)
-        self._batch = Batch(
-            setup=world.setup,
-            observer_setup=observation.observer.setup,
-            first_start=world.starts.start,
-            start_count=len(world.starts),
-            move_limit=read_move_limit(max_episode_steps),
-            payoffs=np.array(reward.payoffs, dtype=np.float64),
-            slots=slots,
-            notes=np.zeros((self.num_envs, observation.observer.notes_size), dtype=np.uint8),
-        )
+        self._batch = blank_batch(parts, self.num_envs, read_move_limit(max_episode_steps))
+        self._batch.deals[:] = self.np_random.integers(rng.SPAN, size=self.num_envs)
         self._restarts_at_once = self.autoreset_mode is AutoresetMode.SAME_STEP
         self._has_reset = self._may_step = False
         self._trails: dict[int, Trail[Any]] = {}
@@ -119,7 +112,7 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
                 self.metadata["render_modes"].append(mode)
             if self._has_reset and not self._trails:
                 self._trails = {env: Trail(self.game, s) for env, s in enumerate(self.states)}
-        self._renderer = Renderer(self.game.view, mode)
+        self._renderer = Renderer(partial(view_of, self.game), mode)
 
     @property
     def np_random(self) -> np.random.Generator:
@@ -128,7 +121,7 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
 
     @np_random.setter
     def np_random(self, generator: np.random.Generator) -> None:
-        self._batch.slots[:, STREAM] = generator.integers(rng.SPAN, size=self.num_envs)
+        self._batch.deals[:] = generator.integers(rng.SPAN, size=self.num_envs)
         self._np_random, self._np_random_seed = generator, _UNKNOWN_SEED
 
     @property
@@ -136,7 +129,7 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         """Each env's whole state, hidden parts included."""
         if not self._has_reset:
             raise NoStateError("There are no states before the first reset().")
-        return tuple(unflatten(row, self._like) for row in self._batch.slots[:, STATE:].tolist())
+        return tuple(unflatten(row, self._like) for row in fields_of(self._batch).tolist())
 
     def reset(
         self,
@@ -156,19 +149,20 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         envs = np.flatnonzero(mask)
         chosen = np.array([starts[env] is not None for env in envs.tolist()])
 
-        # Work on a copy, so that a bad seed or start leaves every env as it was.
-        slots = self._batch.slots.copy()
+        # Work on copies, so that a bad seed or start leaves every env as it was.
+        deals, slips, fields = self._batch.deals.copy(), self._batch.slips.copy(), []
         seeds = read_seeds(seed, count)
         for env, env_seed in enumerate(seeds):
             if env_seed is not None and mask[env]:
-                slots[env, STREAM] = rng.scramble(env_seed)
+                deals[env] = rng.scramble(env_seed)
         for env in envs[chosen].tolist():
-            slots[env, STREAM], drawn = rng.draw(int(slots[env, STREAM]))
-            slots[env, STATE:] = flatten(self.game.read_start(starts[env], drawn))
-        self._batch.slots[:] = slots
+            deals[env], slips[env] = rng.draw(int(deals[env]))
+            fields.append(flatten(self.game.read_start(starts[env], int(slips[env]))))
+        self._batch.deals[:], self._batch.slips[:] = deals, slips
+        set_fields(self._batch, envs[chosen], fields)
         self._seed_np_random(seeds)
-        self._kernels.restart(self._batch, envs[chosen], False)
-        self._kernels.restart(self._batch, envs[~chosen], True)
+        self._kernels.restart(self._handle, envs[chosen], False)
+        self._kernels.restart(self._handle, envs[~chosen], True)
         return self._after_reset(mask)
 
     def reset_to(self, numbers: Array) -> tuple[Array, Info]:
@@ -177,39 +171,51 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         known = range(self.game.numbering.size) if self.game.numbering else self.game.starts
         for number in (numbers.min(), numbers.max()):
             whole_number("A start number", number, known.start, known.stop - 1)
-        self._kernels.place(self._batch, numbers)
+        self._kernels.place(self._handle, numbers)
+        if self._world.sticky:
+            self.seed_slips(self.np_random.integers(rng.SPAN, size=self.num_envs))
         return self._after_reset(self._everyone)
+
+    def seed_slips(self, luck: Array) -> None:
+        """Decide which moves of the episodes in play will stick, by a number for each."""
+        self._batch.slips[:] = luck
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, Info]:
         # In a small batch this method costs more than the kernel, so the usual case calls little.
-        count = self.num_envs
-        is_ready = type(actions) is np.ndarray and actions.dtype is _INT64
-        if not (is_ready and actions.shape == (count,) and actions.flags.carray):
-            actions = read_actions(actions, count, len(self.game.keys))
+        if not (
+            type(actions) is _ARRAY
+            and actions.dtype is _INT64
+            and actions.shape == self._actions_shape
+            and actions.flags.carray
+        ):
+            actions = read_actions(actions, self.num_envs, len(self.game.keys))
         if not self._may_step:
             self._require_all_in_play()
 
-        rows = np.zeros(self._rows_shape, self._rows_type)
-        masks = np.empty(self._masks_shape, _INT8)
-        rewards = np.empty(count)
-        terminated = np.empty(count, _BOOL)
-        truncated = np.empty(count, _BOOL)
-        culprit = self._step(self._batch, actions, rows, masks, rewards, terminated, truncated)
-        if culprit != ALL_VALID:
-            last = len(self.game.keys) - 1
-            whole_number(f"The action of env {culprit}", int(actions[culprit]), 0, last)
-
-        info = _info(masks, terminated.copy(), self._everyone)
-        if self._restarts_at_once:
-            self._restart_now(terminated | truncated, rows, info)
+        if self.copy:
+            out = self._blank_outputs()
+            endings = self._step(self._handle, actions, out)
+            observations, rewards, terminated, truncated, info = self._returned(out)
+        else:
+            out = self._out
+            endings = self._step(self._handle, actions)
+            observations, rewards, terminated, truncated, info = self._same_arrays
+            info = info.copy()  # wrappers add to it
+        if endings:
+            if endings == INVALID:
+                self._refuse(actions)
+            if self._restarts_at_once:
+                self._restart_now(out, info)
         if self._trails:
-            self._follow(np.arange(count), actions)
-        return rows[:, 0] if self._is_index else rows, rewards, terminated, truncated, info
+            self._follow(np.arange(self.num_envs), actions, info.get(PRESSED, actions))
+        return observations, rewards, terminated, truncated, info
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Which actions each env's screen shows to do something."""
         self._require_reset()
-        return self._look()[1].view(np.bool_)
+        masks = np.empty(self._masks_shape, _BOOL)
+        self._kernels.mask(self._handle, masks)
+        return masks
 
     def render(self) -> tuple[Any, ...] | None:
         self._require_reset()
@@ -218,9 +224,7 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         return self._renderer.render(list(self._trails.values()), self.metadata["render_fps"])
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: value for name, value in vars(self).items() if name not in ("_kernels", "_step")
-        }
+        return {name: value for name, value in vars(self).items() if name not in _MADE_ON_LOADING}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -228,12 +232,45 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
 
     def _load_kernels(self) -> None:
         self._kernels = batch_kernels(self._world, self._observation)
-        self._step = self._first_step
+        self._step, self._restart_ended = self._first_step, self._first_restart
+        self._out = self._blank_outputs()  # untouched pages cost nothing
+        self._same_arrays = self._returned(self._out)
+        self._pin()
+
+    def _pin(self) -> None:
+        self._handle = Pinned((self._batch, Outputs(*self._out)))
+        self._kernels.pin(self._handle, self._handle.value)
+
+    def _blank_outputs(self) -> tuple[Array, ...]:
+        """The fields of `Outputs`, as the plain tuple that is quicker to make."""
+        count, empty = self.num_envs, np.empty
+        return (
+            empty(self._rows_shape, self._rows_type),
+            empty(self._masks_shape, _INT8),
+            empty(count),
+            empty(count, _BOOL),
+            empty(count, _BOOL),
+            empty(count, _BOOL),
+            empty(count, _INT64) if self._world.sticky else _NO_KEYS,
+        )
+
+    def _returned(self, out: tuple[Array, ...]) -> tuple[Array, Array, Array, Array, Info]:
+        rows, masks, rewards, terminated, truncated, won, pressed = out
+        info = _info(masks, won, pressed, self._everyone)
+        return rows[:, 0] if self._is_index else rows, rewards, terminated, truncated, info
+
+    def _refuse(self, actions: Array) -> None:
+        for env in np.flatnonzero(self._batch.moves != ENDED).tolist():
+            whole_number(f"The action of env {env}", int(actions[env]), 0, len(self.game.keys) - 1)
 
     def _first_step(self, *arguments: Any) -> Any:
         """Every step passes the same types, so after this one Numba need not look at them."""
         self._step = stepper(self._kernels, self._threads, arguments)
         return self._step(*arguments)
+
+    def _first_restart(self, *arguments: Any) -> Any:
+        self._restart_ended = specialised(self._kernels.restart_ended, arguments)
+        return self._restart_ended(*arguments)
 
     def _seed_np_random(self, seeds: Sequence[int | None]) -> None:
         """Its seed is the one that would seed every env so again, if there is such a one."""
@@ -247,48 +284,46 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         if self._takes_limit_from_spec and self.spec:  # `make_vec` sets that after `__init__`
             usual = self.spec.max_episode_steps
             limit = read_move_limit(usual and self.game.scaled_move_limit(usual, self.game.options))
-            self._batch = self._batch._replace(move_limit=limit)
+            if limit != self._batch.move_limit:
+                self._batch = self._batch._replace(move_limit=limit)
+                self._pin()
         self._has_reset = True
         self._may_step = self.autoreset_mode is not AutoresetMode.DISABLED
-        rows, masks = self._look()
+        rows, masks = (
+            np.zeros(self._rows_shape, self._rows_type),
+            np.empty(self._masks_shape, _INT8),
+        )
+        self._kernels.show(self._handle, rows, masks)
         masks[~mask] = 0
         if self.render_mode:
             self._follow(np.flatnonzero(mask))
-        return self._observations(rows), _info(masks, np.zeros_like(mask), mask)
+        pressed = NO_ACTION * mask if self._world.sticky else _NO_KEYS
+        return self._observations(rows), _info(masks, np.zeros_like(mask), pressed, mask)
 
     def _observations(self, rows: Array) -> Array:
         return rows[:, 0] if self._is_index else rows
 
-    def _look(self) -> tuple[Array, Array]:
-        rows = np.zeros(self._rows_shape, self._rows_type)
-        masks = np.empty(self._masks_shape, np.int8)
-        self._kernels.show(self._batch, np.arange(self.num_envs), rows, masks)
-        return rows, masks
-
-    def _restart_now(self, ended: Array, rows: Array, info: Info) -> None:
+    def _restart_now(self, out: tuple[Array, ...], info: Info) -> None:
         """Same-step autoreset: move what the ended envs showed to `final_obs` and `final_info`."""
-        envs = np.flatnonzero(ended)
-        if not len(envs):
-            return
-        final = np.full(self.num_envs, None, dtype=object)
-        for env, observation in zip(envs.tolist(), self._observations(rows[envs]), strict=True):
-            final[env] = observation
-        masks, won = info["action_mask"], info["is_success"]
+        rows, _, _, terminated, truncated, _, pressed = out
+        ended = terminated | truncated
+        (envs,) = ended.nonzero()
+        final, final_masks = np.empty(self.num_envs, object), np.zeros(self._masks_shape, _INT8)
+        final[envs] = np.fromiter(self._observations(rows.take(envs, 0)), object, len(envs))
+        final_keys = pressed * ended if len(pressed) else pressed
         info["final_obs"], info["_final_obs"] = final, ended
-        info["final_info"] = _info(masks * ended[:, None], won.copy(), ended)
+        info["final_info"] = _info(final_masks, terminated.copy(), final_keys, ended)
         info["_final_info"] = ended.copy()
-        won[envs], rows[envs] = False, 0
-        self._kernels.restart(self._batch, envs, True)
-        self._kernels.show(self._batch, envs, rows, masks)
+        self._restart_ended(self._handle, out, (envs, final_masks))
 
-    def _follow(self, envs: Array, actions: Array | None = None) -> None:
-        """Keep the trails that pictures are drawn from."""
+    def _follow(self, envs: Array, *keys: Array) -> None:
+        """Keep the trails that pictures are drawn from. After a step, give its two kinds of key."""
         states = self.states
         for env in envs.tolist():
-            if actions is None or self._batch.slots[env, MOVES] == 0:
-                self._trails[env] = Trail(self.game, states[env])
+            if keys and self._batch.moves[env] != 0:
+                self._trails[env].play(*(int(kind[env]) for kind in keys))
             else:
-                self._trails[env].play(int(actions[env]))
+                self._trails[env] = Trail(self.game, states[env])
         if self.render_mode == "human":
             self.render()
 
@@ -298,7 +333,7 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
 
     def _require_all_in_play(self) -> None:
         self._require_reset()
-        ended = np.flatnonzero(self._batch.slots[:, MOVES] == ENDED)
+        ended = np.flatnonzero(self._batch.moves == ENDED)
         if len(ended):
             raise ResetNeeded(
                 f"Env {ended[0]} has ended and autoreset is disabled: "
@@ -306,10 +341,13 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
             )
 
 
-def _info(masks: Array, won: Array, present: Array) -> Info:
-    return {
+def _info(masks: Array, won: Array, pressed: Array, present: Array) -> Info:
+    info = {
         "action_mask": masks,
         "_action_mask": present.copy(),
         "is_success": won,
         "_is_success": present.copy(),
     }
+    if pressed is not _NO_KEYS:
+        info[PRESSED], info[f"_{PRESSED}"] = pressed, present.copy()
+    return info

@@ -16,16 +16,17 @@ from cylinder_envs import CylinderError
 from cylinder_envs.support.conventions import AutoresetMode
 
 COUNT = 8
+MANY = 70  # two whole blocks of the compiled batch, and part of a third
 HAS_MODES = hasattr(gymnasium.vector, "AutoresetMode")
 
 
-def pair(env_id, mode=AutoresetMode.NEXT_STEP, **options):
+def pair(env_id, mode=AutoresetMode.NEXT_STEP, count=COUNT, batch=(), **options):
     name = f"Cylinder/{env_id}"
-    native = gymnasium.make_vec(name, COUNT, autoreset_mode=mode, **options)
+    native = gymnasium.make_vec(name, count, autoreset_mode=mode, **dict(batch), **options)
     if not HAS_MODES and mode is not AutoresetMode.NEXT_STEP:
         pytest.skip("Gymnasium 1.0 has no such mode to compare with")
     settings = {"autoreset_mode": mode} if HAS_MODES else {}
-    return native, gymnasium.make_vec(name, COUNT, "sync", settings, **options)
+    return native, gymnasium.make_vec(name, count, "sync", settings, **options)
 
 
 def near_the_end(env_id):
@@ -43,8 +44,8 @@ def assert_parity(native, sync, steps=250):
     assert native.metadata == sync.metadata or not HAS_MODES
     assert data_equivalence(native.reset(seed=11), sync.reset(seed=11), exact=True)
     wins = timeouts = 0
-    keys = np.random.default_rng(0).integers(native.single_action_space.n, size=(steps, COUNT))
-    for actions in keys:
+    shape = steps, native.num_envs
+    for actions in np.random.default_rng(0).integers(native.single_action_space.n, size=shape):
         ours, theirs = native.step(actions), sync.step(actions)
         assert data_equivalence(ours, theirs, exact=True)
         wins, timeouts = wins + ours[2].sum(), timeouts + ours[3].sum()
@@ -68,6 +69,9 @@ def test_parity_in_every_autoreset_mode(env_id, mode):
         ("Ladder-v0", {"observation": "raw", "reward": "shaped", "speed_sum": 36}),
         ("Ladder-v0", {"observation": "index", "reward": "sparse", "speed_sum": 1}),
         ("Ladder-v0", {"forecast": True, "speed_sum": 36}),
+        ("Ladder-v0", {"tiers": 6, "ring": 12, "speed_sum": [1, 36], "observation": "index"}),
+        ("Ladder-v0", {"tiers": 2, "ring": 5, "observation": "pixels", "sticky": 0.3}),
+        ("Maze-v0", {"history": 1, "visits": True, "reward": "shaped", "sticky": 0.5}),
         ("MazeClassic-v0", {"observation": "raw"}),
         ("MazeTreasure-v0", {"observation": "index", "reward": "shaped"}),
         ("MazeTreasure-v0", {"history": 5, "visits": True, "reward": "shaped", "reveal": True}),
@@ -84,13 +88,38 @@ def test_parity_under_options(env_id, options):
 
 def test_parity_on_three_threads():
     options = {"max_episode_steps": 12, "history": 1} | near_the_end("MazeRandom-v0")
-    threaded = gymnasium.make_vec("Cylinder/MazeRandom-v0", COUNT, threads=3, **options)
-    assert_parity(threaded, pair("MazeRandom-v0", **options)[1])
+    threaded, sync = pair("MazeRandom-v0", count=MANY, batch={"threads": 3}, **options)
+    assert_parity(threaded, sync, steps=40)
     threaded.reset()
     states = threaded.states
-    with pytest.raises(CylinderError, match="action of env 7"):
-        threaded.step([1] * 7 + [4])
+    with pytest.raises(CylinderError, match="action of env 69"):
+        threaded.step([1] * 69 + [4])
     assert threaded.states == states
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize("batch", [{}, {"copy": False}, {"copy": False, "threads": 2}])
+def test_parity_with_sticky_keys_in_fresh_and_reused_arrays(mode, batch):
+    options = {"max_episode_steps": 12, "sticky": 0.25}
+    assert_parity(*pair("LadderTiny-v0", mode, MANY, batch, **options), steps=40)
+
+
+def test_without_copies_a_step_reuses_its_arrays_and_heeds_no_edit_to_them():
+    reusing, fresh = (
+        gymnasium.make_vec("Cylinder/LadderTiny-v0", MANY, sticky=0.25, copy=copies)
+        for copies in (False, True)
+    )
+    reusing = gymnasium.wrappers.vector.RecordEpisodeStatistics(pickle.loads(pickle.dumps(reusing)))
+    reusing.reset(seed=0), fresh.reset(seed=0)
+    places = set()
+    for move in range(20):
+        ours, theirs = reusing.step([move % 3] * MANY), fresh.step([move % 3] * MANY)
+        assert data_equivalence(ours[:4], theirs[:4], exact=True)
+        assert ("episode" in ours[4]) == ours[2].any()
+        places.add(tuple(array.ctypes.data for array in ours[:4]))
+        for array in (*ours[:4], ours[4]["action_mask"], ours[4]["pressed"]):
+            array[...] = 1
+    assert len(places) == 1
 
 
 def test_parity_at_the_bottom_of_the_screen_and_the_registered_limit():

@@ -106,6 +106,7 @@ def render(
 ) -> None:
     """Draw, replay or review a recording."""
     from cylinder_agents.episodes.films import SUFFIXES, episodes_from, write_film
+    from cylinder_envs.core.trail import view_of
     from cylinder_envs.render import strip
     from cylinder_envs.render.modes import show_text
     from cylinder_envs.support.errors import CylinderError, one_of
@@ -117,7 +118,7 @@ def render(
         raise CylinderError("--moves needs a strip: give --out a .png, .svg or .pdf.")
     if out is None:
         for so_far in next(episodes_from(file, episode)).trail.unfold():
-            show_text(so_far.game.view().text(so_far), pause=_REPLAY_SECONDS)
+            show_text(view_of(so_far.game).text(so_far), pause=_REPLAY_SECONDS)
     elif kind == ".html":
         from cylinder_agents.episodes.review import write_review
 

@@ -92,20 +92,25 @@ def start_text(start: Any) -> str:
 def _solution_lines(solution: "Solution") -> list[str]:
     if solution.keys is not None:
         lines = [
-            f"{solution.env} from {start_text(solution.start)}: {solution.moves} moves",
+            f"{solution.env} from {start_text(solution.start)}: {_count(solution.moves)} moves",
             f"Keys: {' '.join(solution.keys)}",
         ]
         if solution.reference == "omniscient" and solution.optimal_moves:
-            lines.append(
-                f"Seeing only the screen, 'optimal' takes {solution.optimal_moves} from here."
-            )
-        return lines
-    lines = [
-        f"{solution.env}: {solution.reference} play takes {solution.moves:.4f} moves on average "
-        f"({solution.total_moves:,} over {solution.starts:,} starts).",
-        f"Seeing everything takes {solution.omniscient_moves:.4f}, at most {solution.longest}.",
-    ]
+            optimal = _count(solution.optimal_moves)
+            lines.append(f"Seeing only the screen, 'optimal' takes {optimal} from here.")
+    else:
+        lines = [
+            f"{solution.env}: {solution.reference} play takes {solution.moves:.4f} moves on "
+            f"average ({_count(solution.total_moves)} over {solution.starts:,} starts).",
+            f"Seeing everything takes {solution.omniscient_moves:.4f}, at most "
+            f"{_count(solution.longest)}.",
+        ]
     return [*lines, solution.note] if solution.note else lines
+
+
+def _count(moves: float) -> str:
+    """With sticky keys it is no whole number."""
+    return f"{moves:,}" if isinstance(moves, int) else f"{moves:,.4f}"
 
 
 def _print_maze_report(report: "MazeReport") -> None:

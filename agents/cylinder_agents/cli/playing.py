@@ -38,7 +38,8 @@ def play(
     chosen = start_from(start, options)
     task = Task.of(env, options, chosen)
     seed = secrets.randbelow(rng.SPAN) if seed is None else whole_number("seed", seed, 0)
-    human = HumanGame(task, task.game.start_for(chosen, next(rng.random_numbers(seed))))
+    luck = next(rng.random_numbers(seed))
+    human = HumanGame(task, task.game.start_for(chosen, luck), luck)
     with exclusive(record) if record else nullcontext():
         writer = EpisodeWriter(record, overwrite) if record else None
         try:
@@ -51,6 +52,7 @@ def play(
 
 
 def _take_turns(human: "HumanGame", keys: Iterable[str]) -> None:
+    from cylinder_envs.core.trail import view_of
     from cylinder_envs.render.modes import show_text
 
     game = human.task.game
@@ -59,13 +61,13 @@ def _take_turns(human: "HumanGame", keys: Iterable[str]) -> None:
     controls = f"Keys {' '.join(game.keys)}{' or the arrows' if game.arrows else ''}"
 
     def show(remark: str = "") -> None:
-        screen = game.view().screen(human.trail)
+        screen = view_of(game).screen(human.trail)
         show_text(f"{screen}\n\n{controls}; U undo, H hint, Q quit. {remark}".rstrip())
 
     show()
     for key in keys:
         if key in actions:
-            human.trail.play(actions[key])
+            human.press(actions[key])
         elif key == "u":
             human.undo()
         if key == "q" or human.trail.won:
@@ -78,16 +80,17 @@ def _take_turns(human: "HumanGame", keys: Iterable[str]) -> None:
 
 
 def _close(human: "HumanGame") -> None:
+    from cylinder_envs.core.trail import view_of
     from cylinder_envs.render.modes import show_text
 
     trail, game = human.trail, human.task.game
-    show_text(game.view().text(trail))
+    show_text(view_of(game).text(trail))
     count = len(trail.actions)
     ending = f"{'won in' if trail.won else 'stopped after'} {count} move{'s' * (count != 1)}"
     helped = f" (hints: {human.hints}, undos: {human.undos})" if human.had_help else ""
     say(f"You {ending}{helped}.")
     if best := human.best_from_start():
-        who = "Seeing everything" if human.adviser == "omniscient" else "Perfect play"
         start = start_text(game.write_start(trail.states[0]))
         keys = " ".join(game.keys[action] for action in best)
-        say(f"{who} takes {len(best)} from {start}: {keys}")
+        proviso = ", if no key sticks" if human.task.world.sticky else ""
+        say(f"{human.adviser} takes {len(best)} from {start}{proviso}: {keys}")

@@ -172,9 +172,15 @@ class StochasticPolicy(RawPolicy, Seeded):
 class PolicyWithMemory(RawPolicy):
     """A policy whose state is its last actions and one array of memories."""
 
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self._sees_pressed = task.observation.shows_pressed
+
     def act(self, rows: Array, state: Any, begins: Array) -> tuple[Array, Any]:
         blank = np.zeros(len(rows), dtype=np.int64)
         last_actions, memory = state or (blank, blank)
+        if self._sees_pressed:
+            rows, last_actions = rows[:, :-1], np.maximum(rows[:, -1], 0)
         actions, memory = self.recall(rows, last_actions, memory, begins)
         return actions, (actions, memory)
 

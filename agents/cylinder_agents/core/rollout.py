@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import repeat
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,6 +12,8 @@ import numpy as np
 from cylinder_agents.core.batch_state import UnknownLayoutError, keep_episodes
 from cylinder_agents.core.policy import Agent, Seeded, sample, with_masks
 from cylinder_agents.core.task import Array
+from cylinder_envs.core import rng
+from cylinder_envs.core.sticky import PRESSED
 from cylinder_envs.support.errors import CylinderError, quoted
 
 BATCH_SIZE = 2048
@@ -19,8 +22,18 @@ NOT_PLAYED = -1
 Starts: TypeAlias = Array | list[Any]
 """Start numbers, or states."""
 
-OnEnd: TypeAlias = Callable[[int, list[int]], None]
-"""Told of each episode as it ends: its place among the starts, and its actions."""
+
+class Ended(NamedTuple):
+    """An episode, at the moment that it ends."""
+
+    place: int
+    """Among the starts."""
+    actions: list[int]
+    pressed: list[int]
+    luck: int
+
+
+OnEnd: TypeAlias = Callable[[Ended], None]
 
 
 class Move(NamedTuple):
@@ -30,6 +43,7 @@ class Move(NamedTuple):
     episodes: Array
     """Their places among the starts."""
     actions: Array
+    pressed: Array
     won: Array
     ended: Array
     state: Any
@@ -46,6 +60,10 @@ class Played:
     starts: list[Any]
     actions: Array
     """A row for each episode, with NOT_PLAYED after its end."""
+    pressed: Array
+    """The same, but where a sticky key was pressed again instead."""
+    luck: Array
+    """For each episode, the number that decided which of its moves stuck."""
     won: Array
     used_memory: bool
 
@@ -53,12 +71,25 @@ class Played:
     def moves(self) -> Array:
         return np.asarray((self.actions != NOT_PLAYED).sum(axis=1))
 
+    def only(self, episodes: Array) -> "Played":
+        moves = np.s_[episodes, : self.moves[episodes].max()]
+        return Played(
+            [self.starts[episode] for episode in episodes],
+            self.actions[moves],
+            self.pressed[moves],
+            self.luck[episodes],
+            self.won[episodes],
+            self.used_memory,
+        )
+
     @classmethod
     def joined(cls, parts: Sequence["Played"]) -> "Played":
         width = max(part.actions.shape[1] for part in parts)
         return cls(
             [start for part in parts for start in part.starts],
             np.concatenate([_widened(part.actions, width) for part in parts]),
+            np.concatenate([_widened(part.pressed, width) for part in parts]),
+            np.concatenate([part.luck for part in parts]),
             np.concatenate([part.won for part in parts]),
             any(part.used_memory for part in parts),
         )
@@ -73,9 +104,14 @@ class Rollout:
 
     With `keeps_places`, finished episodes keep their places in the batch. A policy that draws a
     random number for each place needs that for a seed to keep its episodes.
+
+    Keys stick as they do in a single env that is reset with `seed` and then without.
     """
 
-    def __init__(self, agent: Agent, deterministic: bool = True, keeps_places: bool = False):
+    def __init__(
+        self, agent: Agent, deterministic: bool = True, keeps_places: bool = False, seed: int = 0
+    ) -> None:
+        self.luck = rng.random_numbers(seed) if agent.task.world.sticky else repeat(0)
         self.agent, self.deterministic, self._keeps_places = agent, deterministic, keeps_places
         self.one_at_a_time = False
         """Whether episodes are played alone, which is slow but right for any policy."""
@@ -84,41 +120,46 @@ class Rollout:
 
     def play(self, starts: Starts, on_end: OnEnd | None = None) -> Played:
         """One episode from each start, all in one batch."""
-        states = self.states_at(starts)
-        actions = np.full((len(starts), 1), NOT_PLAYED, dtype=np.int8)
-        won, used_memory, longest = np.zeros(len(starts), dtype=np.bool_), False, 0
-        for move in self.moves(starts):
-            if move.number == actions.shape[1]:
-                actions = _widened(actions, 2 * move.number)
+        states, luck = self.states_at(starts), np.fromiter(self.luck, np.int64, len(starts))
+        actions, pressed = keys = np.full((2, len(starts), 1), NOT_PLAYED, dtype=np.int8)
+        won, used_memory, length = np.zeros(len(starts), dtype=np.bool_), False, 0
+        for move in self.moves(starts, luck):
+            if move.number == keys.shape[-1]:
+                actions, pressed = keys = _widened(keys, 2 * move.number)
             if move.number == 0:  # it may be beginning again, alone
-                actions[move.episodes] = NOT_PLAYED
+                keys[:, move.episodes] = NOT_PLAYED
             actions[move.episodes, move.number], won[move.episodes] = move.actions, move.won
-            used_memory, longest = used_memory or move.state is not None, max(longest, move.number)
+            pressed[move.episodes, move.number] = move.pressed
+            used_memory, length = (
+                used_memory or move.state is not None,
+                max(length, move.number + 1),
+            )
             if on_end:
                 for episode in move.episodes[move.ended].tolist():
-                    on_end(episode, actions[episode, : move.number + 1].tolist())
-        return Played(states, actions[:, : longest + 1], won, used_memory)
+                    chosen, real = keys[:, episode, : move.number + 1].tolist()
+                    on_end(Ended(episode, chosen, real, int(luck[episode])))
+        return Played(states, actions[:, :length], pressed[:, :length], luck, won, used_memory)
 
     def repeats(self, played: Played, alone: bool = False) -> bool:
-        """Whether the same starts, in the opposite order, are played the same."""
+        """Whether the same starts and luck, in the opposite order, are played the same."""
         expected = _widened(played.actions, played.actions.shape[1] + 1)[::-1]
         return all(
             np.array_equal(move.actions, expected[move.episodes, move.number])
-            for move in self.moves(played.starts[::-1], alone)
+            for move in self.moves(played.starts[::-1], played.luck[::-1], alone)
         )
 
-    def moves(self, starts: Starts, alone: bool = False) -> Iterator[Move]:
+    def moves(self, starts: Starts, luck: Array, alone: bool = False) -> Iterator[Move]:
         """If the policy proves unable to play a batch, unfinished episodes begin again alone."""
         unfinished = np.ones(len(starts), dtype=np.bool_)
         if not (alone or self.one_at_a_time):
             try:
-                for move in self._together(starts):
+                for move in self._together(starts, luck):
                     unfinished[move.episodes[move.ended]] = False
                     yield move
             except _NoBatchError:
                 self.one_at_a_time = True
         for episode in np.flatnonzero(unfinished):
-            for move in self._together(starts[episode : episode + 1]):
+            for move in self._together(starts[episode : episode + 1], luck[episode : episode + 1]):
                 yield move._replace(episodes=move.episodes + episode)
 
     def states_at(self, starts: Starts) -> list[Any]:
@@ -128,12 +169,13 @@ class Rollout:
         envs.reset_to(starts)
         return list(envs.states)
 
-    def _together(self, starts: Starts) -> Iterator[Move]:
+    def _together(self, starts: Starts, luck: Array) -> Iterator[Move]:
         count, limit, envs = len(starts), self.agent.task.move_limit, self._envs(len(starts))
         if isinstance(starts, list):
             first, info = envs.reset(options={"starts": starts})
         else:
             first, info = envs.reset_to(starts)
+        envs.seed_slips(luck)
         observation, masks = first.copy(), info["action_mask"].astype(np.bool_)
         first_masks, over = masks.copy(), np.zeros(count, dtype=np.bool_)
         asked, actions, state = np.arange(count), np.zeros(count, dtype=np.int64), None
@@ -146,7 +188,8 @@ class Rollout:
             observation, _, won, _, info = envs.step(actions)
             masks, live = info["action_mask"].view(np.bool_), np.flatnonzero(~over)
             ended = won[live] | (number == limit - 1)
-            yield Move(number, live, actions[live], won[live], ended, state, *shown, live)
+            keys = actions[live], info.get(PRESSED, actions)[live]
+            yield Move(number, live, *keys, won[live], ended, state, *shown, live)
             if ended.all():
                 return
             over |= won
@@ -211,4 +254,6 @@ def _require_known_layout(state: Any, count: int) -> None:
 
 
 def _widened(actions: Array, width: int) -> Array:
-    return np.pad(actions, [(0, 0), (0, width - actions.shape[1])], constant_values=NOT_PLAYED)
+    wider = np.full((*actions.shape[:-1], width), NOT_PLAYED, actions.dtype)
+    wider[..., : actions.shape[-1]] = actions
+    return wider

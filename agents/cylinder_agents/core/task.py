@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from cylinder_envs.core.game import Game
 from cylinder_envs.core.parts import Observation, Reward, World, parts_of
+from cylinder_envs.core.sticky import SHOW_PRESSED
 from cylinder_envs.registry import make_game, move_limit, options_of, short_id
 from cylinder_envs.support.errors import one_of, whole_number
 
@@ -59,6 +60,8 @@ class Task:
     def presented(self, **changes: Any) -> "Task":
         """The same world, observed or rewarded in another way."""
         shown = self.observation.options | {"reward": self.reward.name}
+        if self.world.sticky or self.observation.shows_pressed:
+            shown[SHOW_PRESSED] = self.observation.shows_pressed
         for name in changes:
             one_of("option of the observation or reward", name, shown)
         if changes.items() <= shown.items():
@@ -68,9 +71,14 @@ class Task:
         changed = Task.of(self.env, {**self.world.options, **shown, **changes})
         return replace(changed, move_limit=self.move_limit)
 
-    def seen_raw(self, reveal: bool = False) -> "Task":
-        """The same world, observed as the fields of the screen or, with `reveal`, of the state."""
+    def seen_raw(self, reveal: bool = False, pressed: bool = False) -> "Task":
+        """The same world, observed as the fields of the screen or, with `reveal`, of the state.
+
+        With `pressed`, the key that was pressed follows them if keys can stick.
+        """
         hidden = {"reveal": reveal} if self.world.hides_state else {}
+        if self.world.sticky or self.observation.shows_pressed:
+            hidden[SHOW_PRESSED] = pressed and self.world.sticky > 0
         return self.presented(observation="raw", reward="moves", **hidden)
 
     def self_contained(self, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -89,7 +97,16 @@ class Task:
         return starts.start + starts.step * places
 
     def all_starts(self) -> Array:
-        return np.arange(self.world.starts.start, self.world.starts.stop, self.world.starts.step)
+        return numbers_in(self.world.starts)
+
+
+def numbers_in(numbers: range | Array) -> Array:
+    """NumPy would read a range one number at a time."""
+    return (
+        np.arange(numbers.start, numbers.stop, numbers.step)
+        if isinstance(numbers, range)
+        else numbers
+    )
 
 
 def with_start(env_id: str, options: Mapping[str, Any], start: Any) -> dict[str, Any]:

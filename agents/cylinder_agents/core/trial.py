@@ -31,10 +31,9 @@ def try_out(rollout: Rollout, starts: Starts, on_end: OnEnd | None = None) -> Tr
     parts: list[Played] = []
     moves = 0
     while len(parts) < len(starts) and (moves < _MOVES or len(parts) < _LEAST_EPISODES):
-        parts.append(rollout.play(starts[len(parts) : len(parts) + 1]))
+        told = on_end and (lambda ended: on_end(ended._replace(place=len(parts))))
+        parts.append(rollout.play(starts[len(parts) : len(parts) + 1], told))
         moves += int(parts[-1].moves[0])
-        if on_end:
-            on_end(len(parts) - 1, parts[-1].actions[0].tolist())
     played = Played.joined(parts)
     return Trial(played, _doubt(rollout, played) if rollout.deterministic else SAMPLES)
 

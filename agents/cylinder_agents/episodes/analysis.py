@@ -22,7 +22,7 @@ class Analysis:
     """For each action, the moves to expect with perfect play after it."""
 
     def lost_by(self, actions: list[int]) -> Array:
-        """The moves that each action wasted."""
+        """The moves that each action wasted. What a sticky key did is none of its doing."""
         return self.judge.regrets(self.positions)[np.arange(len(actions)), actions]
 
     def perfect_lines(self) -> list[list[int]]:
@@ -47,6 +47,5 @@ def setting_of(episode: Episode) -> dict[str, Any]:
 
 def analyse(judge: Judge, trail: Trail[Any]) -> Analysis:
     in_play = len(trail.states) - trail.won
-    states = judge.space.numbers_of_states(trail.states[:in_play])
-    positions = judge.along(states, trail.actions)
+    positions = judge.along(trail.states[:in_play], trail.pressed)
     return Analysis(judge, positions, judge.costs(positions))

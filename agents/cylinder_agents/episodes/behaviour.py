@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from cylinder_agents.core.policy import Agent, PolicyWithMemory, Seeded, with_masks
-from cylinder_agents.core.rollout import Move, Rollout, Starts, checked_answer
+from cylinder_agents.core.rollout import Ended, Move, Rollout, Starts, checked_answer
 from cylinder_agents.core.task import Array
 from cylinder_agents.core.trial import DEPENDS_ON_BATCH, global_generators
 from cylinder_envs.core import rng
@@ -81,20 +81,20 @@ class _Led(_Overruled):
 class Behaviour(Rollout):
     """Plays an agent, with `epsilon` mixed in, and notes each action's chance by each claim."""
 
-    def __init__(self, agent: Agent, deterministic: bool, epsilon: float) -> None:
+    def __init__(self, agent: Agent, deterministic: bool, epsilon: float, seed: int) -> None:
         self._own, self._epsilon = agent, epsilon
         self._explorer = EpsilonRandom(agent, epsilon) if epsilon else None
         if self._explorer:
             agent = replace(agent, name=f"{agent.name}, epsilon {epsilon:g}", policy=self._explorer)
         is_greedy = agent.is_ours and not agent.samples(deterministic)
         self.is_seeded = hasattr(agent.policy, "reseed") and not is_greedy
-        super().__init__(agent, deterministic, keeps_places=self.is_seeded)
+        super().__init__(agent, deterministic, self.is_seeded, seed)
 
         self._open_claims = _claims(self._own, deterministic, epsilon)
         self.needs_proof = bool(self._open_claims) and not self._own.is_ours and epsilon < 1
         self._at_random = epsilon / agent.task.world.action_count
         self._just_ended: deque[list[list[float]]] = deque()
-        self._to_repeat: list[tuple[Any, list[int], list[float]]] = []
+        self._to_repeat: list[tuple[Any, Ended, list[float]]] = []
         self._draws: list[tuple[Array, Array, list[int], Array]] = []
         self._moves_kept = self._draws_kept = 0
 
@@ -103,9 +103,9 @@ class Behaviour(Rollout):
         """The first that nothing has refuted."""
         return min(self._open_claims, default=None)
 
-    def moves(self, starts: Starts, alone: bool = False) -> Iterator[Move]:
+    def moves(self, starts: Starts, luck: Array, alone: bool = False) -> Iterator[Move]:
         logs: dict[int, list[list[float]]] = {}
-        for move in super().moves(starts, alone):
+        for move in super().moves(starts, luck, alone):
             if move.number == 0:
                 logs.update({episode: [[], []] for episode in move.episodes.tolist()})
             for claim, chances in self._chances_of(move).items():
@@ -114,12 +114,12 @@ class Behaviour(Rollout):
             self._just_ended = deque(map(logs.pop, move.episodes[move.ended].tolist()))
             yield move
 
-    def chances_in(self, start: Any, actions: list[int]) -> list[list[float]]:
+    def chances_in(self, start: Any, ended: Ended) -> list[list[float]]:
         """By claim, each action's chance. Ask about each episode in turn, as it ends."""
         by_claim = self._just_ended.popleft()
         if self.needs_proof and self._moves_kept < _MOVES_TO_REPEAT:
-            self._to_repeat.append((start, actions, by_claim[Claim.REPEATS]))
-            self._moves_kept += len(actions)
+            self._to_repeat.append((start, ended, by_claim[Claim.REPEATS]))
+            self._moves_kept += len(ended.actions)
         return by_claim
 
     def prove(self, doubt: str | None) -> Claim | None:
@@ -174,12 +174,12 @@ class Behaviour(Rollout):
             return repeats and global_generators() == before
         return False
 
-    def _agrees_with(self, start: Any, actions: list[int], chances: list[float]) -> bool:
-        led = _Led(self._own, actions)
-        moves = Rollout(replace(self._own, policy=led)).moves([start])
+    def _agrees_with(self, start: Any, ended: Ended, chances: list[float]) -> bool:
+        led = _Led(self._own, ended.actions)
+        moves = Rollout(replace(self._own, policy=led)).moves([start], np.array([ended.luck]))
         return all(
             (led.chosen[0] == action) == (chance > self._at_random)
-            for action, chance, _ in zip(actions, chances, moves, strict=True)
+            for action, chance, _ in zip(ended.actions, chances, moves, strict=True)
         )
 
 

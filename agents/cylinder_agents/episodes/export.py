@@ -17,6 +17,8 @@ from cylinder_agents.episodes.values import Valuer, reference_scores
 from cylinder_agents.solvers.optimum import read_discount
 from cylinder_agents.support import progress
 from cylinder_agents.support.extras import require_extra
+from cylinder_envs.core.rules import NO_ACTION
+from cylinder_envs.core.sticky import PRESSED, SHOW_PRESSED, STICKY
 from cylinder_envs.episodes.file import read_episodes
 from cylinder_envs.registry import env_spec
 from cylinder_envs.support.errors import CylinderError, whole_number
@@ -26,7 +28,7 @@ from cylinder_envs.support.locks import exclusive
 NPZ_FORMAT = 1
 MAX_NPZ_BYTES = 2 << 30
 
-_BY_MOVE = ("actions", "rewards", "terminations", "truncations", "behaviour_probabilities")
+_BY_MOVE = ("actions", PRESSED, "rewards", "terminations", "truncations", "behaviour_probabilities")
 _WITH_NEXT = ("observations", "action_mask", "true_values")
 _INFOS = ("action_mask", "optimal_action_values", "true_values", "true_action_values")
 
@@ -70,27 +72,32 @@ class Dataset:
             file, replace(task, move_limit=max(limits)), episodes, steps, sorted(players), gamma
         )
 
-    def make_env(self) -> gymnasium.Env[Any, Any]:
+    def make_env(self, **changes: Any) -> gymnasium.Env[Any, Any]:
         return gymnasium.make(
-            env_spec(self.task.env), self.task.move_limit, **self.task.game.options
+            env_spec(self.task.env), self.task.move_limit, **self.task.game.options | changes
         )
 
     def replay(self) -> Iterator[tuple[Any, dict[str, Array]]]:
         """Each episode's start and arrays. T actions have T + 1 observations, masks and values."""
-        env, game = self.make_env().unwrapped, self.task.game
+        game, keys = self.task.game, self.task.game.sticky_keys
+        # The recorded keys are pressed in an env whose own never stick.
+        env = self.make_env(**{STICKY: 0, SHOW_PRESSED: keys.is_shown} if keys.chance else {})
         valuer = Valuer(self.task, self.gamma)
         with progress.bar("Exporting", self.episodes) as advance:
             for episode in islice(read_episodes(self.file), self.episodes):
                 trail = episode.trail
                 start = game.write_start(trail.states[0])
-                first, info = env.reset(options={"start": start})
-                seen, rewards, wins, _, infos = zip(*map(env.step, trail.actions), strict=True)
+                first, info = env.unwrapped.reset(options={"start": start})
+                seen, rewards, wins, _, infos = zip(
+                    *map(env.unwrapped.step, trail.pressed), strict=True
+                )
                 is_last = np.arange(len(wins)) == len(wins) - 1
                 yield (
                     start,
                     {
                         "observations": np.array([first, *seen]),
                         "actions": np.array(trail.actions),
+                        **({PRESSED: np.array(trail.pressed)} if keys.chance else {}),
                         "rewards": np.array(rewards),
                         "terminations": np.array(wins),
                         "truncations": is_last & (not trail.won),
@@ -146,6 +153,8 @@ def write_minari(dataset: Dataset, dataset_id: str) -> Path:
         infos = {name: arrays.pop(name) for name in _INFOS}
         # Minari's infos have a row for each observation, and no action follows the last.
         infos["behaviour_probabilities"] = np.append(arrays.pop("behaviour_probabilities"), np.nan)
+        if PRESSED in arrays:  # as the env's info has it: the key that led to each observation
+            infos[PRESSED] = np.insert(arrays.pop(PRESSED), 0, NO_ACTION)
         return EpisodeBuffer(options={"start": start}, infos=infos, **arrays)
 
     with exclusive(folder):

@@ -9,7 +9,7 @@ from PIL.Image import Image
 
 from cylinder_agents.support import progress
 from cylinder_agents.support.extras import require_extra
-from cylinder_envs.core.trail import Trail
+from cylinder_envs.core.trail import Trail, view_of
 from cylinder_envs.episodes.file import Episode, read_episodes
 from cylinder_envs.render import strip
 from cylinder_envs.render.canvas import Canvas
@@ -62,12 +62,12 @@ def _read_moves(text: str, last: int) -> set[int]:
 
 
 def _pictures(trail: Trail[Any], moves: set[int]) -> Iterator[Canvas]:
-    view = trail.game.view()
+    view = view_of(trail.game)
     return (view.picture(so_far) for so_far in _unfolding(trail) if len(so_far.actions) in moves)
 
 
 def _frames(trail: Trail[Any]) -> Iterator[tuple[Image, int]]:
-    view = trail.game.view()
+    view = view_of(trail.game)
     for so_far in _unfolding(trail):
         yield from ((canvas.image(), duration) for canvas, duration in view.animate(so_far))
 

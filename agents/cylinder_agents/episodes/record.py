@@ -10,7 +10,7 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 
 from cylinder_agents.core.policy import Agent
-from cylinder_agents.core.rollout import BATCH_SIZE
+from cylinder_agents.core.rollout import BATCH_SIZE, Ended
 from cylinder_agents.core.task import MOVE_LIMIT
 from cylinder_agents.core.trial import try_out
 from cylinder_agents.episodes.behaviour import Behaviour, Claim
@@ -48,7 +48,7 @@ def record_episodes(
     )
     if not 0 <= epsilon <= 1:
         raise CylinderError(f"epsilon must be from 0 to 1, not {quoted(epsilon)}.")
-    behaviour = Behaviour(agent, deterministic, epsilon)
+    behaviour = Behaviour(agent, deterministic, epsilon, seed)
     agent = behaviour.agent
     agent.reseed(seed)
 
@@ -79,9 +79,9 @@ class _Recording:
     def play(self, starts: list[Any], advance: progress.Advance) -> None:
         behaviour, first = self._behaviour, 0
 
-        def write(place: int, actions: list[int]) -> None:
-            self._write(starts[first + place], actions)
-            self._orders[-1].append(first + place)
+        def write(ended: Ended) -> None:
+            self._write(starts[first + ended.place], ended)
+            self._orders[-1].append(first + ended.place)
             advance(1)
 
         self._orders.append(array("H"))
@@ -101,16 +101,16 @@ class _Recording:
                 batch = zip(order, islice(lines, len(order)), strict=True)
                 ordered.writelines(line for _, line in sorted(batch))
 
-    def _write(self, start: Any, actions: list[int]) -> None:
+    def _write(self, start: Any, ended: Ended) -> None:
         behaviour, agent = self._behaviour, self._behaviour.agent
-        by_claim, probabilities = behaviour.chances_in(start, actions), None
+        by_claim, probabilities = behaviour.chances_in(start, ended), None
         if behaviour.needs_proof:
             print(json.dumps(by_claim), file=self._unproven)
         elif behaviour.claim is not None:
             probabilities = by_claim[behaviour.claim]
-        trail = Trail((agent.asked or agent.task).game, start, actions)
+        trail = Trail((agent.asked or agent.task).game, start, ended.actions, ended.pressed)
         self._writer.write(Episode(agent.task.env, agent.name, trail, probabilities, self._limit))
-        self.wins, self.moves = self.wins + trail.won, self.moves + len(actions)
+        self.wins, self.moves = self.wins + trail.won, self.moves + len(ended.actions)
 
     def _with_probabilities(self, lines: Iterable[bytes], claim: Claim) -> Iterator[bytes]:
         self._unproven.seek(0)

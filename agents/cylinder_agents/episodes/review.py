@@ -17,6 +17,7 @@ from cylinder_agents.solvers.judge import TOLERANCE, judge_for
 from cylinder_agents.support import progress
 from cylinder_agents.support.pages import fill
 from cylinder_envs.core.parts import parts_of
+from cylinder_envs.core.trail import view_of
 from cylinder_envs.episodes.file import Episode, read_episodes
 from cylinder_envs.render.shapes import Shape
 from cylinder_envs.support.errors import CylinderError
@@ -109,7 +110,7 @@ def _start_key(episode: Episode) -> str:
 def _describe(episode: Episode, shapes: dict[tuple[type, Shape], int]) -> dict[str, Any]:
     trail, game = episode.trail, episode.trail.game
     analysis = analyse(judge_for(Task.holding(episode.env, game), trail.states[:1]), trail)
-    view, pictures = game.view(), []
+    view, pictures = view_of(game), []
     for place, so_far in enumerate(trail.unfold()):
         canvas = view.picture(so_far, analysis.possible_states(place))
         # Pictures share most of their shapes, so each is stored once and named by number.
@@ -125,6 +126,8 @@ def _describe(episode: Episode, shapes: dict[tuple[type, Shape], int]) -> dict[s
         "judge": "belief" if analysis.judge.plan else analysis.judge.reference,
         "keys": [game.key_name(action) for action in range(len(game.keys))],
         "actions": trail.actions,
+        "pressed": trail.pressed,
+        "isSticky": bool(game.sticky_keys.chance),
         "size": canvas.size,
         "pictures": pictures,
         "costs": [[_plain(cost) for cost in row] for row in analysis.costs.tolist()],

@@ -96,7 +96,7 @@ class _Parts:
 
 
 class _Episodes:
-    """Episodes of one game, cut at its move limit and held at a byte a move."""
+    """Episodes of one game, cut at its move limit and held at two bytes a move."""
 
     def __init__(self, first: Episode, limit: int) -> None:
         self._task = replace(Task.holding(first.env, first.trail.game), move_limit=limit)
@@ -104,7 +104,7 @@ class _Episodes:
         self._players: dict[str, None] = {}
         self._numbers: dict[Any, int] = {}
         self._starts, self._lengths, self._wins = array("q"), array("q"), array("b")
-        self.actions = array("b")
+        self.actions, self._pressed = array("b"), array("b")
 
     def add(self, episode: Episode) -> None:
         trail, limit = episode.trail, self._task.move_limit
@@ -114,6 +114,7 @@ class _Episodes:
         self._lengths.append(len(trail.actions))
         self._wins.append(trail.won and len(trail.actions) <= limit)
         self.actions.extend(trail.actions[:limit])
+        self._pressed.extend(trail.pressed[:limit])
 
     def evaluation(self, note: str) -> Evaluation:
         task, states = self._task, list(self._numbers)
@@ -145,14 +146,15 @@ class _Episodes:
 
     def _batches(self, states: list[Any]) -> Iterator[tuple[Any, Played]]:
         lengths = np.minimum(self._lengths, self._task.move_limit)
-        moves, taken = np.asarray(self.actions), 0
+        moves, taken = np.array([self.actions, self._pressed], np.int8), 0
         for first in range(0, len(lengths), BATCH_SIZE):
             batch = slice(first, first + BATCH_SIZE)
             is_played = np.arange(lengths[batch].max()) < lengths[batch, None]
-            actions = np.full(is_played.shape, NOT_PLAYED, np.int8)
-            actions[is_played] = moves[taken : (taken := taken + lengths[batch].sum())]
+            actions, pressed = keys = np.full((2, *is_played.shape), NOT_PLAYED, np.int8)
+            keys[:, is_played] = moves[:, taken : (taken := taken + lengths[batch].sum())]
             starts, won = np.array(self._starts[batch]), np.array(self._wins[batch], np.bool_)
-            yield starts, Played([states[n] for n in starts], actions, won, used_memory=False)
+            begins, no_luck = [states[n] for n in starts], np.zeros_like(starts)
+            yield starts, Played(begins, actions, pressed, no_luck, won, used_memory=False)
 
     def _notes_on_endings(self) -> Iterator[str]:
         lengths, limit = np.asarray(self._lengths), self._task.move_limit

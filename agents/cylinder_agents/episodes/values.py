@@ -7,7 +7,7 @@ import numpy as np
 
 from cylinder_agents.core.task import Array, Task
 from cylinder_agents.episodes.analysis import analyse
-from cylinder_agents.solvers.dynamic_programming import optimal_values, policy_values
+from cylinder_agents.solvers.dynamic_programming import best_of, key_values, policy_values
 from cylinder_agents.solvers.exploring import state_space, whole_space
 from cylinder_agents.solvers.judge import OPTIMAL, Judge, judge_for
 from cylinder_agents.solvers.mdp import UnsolvableError
@@ -26,20 +26,21 @@ class Valuer:
 
     def __init__(self, task: Task, gamma: float) -> None:
         self._task, self._gamma = task, gamma
-        self._usual = self._solved(judge_for(task, [task.game.deal(0)]))
-        self._seeing = self._solved(Judge(self._usual.judge.space))
-        self._has_values = False
+        self._is_solved = self._has_values = False
         with suppress(UnsolvableError):
+            self._usual = self._solved(judge_for(task, [task.game.deal(0)]))
+            self._seeing = self._solved(Judge(self._usual.judge.space))
+            self._is_solved = self._usual.judge.space.is_tabulated
             require_reward_by_state(task)
             self._has_values = True
 
     def along(self, trail: Trail[Any]) -> dict[str, Array]:
         by_moves, by_action = np.full((2, len(trail.states), len(trail.game.keys)), np.nan)
         start, in_play = trail.states[0], len(trail.states) - trail.won
-        if solved := self._by_screen(start):
+        if solved := self._by_screen(start) if self._is_solved else None:
             analysis = analyse(solved.judge, trail)
             by_moves[:in_play] = -analysis.costs
-        if self._task.observation.reveal:  # one who sees the state is not held to a belief
+        if self._is_solved and self._task.observation.reveal:  # he is not held to a belief
             solved = self._by_state(start)
             analysis = analyse(solved.judge, trail)
         if solved and self._has_values:
@@ -81,9 +82,10 @@ def reference_scores(task: Task) -> dict[str, float]:
         mdp = judge.space.mdp
         uniform = np.broadcast_to(1 / mdp.action_count, (mdp.size, mdp.action_count))
         worst = policy_values(mdp, uniform, [mdp.rewards(payoffs)], horizon=limit)[0, mdp.starts]
-        if judge.plan or task.reward.name == "shaped":
-            mdp = (judge.plan or judge.space).mdp
-            best = optimal_values(mdp, mdp.rewards(payoffs), horizon=limit)[mdp.starts]
+        if judge.plan or task.world.sticky or task.reward.name == "shaped":
+            mdp = (judge.plan or judge.space.plain).mdp
+            by_key = key_values(mdp, mdp.rewards(payoffs), task.world.sticky, horizon=limit).table
+            best = best_of(by_key[mdp.starts])
         else:  # distances need no sweeps
             moves = judge.space.moves_to_win(mdp.starts).astype(np.float64)
             best = moves <= limit if task.reward.name == "sparse" else -np.minimum(moves, limit)

@@ -4,36 +4,106 @@ import numpy as np
 
 from cylinder_agents.core.policy import Agent
 from cylinder_agents.core.rollout import Played
+from cylinder_agents.core.task import Array
 from cylinder_agents.evaluation.scores import Scores
 from cylinder_agents.evaluation.tabulation import require_table, tabulate
-from cylinder_agents.solvers.dynamic_programming import policy_values
-from cylinder_agents.solvers.judge import TOLERANCE, judge_for
+from cylinder_agents.solvers.dynamic_programming import chain_of, expectation
+from cylinder_agents.solvers.judge import TOLERANCE, Judge, Position, judge_for
+from cylinder_agents.solvers.mdp import MDP, WIN
 from cylinder_agents.solvers.observed import observed_mdp
+from cylinder_envs.compiled.jit import compile_kernel
+from cylinder_envs.compiled.threads import in_blocks
+
+_BLOCK = 1 << 14
+_WALKERS = 256  # so many episodes wait for memory together
 
 
 def computed_scores(agent: Agent, played: Played, is_fixed: bool) -> Scores:
     """Raises UnsolvableError with the reason if the policy or the game does not allow it."""
-    require_table(agent, played, is_fixed)
     task = agent.task
-    observed = observed_mdp(task)
-    judge = judge_for(task)
-    mdp, rows, positions = judge.follow_all(observed.mdp, observed.states)
-    policy = tabulate(agent, observed, played, is_fixed)
-    if mdp is not observed.mdp:
-        policy = policy[rows]
-
-    lost = judge.regrets(positions)
-    counted = [mdp.wins(), np.broadcast_to(1, lost.shape), lost < TOLERANCE, lost]
-    sums = policy_values(mdp, policy, counted, horizon=task.move_limit)
-    wins, moves, perfect_moves, regret = sums[:, mdp.starts]
+    judge, mdp, positions, policy = _tabulated(agent, played, is_fixed)
     first = positions.where(mdp.starts)
+    reference_moves = judge.perfect_moves(first, task.move_limit)
+    add_up = _walked if is_fixed and not task.world.sticky else _expected
+    wins, moves, perfect_moves, regret = add_up(judge, mdp, positions, policy, task.move_limit)
     return Scores(
         reference=judge.reference,
         starts=task.all_starts(),
         wins=wins,
         moves=moves,
-        reference_moves=np.minimum(judge.perfect_moves(first), task.move_limit),
+        reference_moves=reference_moves,
         distances=judge.space.moves_to_win(first.states),
         perfect_moves=perfect_moves,
         regret=regret,
     )
+
+
+def _tabulated(agent: Agent, played: Played, is_fixed: bool) -> tuple[Judge, MDP, Position, Array]:
+    """An MDP with a row for each position that play can lead to, and the policy in each row."""
+    if agent.is_ours and (by_belief := getattr(agent.policy, "by_belief", None)) is not None:
+        judge = judge_for(agent.task)
+        mdp, _, positions = judge.follow_all(judge.space.mdp, np.arange(judge.space.size))
+        return judge, mdp, positions, by_belief[positions.beliefs]
+    require_table(agent, played, is_fixed)
+    observed, judge = observed_mdp(agent.task), judge_for(agent.task)
+    mdp, rows, positions = judge.follow_all(observed.mdp, observed.states)
+    policy = tabulate(agent, observed, played, is_fixed)
+    return judge, mdp, positions, policy if mdp is observed.mdp else policy[rows]
+
+
+def _expected(judge: Judge, mdp: MDP, positions: Position, policy: Array, limit: int) -> Array:
+    """For each start: the wins, moves, perfect moves and regret to expect."""
+    gains = np.ones((mdp.size, 4))
+    gains[:, 0] = expectation(policy, mdp.wins())
+
+    def judge_block(rows: slice) -> None:
+        lost = judge.regrets(positions.where(rows))
+        gains[rows, 2] = expectation(policy[rows], lost < TOLERANCE)
+        gains[rows, 3] = expectation(policy[rows], lost)
+
+    in_blocks(judge_block, mdp.size, _BLOCK)
+    return chain_of(mdp, policy).values(gains, 1, limit)[mdp.starts].T
+
+
+def _walked(judge: Judge, mdp: MDP, positions: Position, policy: Array, limit: int) -> Array:
+    """The same for play with no chance in it, which has just one episode from each start."""
+    following, regrets = np.empty(mdp.size, np.int32), np.empty(mdp.size)
+    sums, walk = np.zeros((4, len(mdp.starts))), compile_kernel(_walk, threaded=True)
+
+    def judge_block(rows: slice) -> None:
+        chosen = policy[rows].ravel().nonzero()
+        following[rows] = mdp.successors[rows].ravel()[chosen]
+        regrets[rows] = judge.regrets(positions.where(rows)).ravel()[chosen]
+
+    def walk_block(starts: slice) -> None:
+        walk(following, regrets, limit, mdp.starts[starts].astype(np.int32), *sums[:, starts])
+
+    in_blocks(judge_block, mdp.size, _BLOCK)
+    in_blocks(walk_block, len(mdp.starts), _BLOCK)
+    return sums
+
+
+def _walk(
+    following: Array,
+    regrets: Array,
+    limit: int,
+    rows: Array,
+    wins: Array,
+    moves: Array,
+    perfect_moves: Array,
+    regret: Array,
+) -> None:
+    for first in range(0, len(rows), _WALKERS):
+        for _ in range(limit):
+            in_play = 0
+            for episode in range(first, min(first + _WALKERS, len(rows))):
+                if (row := rows[episode]) != WIN:
+                    rows[episode] = following[row]
+                    moves[episode] += 1
+                    perfect_moves[episode] += regrets[row] < TOLERANCE
+                    regret[episode] += regrets[row]
+                    in_play += 1
+            if not in_play:
+                break
+    for episode in range(len(rows)):
+        wins[episode] = rows[episode] == WIN

@@ -12,6 +12,7 @@ from cylinder_agents.evaluation.computing import computed_scores
 from cylinder_agents.evaluation.scores import Scores, played_scores
 from cylinder_agents.evaluation.statistics import bounded_interval
 from cylinder_agents.evaluation.summary import COMPUTED, EVERY_START, SAMPLED, Evaluation, summarise
+from cylinder_agents.solvers.exploring import whole_space
 from cylinder_agents.solvers.mdp import UnsolvableError
 from cylinder_agents.support import progress
 from cylinder_envs.support.errors import CylinderError, quoted, whole_number
@@ -54,9 +55,11 @@ class Scoring:
         else:
             self._starts = self._task.draw_starts(budget, seed)
 
+        if self._task.world.numbering:
+            whole_space(self._task.world)  # which refuses now, if the play could not be judged
         samples = agent.samples(deterministic)
         self._draws_by_place = agent.is_ours and samples and hasattr(agent.policy, "reseed")
-        self.rollout = Rollout(agent, deterministic, keeps_places=self._draws_by_place)
+        self.rollout = Rollout(agent, deterministic, self._draws_by_place, seed)
         self.doubt: str | None = SAMPLES if samples else None
         """Why its play may differ from one time to the next."""
         self.note: str | None = None
@@ -71,7 +74,8 @@ class Scoring:
             self.note = self.doubt if deterministic else None
 
     def run(self) -> tuple[str, Scores]:
-        if self.doubt is None and self._has_every_start and (found := self._from_every_start()):
+        is_certain = self.doubt is None and not self._task.world.sticky
+        if is_certain and self._has_every_start and (found := self._from_every_start()):
             return found
         if not self._is_bounded:
             try:

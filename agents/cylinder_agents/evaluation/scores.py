@@ -23,6 +23,7 @@ class Scores:
     distances: Array
     perfect_moves: Array
     regret: Array
+    """NaN, as `perfect_moves` is, where moves were not judged."""
 
     def __len__(self) -> int:
         return len(self.moves)
@@ -44,16 +45,21 @@ def played_scores(task: Task, played: Played, starts: Array, judge: Judge | None
     judge = judge or judge_for(task, played.starts)
     first = judge.begin(played.starts)
     perfect_moves, regret = np.zeros((2, len(starts)))
-    for episodes, position, actions in judge.follow(first, played.actions):
-        lost = judge.regrets(position)[np.arange(len(actions)), actions]
-        perfect_moves[episodes] += lost < TOLERANCE
-        regret[episodes] += lost
+    if not judge.space.is_tabulated:  # a search for every action of every move would take hours
+        perfect_moves[:] = regret[:] = np.nan
+    else:
+        for actions, (episodes, position) in zip(
+            played.actions.T, judge.follow(played), strict=True
+        ):
+            lost = judge.regrets(position)[np.arange(len(episodes)), actions[episodes]]
+            perfect_moves[episodes] += lost < TOLERANCE
+            regret[episodes] += lost
     return Scores(
         reference=judge.reference,
         starts=starts,
         wins=played.won,
         moves=played.moves,
-        reference_moves=np.minimum(judge.perfect_moves(first), task.move_limit),
+        reference_moves=judge.perfect_moves(first, task.move_limit),
         distances=judge.space.moves_to_win(first.states),
         perfect_moves=perfect_moves,
         regret=regret,

@@ -11,11 +11,16 @@ from cylinder_agents.core.task import Array, Task
 from cylinder_agents.evaluation.by_start import ByStart
 from cylinder_agents.evaluation.scores import Scores
 from cylinder_agents.evaluation.statistics import Interval, bounded_interval, design_effect
+from cylinder_agents.solvers.judge import TOLERANCE
 from cylinder_envs.support.errors import CylinderError
 
 COMPUTED, EVERY_START, SAMPLED, RECORDED = "computed", "every-start", "sampled", "recorded"
 
 _WORST_STARTS = 5
+_SEARCHED = (
+    "The game is too large for a table, so perfect play was found by a search from each start, and "
+    "single moves are not judged."
+)
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ class Evaluation:
     reference: str
     optimal_moves: float
     ratio: float
-    optimal_move_share: float
+    optimal_move_share: float | None
     regret_per_move: float | None
     by_distance: list[DistanceRow]
     worst_starts: list[BadStart]
@@ -94,6 +99,9 @@ def summarise(
     win_rate, mean_moves = min(float(scores.wins.mean()), 1.0), float(scores.moves.mean())
     optimal_moves = float(scores.reference_moves.mean())
     regret = float(scores.regret.sum() / judged)
+    share = float(scores.perfect_moves.sum() / judged)
+    if math.isnan(share):
+        labels["note"] = " ".join(filter(None, [labels.get("note"), _SEARCHED]))
     inflation = 1.0 if groups is None else _inflation(scores, groups)
     return Evaluation(
         env=task.env,
@@ -111,7 +119,7 @@ def summarise(
         reference=scores.reference,
         optimal_moves=optimal_moves,
         ratio=mean_moves / optimal_moves,
-        optimal_move_share=float(scores.perfect_moves.sum() / judged),
+        optimal_move_share=None if math.isnan(share) else share,
         regret_per_move=regret if math.isfinite(regret) else None,
         by_distance=_by_distance(scores),
         worst_starts=_worst_starts(by_start),
@@ -140,5 +148,5 @@ def _worst_starts(by_start: ByStart) -> list[BadStart]:
     return [
         BadStart(by_start.start_at(int(n)), float(moves[n]), float(best[n]))
         for n in np.argsort(best - moves, kind="stable")[:_WORST_STARTS]
-        if moves[n] > best[n]
+        if moves[n] > best[n] + TOLERANCE
     ]

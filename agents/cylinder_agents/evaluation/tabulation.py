@@ -79,9 +79,9 @@ def _slowest_starts(observed: ObservedMDP, table: Array, task: Task) -> Array:
 def _moves_by_row(observed: ObservedMDP, played: Played) -> tuple[Array, Array]:
     """The row and the action of every move."""
     rows, visited = observed.rows_of_starts(observed.space.numbers_of_states(played.starts)), []
-    for actions in played.actions.T:
+    for pressed in played.pressed.T:
         visited.append(rows)
-        rows = observed.mdp.successors[rows, actions]
+        rows = observed.mdp.successors[rows, pressed]
     was_played = played.actions != NOT_PLAYED
     return np.array(visited).T[was_played], played.actions[was_played]
 

@@ -3,7 +3,6 @@
 import time
 from importlib.util import find_spec
 
-import numpy as np
 from stable_baselines3.common.logger import Logger
 
 from cylinder_agents.core.rollout import play
@@ -29,8 +28,8 @@ class RunCheckpoints:
         )
         states = [task.game.start_at(number) for number in self._starts.tolist()]
         judge = judge_for(task, states)
-        perfect = judge.perfect_moves(judge.begin(states))
-        self._optimal_moves = float(np.minimum(perfect, task.move_limit).mean())
+        perfect = judge.perfect_moves(judge.begin(states), task.move_limit)
+        self._optimal_moves = float(perfect.mean())
         self._diagnoser = Diagnoser(_DIAGNOSED_EPISODES, _VALIDATION_SEED)
         self._began = time.perf_counter() - (history[-1].seconds if history else 0)
         self._steps_shown = 0

@@ -49,6 +49,4 @@ class Diagnoser:
 
 def _spread(played: Played, count: int) -> Played:
     """At most so many of the episodes. They are drawn, since they may be in the starts' order."""
-    kept = np.sort(np.random.default_rng(0).permutation(len(played.starts))[:count])
-    actions = played.actions[kept, : played.moves[kept].max()]
-    return Played([played.starts[i] for i in kept], actions, played.won[kept], played.used_memory)
+    return played.only(np.sort(np.random.default_rng(0).permutation(len(played.starts))[:count]))

@@ -39,6 +39,11 @@ class QLearner(Learner):
                 f"QLearning must tell all states apart, and {config.env} hides part of its state. "
                 "Add the option reveal = true."
             )
+        if task.world.sticky:
+            raise CylinderError(
+                "QLearning overwrites each entry, which is right only if a key always does the "
+                "same. With sticky keys use DQN or PPO, or train with sticky = 0."
+            )
         states, actions = _shape(config.task)
         require_room("This config", {"the table": _COPIES * states * actions})
 

@@ -64,15 +64,19 @@ class Builtin(NamedTuple):
     make: Callable[[Task], Policy]
     plays: Callable[[type[Game[Any]]], bool] = lambda _game: True
     sees_state: bool = False
+    remembers: bool = False
+    """Where state is hidden he goes by his past keys, so he must see which were really pressed."""
 
 
 BUILTINS = {
     "random": Builtin(_random),
     "greedy": Builtin(_greedy, lambda game: issubclass(game, Ladder)),
     "memoryless": Builtin(_memoryless, lambda game: game.hides_state and game.is_one_world),
-    "wall-follower": Builtin(_wall_follower, lambda game: issubclass(game, MazeFamily)),
-    "explorer": Builtin(_explorer, lambda game: issubclass(game, MazeFamily)),
-    "optimal": Builtin(_optimal, lambda game: game.is_one_world),
+    "wall-follower": Builtin(
+        _wall_follower, lambda game: issubclass(game, MazeFamily), remembers=True
+    ),
+    "explorer": Builtin(_explorer, lambda game: issubclass(game, MazeFamily), remembers=True),
+    "optimal": Builtin(_optimal, lambda game: game.is_one_world, remembers=True),
     "omniscient": Builtin(_omniscient, sees_state=True),
 }
 
@@ -83,5 +87,5 @@ def builtin_names(game: type[Game[Any]]) -> list[str]:
 
 def builtin_agent(name: str, task: Task) -> Agent:
     builtin = BUILTINS[name]
-    raw = task.seen_raw(reveal=builtin.sees_state)
+    raw = task.seen_raw(builtin.sees_state, builtin.remembers and task.world.hides_state)
     return Agent(name, builtin.make(raw), raw, asked=task)

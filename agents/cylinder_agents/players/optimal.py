@@ -15,11 +15,11 @@ from cylinder_envs.support.errors import CylinderError
 
 
 class ShortestPath(RawPolicy):
-    """Sees the whole state, and takes the lowest action that begins a shortest win."""
+    """Sees the whole state, and takes an action that leaves the fewest moves to expect."""
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self._world = task.world
+        self._world, self._move_limit = task.world, task.move_limit
         self._like = task.game.deal(0)
         self._space = state_space(self._world, [self._like])
 
@@ -30,7 +30,7 @@ class ShortestPath(RawPolicy):
             self._space = state_space(self._world, [unflatten(row, self._like) for row in rows])
             numbers = self._space.numbers_of(rows)
         numbers[numbers == WIN] = 0  # after a win any answer will do
-        return self._space.action_costs(numbers).argmin(axis=1), None
+        return self._space.best_actions(numbers, self._move_limit), None
 
 
 class BeliefPlayer(PolicyWithMemory):
@@ -39,6 +39,8 @@ class BeliefPlayer(PolicyWithMemory):
     def __init__(self, task: Task, plan: BeliefPlan) -> None:
         super().__init__(task)
         self._plan = plan
+        self.by_belief = plan.policy
+        """Its whole policy, by which its score is computed."""
 
     def recall(
         self, rows: Array, last_actions: Array, memory: Array, begins: Array

@@ -1,7 +1,8 @@
 """The best play for someone who knows the game but sees only the screen.
 
 A *belief* is the states he may be in, each weighted by the number of starts that lead to it. A key
-and the next screen turn one belief into another, which makes an MDP with a row for each.
+and the next screen turn one belief into another, which makes an MDP with a row for each. He is
+shown which key was really pressed, so sticky keys add no beliefs.
 """
 
 from collections import Counter, defaultdict
@@ -12,9 +13,10 @@ import numpy as np
 import scipy
 
 from cylinder_agents.core.task import Array
-from cylinder_agents.solvers.dynamic_programming import action_values, optimal_values
+from cylinder_agents.solvers.dynamic_programming import key_values
 from cylinder_agents.solvers.exploring import explored_space
 from cylinder_agents.solvers.mdp import MDP, WIN, UnsolvableError
+from cylinder_agents.solvers.sticky import with_sticky_keys
 from cylinder_envs.core.parts import World
 
 MAX_WEIGHED_STATES = 2_000_000
@@ -34,6 +36,8 @@ class BeliefPlan:
                 "computed. 'omniscient' gives a bound."
             )
         self.space = explored_space(world)
+        self.rows = with_sticky_keys(self.space)
+        """The space that episodes are followed in."""
         start_numbers = self.space.mdp.starts.tolist()
         self.starts = frozenset(map(self.space.state_at, start_numbers))
         self.beliefs: list[Belief] = []
@@ -48,19 +52,24 @@ class BeliefPlan:
         self.mdp = self._tabulate(beliefs, states, weights / sizes[beliefs])
 
         rewards = np.full((len(sizes), world.action_count), -1.0)
-        values = action_values(self.mdp, optimal_values(self.mdp, rewards), rewards)
-        # Added up over a belief's starts the moves are whole, so rounding makes equal keys tie.
-        totals = np.rint(-values * sizes[:, None])
+        totals = -key_values(self.mdp, rewards, world.sticky).table * sizes[:, None]
+        if not world.sticky:  # over a belief's starts the moves are whole, so equal keys now tie
+            totals = np.rint(totals)
         best = totals.min(axis=1)[list(self._openings.values())].sum()
         if np.isinf(best):
             raise UnsolvableError(
                 "No player who sees only the screen can win from every start: a move that he must "
                 "risk may trap him. 'omniscient' gives a bound."
             )
-        self.total_moves = int(best)
+        self.total_moves = float(best) if world.sticky else int(best)
         """The moves of the best play, added up over all starts."""
         self.costs: Array = totals / sizes[:, None]
-        """For each belief and action, the moves to expect if he plays his best after it."""
+        """For each belief and pressed key, the moves to expect if he plays his best after it."""
+
+    @property
+    def policy(self) -> Array:
+        """For each belief and action, whether he takes it."""
+        return np.asarray(self.costs.argmin(axis=1)[:, None] == np.arange(self.mdp.action_count))
 
     def first(self, screens: Array) -> Array:
         """The belief at each first screen, or UNFORESEEN. Screens go by `space.screens`."""

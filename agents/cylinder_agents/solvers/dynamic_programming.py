@@ -8,9 +8,10 @@ In every function here:
 - `horizon` is the number of moves that count, and None counts them all.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
-from itertools import count, islice
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from cylinder_agents.core.task import Array
 from cylinder_agents.solvers.chain import MarkovChain
 from cylinder_agents.solvers.mdp import MDP, UnsolvableError
 from cylinder_agents.support import progress
+from cylinder_envs.compiled.threads import in_blocks
 
 MAX_SWEEPS = 100_000
 TIE = 1e-12
@@ -38,30 +40,99 @@ def optimal_values(
     """Each row's value under perfect play, by value iteration."""
     values = np.zeros(mdp.size)
     is_endless = horizon is None and discount == 1
-    if is_endless and ((rewards < 0) | (mdp.wins() > 0)).all():
+    if is_endless and _must_win(mdp, rewards):
         values[~mdp.can_surely_win()] = -np.inf  # or these would sink for ever
-    with progress.bar("Finding the optimal values", mdp.size) as advance:
-        most_settled = 0
-        for sweep in count() if horizon is None else range(horizon):
-            before, values = values, best_of(action_values(mdp, values, rewards, discount))
-            settled = int(np.isclose(values, before, rtol=1e-14, atol=1e-30).sum())
-            advance(max(settled - most_settled, 0))
-            most_settled = max(settled, most_settled)
-            if settled == mdp.size:
-                break
-            if horizon is None and sweep == MAX_SWEEPS:
+    values, _ = _iterated(
+        lambda later: best_of(action_values(mdp, later, rewards, discount)), values, horizon
+    )
+    if is_endless and rewards.min() < 0 < rewards.max():
+        _require_attained(mdp, action_values(mdp, values, rewards))
+    return values
+
+
+class KeyValues(NamedTuple):
+    table: Array
+    """Rows by keys: the value of pressing each, with perfect play after it."""
+    sweeps: int
+    """Any horizon from this one on gives the same finite values."""
+
+
+def key_values(
+    mdp: MDP,
+    rewards: Array,
+    sticky: float,
+    discount: float = 1.0,
+    horizon: int | None = None,
+    has_traps: bool = True,
+) -> KeyValues:
+    """Solves a game with sticky keys in the rows of its plain `mdp`, which hold no last key.
+
+    That can be done because the best action does not depend on the last key. Say `has_traps=False`
+    if every row is known to have a way to win, which saves a search.
+    """
+
+    def back_up(later: Array) -> Array:
+        now, if_heeded = np.empty_like(later), (1 - sticky) * best_of(later)
+        for key, column in enumerate(now.T):
+            after = if_heeded + sticky * later[:, key] if sticky else if_heeded
+            np.multiply(mdp.next_values_of(key, after), discount, out=column)
+            column += rewards[:, key]
+        return now
+
+    table = np.zeros(rewards.shape, order="F")
+    is_endless = horizon is None and discount == 1
+    if is_endless and has_traps and _must_win(mdp, rewards):
+        table[~_safe_keys(mdp, sticky)] = -np.inf
+    found = KeyValues(*_iterated(back_up, table, horizon))
+    if is_endless and rewards.min() < 0 < rewards.max():
+        _require_attained(mdp, found.table)
+    return found
+
+
+def _iterated(
+    back_up: Callable[[Array], Array], values: Array, horizon: int | None
+) -> tuple[Array, int]:
+    """The values once they have settled or reached the horizon, and the sweeps that it took."""
+    size, sweeps, most_settled = values.size, 0, 0
+    with progress.bar("Finding the optimal values", size) as advance:
+        while sweeps != horizon and most_settled < size:
+            if horizon is None and sweeps == MAX_SWEEPS:
                 raise UnsolvableError(
                     f"The optimal values have not settled after {MAX_SWEEPS:,} sweeps. Give a "
                     "lower gamma, or a horizon."
                 )
-    if is_endless and rewards.min() < 0 < rewards.max():
-        _require_attained(mdp, values, rewards)
-    return values
+            before, values, sweeps = values, back_up(values), sweeps + 1
+            settled = _count_settled(before, values)
+            advance(max(settled - most_settled, 0))
+            most_settled = max(settled, most_settled)
+    return values, sweeps
 
 
-def _require_attained(mdp: MDP, values: Array, rewards: Array) -> None:
+def _count_settled(before: Array, after: Array) -> int:
+    def count(block: slice) -> int:
+        return int(np.isclose(after[block], before[block], rtol=1e-14, atol=1e-30).sum())
+
+    return sum(in_blocks(count, len(after), 1 << 13))
+
+
+def _must_win(mdp: MDP, rewards: Array) -> bool:
+    return bool(((rewards < 0) | (mdp.wins() > 0)).all())
+
+
+def _safe_keys(mdp: MDP, sticky: float) -> Array:
+    """Whether a sure win is left after each row's key, however often it sticks."""
+    is_safe = np.ones((mdp.size, mdp.action_count), dtype=np.bool_)
+    while True:
+        before, can_win = is_safe.copy(), mdp.can_surely_win(is_safe)
+        for key, column in enumerate(is_safe.T):
+            column &= mdp.next_values_of(key, ~(can_win & column) if sticky else ~can_win) == 0
+        if np.array_equal(before, is_safe):
+            return is_safe
+
+
+def _require_attained(mdp: MDP, by_action: Array) -> None:
     """Value iteration can put a gain off to a last move that never comes, and dodge its price."""
-    can_win = mdp.can_surely_win(are_best(action_values(mdp, values, rewards)))
+    values, can_win = best_of(by_action), mdp.can_surely_win(are_best(by_action))
     if not (can_win | (values == 0) | np.isinf(values)).all():
         raise UnsolvableError(
             "With gamma 1 and rewards that both gain and lose, this game's optimal values cannot "

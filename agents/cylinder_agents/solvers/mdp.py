@@ -8,6 +8,7 @@ import scipy  # its parts load on first use, which keeps `solve --start` quick
 
 from cylinder_agents.core.task import Array
 from cylinder_envs.compiled.threads import in_blocks
+from cylinder_envs.core.rules import NO_ACTION
 from cylinder_envs.support.errors import CylinderError
 
 Sparse: TypeAlias = Any
@@ -16,14 +17,28 @@ Sparse: TypeAlias = Any
 WIN = -1
 """In place of a successor's row: the move wins."""
 
+MAX_TABLE_STATES = 12_000_000
+"""The most for which a whole transition table is held in memory."""
+
 
 class UnsolvableError(CylinderError):
     """An exact answer does not exist, or would pass a stated limit."""
 
 
+def require_table_of(states: int, what: str = "A transition table") -> None:
+    if states > MAX_TABLE_STATES:
+        raise UnsolvableError(
+            f"{what} is limited to {MAX_TABLE_STATES:,} states, and this game has {states:,}."
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class MDP:
-    """An action has an *outcome*: a successor and an event. A reward is a number for each event."""
+    """A key has an *outcome*: a successor and an event. A reward is a number for each event.
+
+    The tables go by the key that is pressed, and the methods by the action that is chosen. The two
+    differ only with sticky keys.
+    """
 
     successors: Array
     """For each outcome. Without `chance` an action has just one, and this is rows by actions."""
@@ -33,6 +48,9 @@ class MDP:
     action_count: int
     chance: Sparse | None = None
     """For each row and action in turn, the probability of each outcome."""
+    sticky: float = 0.0
+    last_keys: Array | None = None
+    """With sticky keys, the key that each row may press again, or NO_ACTION."""
 
     @property
     def size(self) -> int:
@@ -44,10 +62,11 @@ class MDP:
 
     def mean(self, by_outcome: Array) -> Array:
         """For each row and action, the mean of a figure that is given for each outcome."""
-        if self.chance is None:
-            return by_outcome
-        means: Array = self.chance @ by_outcome
-        return means.reshape(self.size, self.action_count, *by_outcome.shape[1:])
+        means = by_outcome
+        if self.chance is not None:
+            shape = self.size, self.action_count, *by_outcome.shape[1:]
+            means = (self.chance @ by_outcome).reshape(shape)
+        return means if self.last_keys is None else as_chosen(means, self.last_keys, self.sticky)
 
     def rewards(self, payoffs: tuple[float, ...]) -> Array:
         """For each row and action, the reward to expect."""
@@ -58,8 +77,18 @@ class MDP:
         after_win = np.zeros_like(values[:1])
         return self.mean(_looked_up(np.concatenate([values, after_win]), self.successors))
 
+    def next_values_of(self, key: int, values: Array) -> Array:
+        """The same for each row, if this one key is pressed."""
+        if self.chance is None:
+            return _looked_up(np.append(values, 0), self.successors[:, key])
+        return np.asarray(
+            self.chance[key :: self.action_count] @ np.append(values, 0)[self.successors]
+        )
+
     def transition_matrix(self, policy: Array) -> Sparse:
         """The chance of going from each row to each. What a row lacks of 1 is its chance to win."""
+        if self.last_keys is not None:
+            policy = _as_pressed(policy, self.last_keys, self.sticky)
         if self.chance is None:
             return _matrix(policy, self.successors, self.size)
         choices = np.arange(policy.size).reshape(policy.shape)
@@ -85,6 +114,22 @@ class MDP:
             before, can_win = can_win, np.isfinite(self.moves_to_win(is_safe))
             if np.array_equal(before, can_win):
                 return can_win
+
+
+def as_chosen(by_pressed: Array, last_keys: Array, sticky: float) -> Array:
+    """From a figure for each row and pressed key, its mean for each row and chosen action."""
+    rows = np.flatnonzero(last_keys != NO_ACTION)
+    means = by_pressed.astype(np.float64)
+    means[rows] = (1 - sticky) * means[rows] + sticky * means[rows, last_keys[rows]][:, None]
+    return means
+
+
+def _as_pressed(policy: Array, last_keys: Array, sticky: float) -> Array:
+    """From the chance to choose each action, the chance to press each key."""
+    rows = np.flatnonzero(last_keys != NO_ACTION)
+    chances = policy * np.where(last_keys == NO_ACTION, 1, 1 - sticky)[:, None]
+    chances[rows, last_keys[rows]] += sticky * policy[rows].sum(axis=1)
+    return np.asarray(chances)
 
 
 def steps_to(graph: Sparse, targets: Array) -> Array:

@@ -1,6 +1,7 @@
 """An MDP's rows paired with something that the player remembers, which makes another MDP."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from cylinder_agents.core.task import Array
 from cylinder_agents.solvers.mdp import MDP, WIN, UnsolvableError
 
 Remember = Callable[[Array, Array, Array, Array], tuple[Array, Array]]
-"""(memories, actions, rows reached, events) -> the next memories, and the events refined."""
+"""(memories, keys pressed, rows reached, events) -> the next memories, and the events refined."""
 
 
 class WithMemory(NamedTuple):
@@ -41,5 +42,12 @@ def with_memory(mdp: MDP, first: Array, remember: Remember, max_rows: int) -> Wi
     order = np.argsort(pairs)
     pairs, reached = pairs[order], reached[order]
     successors = np.where(reached == WIN, WIN, np.searchsorted(pairs, reached)).astype(np.int32)
-    paired = MDP(successors, events[order], np.searchsorted(pairs, starts), mdp.action_count)
-    return WithMemory(paired, pairs % mdp.size, pairs // mdp.size)
+    memories, rows = np.divmod(pairs, mdp.size)
+    paired = replace(
+        mdp,
+        successors=successors,
+        events=events[order],
+        starts=np.searchsorted(pairs, starts),
+        last_keys=None if mdp.last_keys is None else mdp.last_keys[rows],
+    )
+    return WithMemory(paired, rows, memories)

@@ -7,7 +7,13 @@ import numpy as np
 
 from cylinder_agents.core.task import Array
 from cylinder_agents.solvers import cache
-from cylinder_agents.solvers.mdp import MDP, WIN, UnsolvableError
+from cylinder_agents.solvers.mdp import (
+    MAX_TABLE_STATES,
+    MDP,
+    WIN,
+    UnsolvableError,
+    require_table_of,
+)
 from cylinder_agents.solvers.space import StateSpace
 from cylinder_agents.support import progress
 from cylinder_envs.compiled.intrinsics import load_state
@@ -18,9 +24,6 @@ from cylinder_envs.core.parts import World
 from cylinder_envs.core.rules import WON
 from cylinder_envs.core.state import flatten
 from cylinder_envs.support.errors import CylinderError, quoted
-
-MAX_TABLE_STATES = 12_000_000
-"""Up to here a whole transition table is held in memory. Past it, moves are played again."""
 
 _UNKNOWN = 255
 
@@ -38,7 +41,7 @@ class NumberedSpace(StateSpace):
 
         def number_rows(setup: Any, size: int, rows: Array, numbers: Array) -> bool:
             for row in range(len(rows)):
-                state = load_state(rows[row], 0, like)
+                state = load_state(rows[row], 0, 1, like)
                 number = number_of(setup, state)
                 if number < 0 or start_at(setup, number) != state:
                     return False
@@ -64,7 +67,7 @@ class NumberedSpace(StateSpace):
         rows, numbers = np.array(fields, dtype=np.int64, order="C"), np.empty(len(fields), np.int64)
         is_shaped = rows.shape[1:] == (self._width,)
         if not is_shaped or not self._number_rows(self._setup, self.size, rows, numbers):
-            raise CylinderError(f"Not all of {quoted(rows)} are states under {self._setup}.")
+            raise CylinderError(f"Not all of {quoted(rows)} are states of this game.")
         return numbers
 
     def fields_of(self, numbers: Array) -> Array:
@@ -80,17 +83,17 @@ class NumberedSpace(StateSpace):
         )
         return successors
 
+    def moves_at_least(self, numbers: Array) -> Array:
+        return np.asarray(self.world.moves_at_least(numbers))
+
     @cached_property
     def mdp(self) -> MDP:
-        if self.size > MAX_TABLE_STATES:
-            raise UnsolvableError(
-                f"A transition table is limited to {MAX_TABLE_STATES:,} states, and this game has "
-                f"{self.size:,}."
-            )
+        require_table_of(self.size)
         return MDP(*self._tabulate(), np.r_[self.starts], self._action_count)
 
     @cached_property
     def distances(self) -> Array:
+        self.require_distances()
         return cache.cached(digest_of(self._setup), self._digest, self.size, self.solve)
 
     def solve(self) -> Array:
@@ -129,7 +132,8 @@ class NumberedSpace(StateSpace):
 
     def _blank_tables(self, rows: int) -> tuple[Array, Array]:
         shape = rows, self._action_count
-        return np.empty(shape, dtype=np.int32), np.empty(shape, dtype=np.uint8)
+        is_narrow = self.size <= np.iinfo(np.int32).max
+        return np.empty(shape, np.int32 if is_narrow else np.int64), np.empty(shape, np.uint8)
 
 
 def _settle(distances: Array, numbers: Array, successors: Array, depth: int) -> int:

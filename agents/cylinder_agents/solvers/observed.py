@@ -27,8 +27,9 @@ class ObservedMDP:
     def __init__(self, space: StateSpace, observation: Observation, anywhere: bool = False) -> None:
         """With `anywhere`, an episode may begin in any state, and not only at the env's starts."""
         self.space, self.observation = space, observation
-        self._roots = np.arange(space.size) if anywhere else space.mdp.starts
-        self.mdp = replace(space.mdp, starts=self._roots)
+        mdp = space.mdp
+        self._roots = np.arange(space.size) if anywhere else mdp.starts
+        self.mdp = replace(mdp, starts=self._roots)
         self.states: Array = np.arange(space.size, dtype=np.int32)
         """Each row's state, by its number."""
         self.note_numbers: Array = np.broadcast_to(0, space.size)
@@ -38,7 +39,7 @@ class ObservedMDP:
             return
         notebook = _Notebook(space, observation)
         # Enough to note the last action. Longer memories multiply the rows without end.
-        room = min(space.size * (self.mdp.action_count + 1), MAX_EXPLORED)
+        room = min(space.size * (mdp.action_count + 1), MAX_EXPLORED)
         try:
             paired = with_memory(self.mdp, notebook.first(self._roots), notebook.remember, room)
         except UnsolvableError:
@@ -51,7 +52,10 @@ class ObservedMDP:
     def observe(self, rows: Array) -> tuple[Array, Array]:
         """The observations and the action masks."""
         notes = None if self._notes is None else self._notes[self.note_numbers[rows]]
-        return self._observations.of(self.space.fields_of(self.states[rows]), notes)
+        states = self.states[rows]
+        return self._observations.of(
+            self.space.fields_of(states), notes, self.space.last_keys(states)
+        )
 
     def seen_as(self, observation: Observation) -> "ObservedMDP":
         """The same rows, shown in another way that needs no notes of its own."""
@@ -93,8 +97,8 @@ class _Notebook:
         self._numbers = {self.pages[0]: 0}
 
     def first(self, starts: Array) -> Array:
-        nothing = np.full(len(starts), NO_ACTION)
-        return self.remember(np.zeros_like(starts), nothing, starts, nothing)[0]
+        keys, no_events = self._space.last_keys(starts), np.full(len(starts), NO_ACTION)
+        return self.remember(np.zeros_like(starts), keys, starts, no_events)[0]
 
     def remember(
         self, pages: Array, actions: Array, states: Array, events: Array

@@ -8,7 +8,12 @@ from typing import Any
 import numpy as np
 
 from cylinder_agents.core.task import Array, Task
-from cylinder_agents.solvers.dynamic_programming import action_values, are_best, optimal_values
+from cylinder_agents.solvers.dynamic_programming import (
+    are_best,
+    best_of,
+    key_values,
+    optimal_values,
+)
 from cylinder_agents.solvers.exploring import state_space
 from cylinder_agents.solvers.judge import Judge, Position
 from cylinder_agents.solvers.mdp import WIN, UnsolvableError
@@ -26,20 +31,27 @@ class Optimum:
     """
 
     def __init__(self, judge: Judge, payoffs: tuple[float, ...], discount: float) -> None:
-        self._space, self._plan = judge.space, judge.plan
+        self._judge, self._space, self._plan = judge, judge.space, judge.plan
         self._payoffs, self._discount = np.array(payoffs, dtype=np.float64), discount
-        self._counts_moves = not judge.plan and _shortest_is_best(payoffs, discount)
+        self._sticky = judge.space.world.sticky
+        self._has_chance = bool(judge.plan or self._sticky)
+        self._counts_moves = not self._has_chance and _shortest_is_best(payoffs, discount)
 
     def values(self, position: Position) -> Array:
         if self._counts_moves:
             return self._of_winning_in(self._space.moves_to_win(position.states))
-        return np.asarray(self._values[position.beliefs])
+        if self._has_chance:
+            return best_of(self.action_values(position))
+        return np.asarray(self._values[position.states])
 
     def action_values(self, position: Position) -> Array:
         if self._counts_moves:
             return self._of_winning_in(self._space.action_costs(position.states))
-        if self._plan:
-            return np.asarray(self._by_belief[position.beliefs])
+        if self._discount == 1 and (self._payoffs == -1).all():
+            return -self._judge.costs(position)
+        if self._has_chance:
+            rows = position.beliefs if self._plan else self._space.plain_numbers(position.states)
+            return self._space.as_chosen(self._by_key[rows], position.states)
         reached, events = (
             table[position.states] for table in (self._space.mdp.successors, self._space.mdp.events)
         )
@@ -55,14 +67,15 @@ class Optimum:
 
     @cached_property
     def _values(self) -> Array:
-        mdp = (self._plan or self._space).mdp
+        mdp = self._space.mdp
         return optimal_values(mdp, mdp.rewards(tuple(self._payoffs)), self._discount)
 
     @cached_property
-    def _by_belief(self) -> Array:
-        assert self._plan
-        mdp = self._plan.mdp
-        return action_values(mdp, self._values, mdp.rewards(tuple(self._payoffs)), self._discount)
+    def _by_key(self) -> Array:
+        mdp = (self._plan or self._space.plain).mdp
+        return key_values(
+            mdp, mdp.rewards(tuple(self._payoffs)), self._sticky, self._discount
+        ).table
 
     def _of_winning_in(self, moves: Array) -> Array:
         win, move, discount = self._payoffs[WON], self._payoffs[-1], self._discount

@@ -5,27 +5,29 @@ from typing import Any
 
 import numpy as np
 
-from cylinder_agents.core.task import Task, with_start
+from cylinder_agents.core.task import Task, numbers_in, with_start
 from cylinder_agents.solvers.belief import BeliefPlan, belief_plan
-from cylinder_agents.solvers.exploring import whole_space
+from cylinder_agents.solvers.exploring import shortest_win, state_space, whole_space
 from cylinder_agents.solvers.judge import OMNISCIENT, OPTIMAL, Judge
 from cylinder_agents.solvers.mdp import UnsolvableError
-from cylinder_agents.solvers.search import shortest_win
+from cylinder_envs.compiled.threads import blocks
 from cylinder_envs.registry import make_game
 from cylinder_envs.support.errors import CylinderError, quoted
 
 
 @dataclass(frozen=True)
 class Solution:
+    """With sticky keys, each count of moves is the number to expect."""
+
     env: str
     starts: int
     moves: float
     """The fewest from one start, or the least mean over all starts."""
     reference: str
     """Who needs that many: 'optimal', or 'omniscient', who also sees what is hidden."""
-    total_moves: int
+    total_moves: float
     omniscient_moves: float
-    longest: int
+    longest: float
     """The most moves that the omniscient player needs from any start."""
     start: Any = None
     actions: list[int] | None = None
@@ -48,37 +50,49 @@ def solve(env: str, start: Any = None, **options: Any) -> Solution:
 
 
 def _from_start(task: Task, start: Any) -> Solution:
-    game = task.game
-    actions = shortest_win(task.world, start)
-    if actions is None:
-        raise CylinderError(f"There is no way to win from {quoted(game.write_start(start))}.")
-    optimal = None if game.hides_state else len(actions)
-    plan = belief_plan(task.world) if game.hides_state else None
+    game, world = task.game, task.world
+    moves, actions = (_best_with_sticky_keys if world.sticky else _shortest)(task, start)
+    optimal: float | None = None if game.hides_state else moves
+    plan = belief_plan(world) if game.hides_state else None
     if isinstance(plan, BeliefPlan) and start in plan.starts:
-        judge = Judge(plan.space, plan)
-        optimal = int(judge.perfect_moves(judge.begin([start]))[0])
+        judge = Judge(plan.rows, plan)
+        optimal = _count(task, judge.perfect_moves(judge.begin([start]))[0])
     return Solution(
         env=task.env,
         starts=1,
-        moves=len(actions),
+        moves=moves,
         reference=OMNISCIENT if game.hides_state else OPTIMAL,
-        total_moves=len(actions),
-        omniscient_moves=len(actions),
-        longest=len(actions),
+        total_moves=moves,
+        omniscient_moves=moves,
+        longest=moves,
         start=game.write_start(start),
         actions=actions,
         keys=[game.keys[action] for action in actions],
         optimal_moves=optimal,
+        note="Those are the moves to expect, and the keys if none sticks."
+        if world.sticky
+        else None,
     )
+
+
+def _shortest(task: Task, start: Any) -> tuple[float, list[int]]:
+    actions = shortest_win(task.world, start)
+    if actions is None:
+        raise CylinderError(f"There is no way to win from {quoted(task.game.write_start(start))}.")
+    return len(actions), actions
+
+
+def _best_with_sticky_keys(task: Task, start: Any) -> tuple[float, list[int]]:
+    judge = Judge(state_space(task.world, [start]))
+    first = judge.begin([start])
+    if np.isinf(moves := float(judge.perfect_moves(first)[0])):
+        raise CylinderError(f"There is no sure win from {quoted(task.game.write_start(start))}.")
+    return moves, [int(actions[0]) for _, actions in judge.perfect_play(first)]
 
 
 def _over_all_starts(task: Task) -> Solution:
     game, count = task.game, len(task.game.starts)
-    space = whole_space(task.world)
-    distances = space.distances[space.starts]
-    if distances.max() == np.iinfo(distances.dtype).max:
-        raise UnsolvableError("Some starts cannot be won, so there is no mean to give.")
-    omniscient = int(distances.sum(dtype=np.int64))
+    omniscient, longest = _sum_and_longest(task)
     plan = belief_plan(task.world) if game.hides_state else None
     is_bound = isinstance(plan, UnsolvableError)
     total = plan.total_moves if isinstance(plan, BeliefPlan) else omniscient
@@ -89,7 +103,32 @@ def _over_all_starts(task: Task) -> Solution:
         reference=OMNISCIENT if is_bound else OPTIMAL,
         total_moves=total,
         omniscient_moves=omniscient / count,
-        longest=int(distances.max()),
+        longest=longest,
         optimal_moves=None if is_bound else total / count,
         note=str(plan) if is_bound else None,
     )
+
+
+def _sum_and_longest(task: Task) -> tuple[float, float]:
+    """Of the moves from each start, for a player who sees everything."""
+    space, total, longest, lost = whole_space(task.world), 0.0, 0.0, 0
+    space.require_distances()
+    starts = task.world.starts if isinstance(space.starts, slice) else space.starts
+    for block in blocks(len(starts)):
+        moves = space.perfect_moves(numbers_in(starts[block]))
+        finite = moves[np.isfinite(moves)]
+        total, longest = total + finite.sum(), max(longest, finite.max(initial=0))
+        lost += len(moves) - len(finite)
+    if lost:
+        how = "cannot be won" + " for sure" * bool(task.world.sticky)
+        others = len(starts) - lost
+        raise UnsolvableError(
+            f"Some starts {how} ({lost:,} of {len(starts):,}), so there is no mean to give."
+            + (f" The others take {total / others:.4f} moves on average." if others else "")
+            + " `evaluate` counts a start that is not won as a time-out, for perfect play too."
+        )
+    return _count(task, total), _count(task, longest)
+
+
+def _count(task: Task, moves: float) -> float:
+    return float(moves) if task.world.sticky else int(moves)

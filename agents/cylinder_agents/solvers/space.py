@@ -10,13 +10,15 @@ import numpy as np
 from cylinder_agents.core.task import Array
 from cylinder_agents.solvers.mdp import MDP, WIN, UnsolvableError
 from cylinder_envs.core.parts import World
-from cylinder_envs.core.rules import WON
+from cylinder_envs.core.rules import NO_ACTION, WON
 from cylinder_envs.core.state import flatten
 
 UNSEEN = -1
 """In place of a screen's number: no state in play shows it."""
 
 MAX_EXPLORED = 2_000_000
+MAX_SOLVED = 250_000_000
+"""The most numbered states whose distances are all worked out."""
 
 
 class Screens(NamedTuple):
@@ -26,10 +28,14 @@ class Screens(NamedTuple):
 
 
 class StateSpace(ABC):
+    """What it says of last keys holds for keys that never stick. `StickySpace` has the rest."""
+
     world: World
     size: int
     starts: Array | slice
     """The numbers of the starts. Many millions in a row are a slice."""
+    is_tabulated = True
+    """Whether `distances` can be had. Otherwise each distance takes a search."""
 
     @abstractmethod
     def numbers_of(self, fields: Array) -> Array:
@@ -44,7 +50,7 @@ class StateSpace(ABC):
 
     @abstractmethod
     def successors(self, numbers: Array) -> Array:
-        """For each state and action, the next state's number or WIN."""
+        """For each state and action, the next state's number or WIN, if that key is pressed."""
 
     @property
     @abstractmethod
@@ -55,6 +61,14 @@ class StateSpace(ABC):
     @abstractmethod
     def distances(self) -> Array:
         """Unsigned integers: the fewest moves to a win, or the type's maximum if there is none."""
+
+    def require_distances(self) -> None:
+        """Refuses a space that is not tabulated."""
+        if not self.is_tabulated:
+            raise UnsolvableError(
+                f"Solving every state is limited to {MAX_SOLVED:,} states, and this game has "
+                f"{self.size:,}. `evaluate`, and `solve` from one start, use a search instead."
+            )
 
     def numbers_of_states(self, states: Sequence[Any]) -> Array:
         return self.numbers_of(np.array([flatten(state) for state in states], dtype=np.int64))
@@ -69,8 +83,38 @@ class StateSpace(ABC):
         return moves
 
     def action_costs(self, numbers: Array) -> Array:
-        """For each state and action, the fewest moves to a win that begin with that action."""
+        """For each state and action, the moves to expect of perfect play that begins with it."""
         return 1 + self.moves_to_win(self.successors(numbers))
+
+    def best_actions(self, numbers: Array, limit: int | None = None) -> Array:
+        """Where no win is sure, `limit` is the number of moves in which to try for one."""
+        return np.asarray(self.action_costs(numbers).argmin(axis=1))
+
+    def perfect_moves(self, numbers: Array, limit: int | None = None) -> Array:
+        """The least moves to expect from each state, where a time-out counts as the limit."""
+        return np.minimum(self.moves_to_win(numbers), limit or np.inf, dtype=np.float64)
+
+    def moves_at_least(self, numbers: Array) -> Array:
+        """A bound that costs next to nothing, as `Game.moves_at_least` describes it."""
+        return np.ones_like(numbers)
+
+    @property
+    def plain(self) -> "StateSpace":
+        """The same states without their last keys."""
+        return self
+
+    def plain_numbers(self, numbers: Array) -> Array:
+        return numbers
+
+    def last_keys(self, numbers: Array) -> Array:
+        return np.broadcast_to(NO_ACTION, numbers.shape)
+
+    def with_last_keys(self, numbers: Array, keys: Array) -> Array:
+        return numbers
+
+    def as_chosen(self, by_pressed: Array, numbers: Array) -> Array:
+        """From a figure for each state and pressed key, its mean for each chosen action."""
+        return by_pressed
 
     @cached_property
     def screens(self) -> Screens:

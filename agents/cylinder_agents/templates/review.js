@@ -12,6 +12,9 @@ const JUDGES = {
     "Judged by the omniscient distance, which sees everything. It is a bound, not the " +
     "optimum: the player could not know it.",
 };
+const STICKY =
+  " Keys can stick, so each figure is the number of moves to expect, and only the key that was " +
+  "chosen is judged.";
 
 let boards = [];
 let place = 0;
@@ -31,7 +34,7 @@ function addBoard(episode) {
   part(".summary").textContent =
     `${episode.env} from ${episode.start}: ${ending(episode)}. ` +
     `Mistakes: ${episode.losses.filter(isMistake).length}.`;
-  part(".judge").textContent = JUDGES[episode.judge];
+  part(".judge").textContent = JUDGES[episode.judge] + (episode.isSticky ? STICKY : "");
   part(".picture").setAttribute("viewBox", `0 0 ${episode.size.join(" ")}`);
 
   const worst = Math.max(2, ...episode.losses);
@@ -50,8 +53,11 @@ function verdict(episode, move) {
   if (move === episode.actions.length) return `The end: ${ending(episode)}.`;
   const loss = episode.losses[move];
   const played = `Move ${move + 1} will be key ${episode.keys[episode.actions[move]]}`;
-  if (loss === 0) return `${played}: perfect.`;
-  return `${played}: a mistake that ${loss === null ? "risks the game" : `wastes ${moves(loss)}`}.`;
+  const harm = loss === null ? "risks the game" : `wastes ${moves(loss)}`;
+  const pressed = episode.pressed[move];
+  const slip = ` But key ${episode.keys[pressed]} will stick, which is not his doing.`;
+  const judged = `${played}: ${loss === 0 ? "perfect" : `a mistake that ${harm}`}.`;
+  return pressed === episode.actions[move] ? judged : judged + slip;
 }
 
 function showBoard({ episode, part }) {
@@ -74,8 +80,9 @@ function showBoard({ episode, part }) {
       row.insertCell().textContent = text;
     }
   });
+  const proviso = episode.isSticky ? ", if no key sticks" : "";
   const line = episode.lines[move];
-  part(".line").textContent = line ? `Perfect play from here: ${line}` : "";
+  part(".line").textContent = line ? `Perfect play from here${proviso}: ${line}` : "";
 }
 
 function nextMistake() {

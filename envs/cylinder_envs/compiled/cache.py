@@ -49,14 +49,14 @@ class _CheckedCache(FunctionCache):  # type: ignore[misc]
 
     def _file(self, signature: Any, codegen: Any) -> Path:
         versions = sys.implementation.cache_tag, numba.__version__
-        key = repr((versions, codegen.magic_tuple(), [_spelled_out(kind) for kind in signature]))
+        key = repr((versions, codegen.magic_tuple(), [spelled_out(kind) for kind in signature]))
         variant = hashlib.sha256(key.encode()).hexdigest()[:20]
         return Path(self.cache_path, f"{self._py_func.__qualname__}.{variant}.nbc")
 
 
-def _spelled_out(kind: Any) -> object:
+def spelled_out(kind: Any) -> object:
     """Numba's name for a NamedTuple type leaves out its module, and the order of its fields."""
     if not isinstance(kind, numba.types.BaseTuple):
         return str(kind)
     python_class = getattr(kind, "instance_class", tuple)
-    return repr(python_class), getattr(kind, "fields", ()), [_spelled_out(part) for part in kind]
+    return repr(python_class), getattr(kind, "fields", ()), [spelled_out(part) for part in kind]

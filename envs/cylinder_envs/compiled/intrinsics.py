@@ -1,5 +1,7 @@
 """The few operations that are written as machine code rather than compiled from Python."""
 
+from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 from numba import types
@@ -12,45 +14,81 @@ from cylinder_envs.core.state import State, flatten, unflatten
 _CHOSEN_AMONG = 7
 
 
-def load_state(row: Any, column: int, like: State) -> State:
-    """The state that lies in `row` from `column` on. `like` only gives its type."""
-    return unflatten(row[column:], like)
+def load_state(numbers: Any, first: int, stride: int, like: State) -> State:
+    """The state whose fields lie `stride` apart in `numbers`. `like` only gives its type."""
+    return unflatten(numbers[first::stride], like)
 
 
-def store_state(row: Any, column: int, like: State, state: State) -> None:
-    numbers = flatten(state)
-    row[column : column + len(numbers)] = numbers
+def store_state(numbers: Any, first: int, stride: int, like: State, state: State) -> None:
+    fields = flatten(state)
+    numbers[first : first + stride * len(fields) : stride] = fields
 
 
-# A tuple of 64-bit integers has the same layout in memory as its flattened fields, so compiled,
-# each of those two is a plain copy, and no game needs packing code of its own.
+# Compiled, those two go field by field for any state, so no game needs packing code of its own.
 @type_callable(load_state)
 def _type_load_state(_context: Any) -> Any:
-    return lambda _row, _column, like: like
+    return lambda _numbers, _first, _stride, like: like
 
 
-@lower_builtin(load_state, types.Array, types.Integer, types.BaseTuple)
+@lower_builtin(load_state, types.Array, types.Integer, types.Integer, types.BaseTuple)
 def _load_state(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return builder.load(_address(context, builder, signature, arguments), align=8)
+    addresses, stored = _addresses(context, builder, signature, arguments), signature.args[0].dtype
+
+    def load(kind: Any) -> Any:
+        if isinstance(kind, types.BaseTuple):
+            return context.make_tuple(builder, kind, [load(part) for part in kind])
+        return context.cast(builder, builder.load(next(addresses)), stored, kind)
+
+    return load(signature.return_type)
 
 
 @type_callable(store_state)
 def _type_store_state(_context: Any) -> Any:
-    return lambda _row, _column, _like, _state: types.none
+    return lambda _numbers, _first, _stride, _like, _state: types.none
 
 
-@lower_builtin(store_state, types.Array, types.Integer, types.BaseTuple, types.BaseTuple)
+@lower_builtin(
+    store_state, types.Array, types.Integer, types.Integer, types.BaseTuple, types.BaseTuple
+)
 def _store_state(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    value = context.cast(builder, arguments[3], signature.args[3], signature.args[2])
-    builder.store(value, _address(context, builder, signature, arguments), align=8)
+    addresses, stored = _addresses(context, builder, signature, arguments), signature.args[0].dtype
+
+    def store(value: Any, kind: Any) -> None:
+        if isinstance(kind, types.BaseTuple):
+            for pair in zip(cgutils.unpack_tuple(builder, value), kind, strict=True):
+                store(*pair)
+        else:
+            builder.store(context.cast(builder, value, kind, stored), next(addresses))
+
+    like, given = signature.args[3:]
+    store(context.cast(builder, arguments[4], given, like), like)
     return context.get_dummy_value()
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> Iterator[Any]:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    column = context.cast(builder, arguments[1], signature.args[1], types.intp)
-    pointer = context.get_value_type(signature.args[2]).as_pointer()
-    return builder.bitcast(builder.gep(data, [column]), pointer)
+    first, stride = (
+        context.cast(builder, arguments[n], signature.args[n], types.intp) for n in (1, 2)
+    )
+    for field in count():
+        yield builder.gep(data, [builder.add(first, builder.mul(stride, stride.type(field)))])
+
+
+def clear(array: Any) -> None:
+    """Zero a contiguous array."""
+    array[...] = 0
+
+
+@type_callable(clear)
+def _type_clear(_context: Any) -> Any:
+    return lambda array: types.none if array.layout == "C" else None
+
+
+@lower_builtin(clear, types.Array)
+def _clear(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    cgutils.memset(builder, array.data, builder.mul(array.nitems, array.itemsize), 0)
+    return context.get_dummy_value()
 
 
 @type_callable(primitives.pick)
@@ -62,8 +100,8 @@ def _type_pick(_context: Any) -> Any:
 
 @lower_builtin(primitives.pick, types.UniTuple, types.Integer)
 def _pick_from_tuple(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    values, count = arguments[0], context.get_constant(types.intp, len(signature.args[0]))
-    place = _checked_place(context, builder, signature, arguments, count)
+    values, length = arguments[0], context.get_constant(types.intp, len(signature.args[0]))
+    place = _checked_place(context, builder, signature, arguments, length)
     if len(signature.args[0]) <= _CHOSEN_AMONG:  # which can be done for many envs at once
         chosen, *others = cgutils.unpack_tuple(builder, values)
         for number, value in enumerate(others, 1):
@@ -84,10 +122,10 @@ def _pick_from_bytes(context: Any, builder: Any, signature: Any, arguments: Any)
     return context.cast(builder, byte, types.uint8, types.int64)
 
 
-def _checked_place(context: Any, builder: Any, signature: Any, arguments: Any, count: Any) -> Any:
+def _checked_place(context: Any, builder: Any, signature: Any, arguments: Any, length: Any) -> Any:
     place = context.cast(builder, arguments[1], signature.args[1], types.intp)
     if context.enable_boundscheck:
-        cgutils.do_boundscheck(context, builder, place, count)
+        cgutils.do_boundscheck(context, builder, place, length)
     return place
 
 

@@ -17,7 +17,7 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from cylinder_envs.compiled import intrinsics
+from cylinder_envs.compiled import intrinsics, pinning
 from cylinder_envs.compiled.cache import keep_on_disk
 from cylinder_envs.compiled.uncompiled import uncompiled
 from cylinder_envs.core import primitives
@@ -27,7 +27,10 @@ Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 # Division is never by zero in the rules, and Python's check for it would cost a branch each time.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _LIBRARIES = ("numpy", "numba", "math", "operator", "builtins")
-_HAND_WRITTEN = [Path(str(module.__file__)).read_bytes() for module in (primitives, intrinsics)]
+_HAND_WRITTEN = {
+    module.__name__: Path(str(module.__file__)).read_bytes()
+    for module in (primitives, intrinsics, pinning)
+}
 
 _registered: set[FunctionType] = set()
 _kernels: dict[str, Any] = {}
@@ -120,5 +123,4 @@ def _names_read(code: CodeType) -> list[list[str]]:
 
 
 def _is_known_to_numba(module: str) -> bool:
-    is_hand_written = module in (primitives.__name__, intrinsics.__name__)
-    return is_hand_written or module.partition(".")[0] in _LIBRARIES
+    return module in _HAND_WRITTEN or module.partition(".")[0] in _LIBRARIES

@@ -1,162 +1,241 @@
-"""The loops that play a batch of any game."""
+"""The loops that play a batch of any game.
+
+A step goes over each block of envs several times, in loops that are simple enough for the compiler
+to turn into vector instructions.
+"""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-from numpy.typing import NDArray
-
-from cylinder_envs.compiled.intrinsics import load_state, store_state
+from cylinder_envs.compiled.batch import ENDED, EVENT, KEY, LANES, STATE, Array, Batch, Outputs
+from cylinder_envs.compiled.intrinsics import clear, load_state, store_state
 from cylinder_envs.compiled.jit import compile_kernel
+from cylinder_envs.compiled.observing import note_taker, row_writer
+from cylinder_envs.compiled.pinning import Pinned, contents, keep
 from cylinder_envs.core import rng
 from cylinder_envs.core.parts import Observation, World
 from cylinder_envs.core.rules import NO_ACTION, WON
+from cylinder_envs.core.sticky import press
 
-Array: TypeAlias = NDArray[Any]
+INVALID = -1
+"""In place of the count of episodes that a step has ended: an action is out of range."""
 
-# The columns of an env's slot. Its state takes up the rest of the row.
-STREAM, MOVES, STATE = range(3)
-ENDED = -1
-"""In the MOVES column: the episode is over and no new one has begun."""
-
-ALL_VALID = -1
-
-
-class Batch(NamedTuple):
-    """Everything that lasts from one step to the next."""
-
-    setup: Any
-    observer_setup: Any
-    first_start: int
-    start_count: int
-    move_limit: int
-    payoffs: Array
-    slots: Array
-    notes: Array
+Handle = Pinned[tuple[Batch, Outputs]]
+"""A batch, with the arrays that `step_in_place` fills."""
 
 
 class Kernels(NamedTuple):
-    place: Callable[[Batch, Array], None]
-    restart: Callable[[Batch, Array, bool], None]
-    show: Callable[[Batch, Array, Array, Array], None]
-    check: Callable[[Batch, Array], int]
-    step: Callable[[Batch, Array, Array, Array, Array, Array, Array], int]
-
-
-def _write_nothing(setup: Any, screen: Any, notes: Any, row: Any) -> None:
-    pass
-
-
-def _reveal_nothing(setup: Any, state: Any, row: Any) -> None:
-    pass
-
-
-def _note_nothing(setup: Any, screen: Any, notes: Any, action: int, event: int) -> int:
-    return event
+    pin: Callable[[Handle, tuple[Batch, Outputs]], None]
+    place: Callable[[Handle, Array], None]
+    restart: Callable[[Handle, Array, bool], None]
+    show: Callable[[Handle, Array, Array], None]
+    mask: Callable[[Handle, Array], None]
+    are_valid: Callable[[Handle, Array], bool]
+    step: Callable[[Handle, Array, tuple[Array, ...]], int]
+    step_in_place: Callable[[Handle, Array], int]
+    step_blocks: Callable[[Handle, Array, tuple[Array, ...], int, int], int]
+    restart_ended: Callable[[Handle, tuple[Array, ...], tuple[Array, ...]], None]
 
 
 def batch_kernels(world: World, observation: Observation) -> Kernels:
     start_at, move, screen_of, useful = world.rules
-    write = observation.observer.write or _write_nothing
-    reveal = observation.observer.reveal or _reveal_nothing
-    note = observation.observer.note or _note_nothing
+    take_note, write_row = note_taker(world, observation), row_writer(world, observation)
     like = world.blank_state()  # its values are no part of a kernel's identity
-    action_count, stride = world.action_count, world.starts.step
+    action_count, stride, is_sticky = world.action_count, world.starts.step, world.sticky > 0
+    takes_notes = observation.observer.note is not None
 
-    def deal(batch: Batch, env: int) -> Any:
-        batch.slots[env, STREAM], drawn = rng.draw(batch.slots[env, STREAM])
+    def state_in(block: Array, lane: int) -> Any:
+        return load_state(block, STATE * LANES + lane, LANES, like)
+
+    def put(block: Array, lane: int, state: Any) -> None:
+        store_state(block, STATE * LANES + lane, LANES, like, state)
+
+    def key_in(block: Array, lane: int) -> int:
+        return int(block[KEY * LANES + lane]) - 1
+
+    def deal(batch: Batch, env: int) -> None:
+        batch.deals[env], drawn = rng.draw(batch.deals[env])
+        batch.slips[env] = drawn
         state = start_at(batch.setup, batch.first_start + drawn % batch.start_count * stride)
-        store_state(batch.slots[env], STATE, like, state)
-
-    def state_of(batch: Batch, env: int) -> Any:
-        return load_state(batch.slots[env], STATE, like)
+        put(batch.blocks[env // LANES], env % LANES, state)
 
     def begin(batch: Batch, env: int) -> None:
-        batch.slots[env, MOVES] = 0
-        for byte in range(batch.notes.shape[1]):
-            batch.notes[env, byte] = 0
-        screen = screen_of(batch.setup, state_of(batch, env))
-        note(batch.observer_setup, screen, batch.notes[env], NO_ACTION, NO_ACTION)
+        block, lane = batch.blocks[env // LANES], env % LANES
+        batch.moves[env], block[KEY * LANES + lane] = 0, NO_ACTION + 1
+        clear(batch.notes[env])
+        take_note(batch, state_in(block, lane), batch.notes[env], NO_ACTION, NO_ACTION)
 
-    def observe(batch: Batch, env: int, rows: Array, masks: Array) -> None:
-        state = state_of(batch, env)
-        screen = screen_of(batch.setup, state)
-        write(batch.observer_setup, screen, batch.notes[env], rows[env])
-        reveal(batch.observer_setup, state, rows[env])
-        mask = useful(batch.setup, screen)
-        for action in range(action_count):
-            masks[env, action] = mask[action]
+    def observe(batch: Batch, block: Array, lane: int, env: int, row: Array, mask: Array) -> None:
+        write_row(batch, state_in(block, lane), batch.notes[env], key_in(block, lane), row, mask)
 
-    def place(batch: Batch, numbers: Array) -> None:
+    def press_keys(batch: Batch, block: Array, first: int, lanes: int, actions: Array) -> None:
+        """An env that has ended presses none."""
+        moves, slips, chosen = batch.moves[first:], batch.slips[first:], actions[first:]
+        for lane in range(lanes):
+            key = chosen[lane]
+            if is_sticky:
+                slips[lane], key = press(
+                    slips[lane], batch.slip_threshold, key_in(block, lane), key
+                )
+            block[KEY * LANES + lane] = (NO_ACTION if moves[lane] == ENDED else key) + 1
+
+    def make_moves(batch: Batch, block: Array) -> None:
+        for lane in range(LANES):
+            state, key, event = state_in(block, lane), key_in(block, lane), WON
+            if key != NO_ACTION:
+                state, outcome = move(batch.setup, state, key)
+                event = outcome + 0  # which turns an IntEnum into an int
+            put(block, lane, state)
+            block[EVENT * LANES + lane] = event
+
+    def take_notes(batch: Batch, block: Array, first: int, lanes: int) -> None:
+        notes = batch.notes[first:]
+        for lane in range(lanes):
+            key, event = key_in(block, lane), int(block[EVENT * LANES + lane])
+            if key != NO_ACTION:
+                event = take_note(batch, state_in(block, lane), notes[lane], key, event)
+                block[EVENT * LANES + lane] = event
+
+    def count_moves(batch: Batch, block: Array, first: int, lanes: int, out: Outputs) -> int:
+        """Gives the number of episodes that end."""
+        moves, terminated, truncated = (
+            batch.moves[first:],
+            out.terminated[first:],
+            out.truncated[first:],
+        )
+        endings = 0
+        for lane in range(lanes):
+            count = moves[lane] + 1
+            won = (count > 0) & (block[EVENT * LANES + lane] == WON)
+            timed_out = count >= batch.move_limit
+            terminated[lane], truncated[lane] = won, timed_out
+            moves[lane] = ENDED if won | timed_out else count
+            endings += won | timed_out
+        return endings
+
+    def pay_or_restart(batch: Batch, block: Array, first: int, lanes: int, out: Outputs) -> None:
+        rewards, won, terminated = out.rewards[first:], out.won[first:], out.terminated[first:]
+        restarts = 0
+        for lane in range(lanes):
+            rewards[lane] = batch.payoffs[block[EVENT * LANES + lane]]
+        for lane in range(lanes):
+            won[lane] = terminated[lane]
+            restarts += key_in(block, lane) == NO_ACTION
+        for lane in range(lanes if restarts else 0):
+            if key_in(block, lane) == NO_ACTION:
+                rewards[lane] = 0.0
+                deal(batch, first + lane)
+                begin(batch, first + lane)
+
+    def observe_block(batch: Batch, block: Array, first: int, lanes: int, out: Outputs) -> None:
+        rows, masks = out.rows[first : first + lanes], out.masks[first:]
+        clear(rows)  # here, so that they are in the cache when they are written
+        for lane in range(lanes):
+            observe(batch, block, lane, first + lane, rows[lane], masks[lane])
+            if is_sticky:
+                out.pressed[first + lane] = key_in(block, lane)
+
+    def advance(batch: Batch, actions: Array, out: Outputs, start: int, stop: int) -> int:
+        """Move every env of these blocks, or restart it if it has ended."""
+        endings = 0
+        for number in range(max(start, 0), stop):
+            block, first = batch.blocks[number], number * LANES
+            lanes = min(len(actions) - first, LANES)
+            press_keys(batch, block, first, lanes, actions)
+            make_moves(batch, block)
+            if takes_notes:
+                take_notes(batch, block, first, lanes)
+            endings += count_moves(batch, block, first, lanes, out)
+            pay_or_restart(batch, block, first, lanes, out)
+            observe_block(batch, block, first, lanes, out)
+        return endings
+
+    def all_valid(batch: Batch, actions: Array) -> bool:
+        """An env that is about to restart may have any action."""
+        invalid = 0
+        for env in range(len(actions)):
+            is_out = (actions[env] < 0) | (actions[env] >= action_count)
+            invalid += is_out & (batch.moves[env] != ENDED)
+        return invalid == 0
+
+    def checked_step(batch: Batch, actions: Array, out: Outputs) -> int:
+        if not all_valid(batch, actions):
+            return INVALID
+        return advance(batch, actions, out, 0, len(batch.blocks))
+
+    # The kernels themselves.
+
+    def pin(handle: Handle, value: tuple[Batch, Outputs]) -> None:
+        keep(handle, value)
+
+    def place(handle: Handle, numbers: Array) -> None:
         """Begin an episode in every env, at these start numbers."""
+        batch, _ = contents(handle)
         for env in range(len(numbers)):
-            store_state(batch.slots[env], STATE, like, start_at(batch.setup, numbers[env]))
+            put(batch.blocks[env // LANES], env % LANES, start_at(batch.setup, numbers[env]))
             begin(batch, env)
 
-    def restart(batch: Batch, envs: Array, deal_anew: bool) -> None:
-        """Begin an episode in `envs`, from a new deal or from the state in the slot."""
+    def restart(handle: Handle, envs: Array, deal_anew: bool) -> None:
+        """Begin an episode in `envs`, from a new deal or from the state that each is in."""
+        batch, _ = contents(handle)
         for env in envs:
             if deal_anew:
                 deal(batch, env)
             begin(batch, env)
 
-    def show(batch: Batch, envs: Array, rows: Array, masks: Array) -> None:
-        for env in envs:
-            observe(batch, env, rows, masks)
+    def show(handle: Handle, rows: Array, masks: Array) -> None:
+        batch, _ = contents(handle)
+        for env in range(len(rows)):
+            observe(batch, batch.blocks[env // LANES], env % LANES, env, rows[env], masks[env])
 
-    def first_invalid(batch: Batch, actions: Array) -> int:
-        """The first env whose action is out of range. One that is about to restart may have any."""
-        for env in range(len(actions)):
-            if not 0 <= actions[env] < action_count and batch.slots[env, MOVES] != ENDED:
-                return env
-        return ALL_VALID
+    def mask(handle: Handle, masks: Array) -> None:
+        batch, _ = contents(handle)
+        for env in range(len(masks)):
+            state = state_in(batch.blocks[env // LANES], env % LANES)
+            is_useful = useful(batch.setup, screen_of(batch.setup, state))
+            for action in range(action_count):
+                masks[env, action] = is_useful[action]
 
-    def check(batch: Batch, actions: Array) -> int:
-        return first_invalid(batch, actions)
+    def are_valid(handle: Handle, actions: Array) -> bool:
+        return all_valid(contents(handle)[0], actions)
 
-    def step(
-        batch: Batch,
-        actions: Array,
-        rows: Array,
-        masks: Array,
-        rewards: Array,
-        terminated: Array,
-        truncated: Array,
+    def step(handle: Handle, actions: Array, out: tuple[Array, ...]) -> int:
+        """If an action is invalid, nothing changes."""
+        return checked_step(contents(handle)[0], actions, Outputs(*out))
+
+    def step_in_place(handle: Handle, actions: Array) -> int:
+        batch, out = contents(handle)
+        return checked_step(batch, actions, out)
+
+    def step_blocks(
+        handle: Handle, actions: Array, out: tuple[Array, ...], start: int, stop: int
     ) -> int:
-        """Move every env, or restart it if it has ended.
+        return advance(contents(handle)[0], actions, Outputs(*out), start, stop)
 
-        If an action is invalid, change nothing and return the number of its env.
-        """
-        culprit = first_invalid(batch, actions)
-        if culprit != ALL_VALID:
-            return culprit
-
-        slots = batch.slots
-        for env in range(len(slots)):
-            if slots[env, MOVES] == ENDED:
-                deal(batch, env)
-                begin(batch, env)
-                rewards[env], terminated[env], truncated[env] = 0.0, False, False
-            else:
-                action = actions[env]
-                state, outcome = move(batch.setup, state_of(batch, env), action)
-                store_state(slots[env], STATE, like, state)
-                screen = screen_of(batch.setup, state)
-                # Adding 0 turns an IntEnum into the int that Numba wants here.
-                event = note(batch.observer_setup, screen, batch.notes[env], action, outcome + 0)
-                moves = slots[env, MOVES] + 1
-                won, timed_out = event == WON, moves >= batch.move_limit
-                slots[env, MOVES] = ENDED if won or timed_out else moves
-                rewards[env] = batch.payoffs[event]
-                terminated[env], truncated[env] = won, timed_out
-        # In a loop of its own, because the processor overlaps more envs when a loop is short.
-        for env in range(len(slots)):
-            observe(batch, env, rows, masks)
-        return ALL_VALID
+    def restart_ended(handle: Handle, step: tuple[Array, ...], final: tuple[Array, ...]) -> None:
+        """Restart the envs that a step has ended, and move what they showed to `final`."""
+        batch, out, (envs, final_masks) = contents(handle)[0], Outputs(*step), final
+        for env in envs:
+            for action in range(action_count):
+                final_masks[env, action] = out.masks[env, action]
+            deal(batch, env)
+            begin(batch, env)
+            clear(out.rows[env])
+            block, lane = batch.blocks[env // LANES], env % LANES
+            observe(batch, block, lane, env, out.rows[env], out.masks[env])
+            out.won[env] = False
+            if is_sticky:
+                out.pressed[env] = NO_ACTION
 
     return Kernels(
+        compile_kernel(pin),
         compile_kernel(place),
         compile_kernel(restart),
         compile_kernel(show),
-        compile_kernel(check),
-        compile_kernel(step, threaded=True),
+        compile_kernel(mask),
+        compile_kernel(are_valid),
+        compile_kernel(step),
+        compile_kernel(step_in_place),
+        compile_kernel(step_blocks, threaded=True),
+        compile_kernel(restart_ended),
     )

@@ -1,16 +1,67 @@
-"""Many starts or observations at once, with no env to step."""
+"""Compiled observations: of one env inside a kernel, and of many states with no env to step."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
-from cylinder_envs.compiled.intrinsics import store_state
+from cylinder_envs.compiled.batch import Array
+from cylinder_envs.compiled.intrinsics import load_state, store_state
 from cylinder_envs.compiled.jit import compile_kernel
-from cylinder_envs.compiled.kernels import STATE, Array, Batch, batch_kernels
 from cylinder_envs.core.parts import Observation, World
+from cylinder_envs.core.rules import NO_ACTION
 from cylinder_envs.core.state import flatten
+
+
+class Setups(NamedTuple):
+    """The part of a `Batch` that observing needs."""
+
+    setup: Any
+    observer_setup: Any
+    display_span: int
+
+
+def _write_nothing(setup: Any, screen: Any, notes: Any, row: Any) -> None:
+    pass
+
+
+def _reveal_nothing(setup: Any, state: Any, row: Any) -> None:
+    pass
+
+
+def _note_nothing(setup: Any, screen: Any, notes: Any, action: int, event: int) -> int:
+    return event
+
+
+def note_taker(world: World, observation: Observation) -> Callable[..., int]:
+    screen_of, note = world.rules.screen, observation.observer.note or _note_nothing
+
+    def take_note(setups: Setups, state: Any, notes: Any, pressed: int, event: int) -> int:
+        return note(setups.observer_setup, screen_of(setups.setup, state), notes, pressed, event)
+
+    return take_note
+
+
+def row_writer(world: World, observation: Observation) -> Callable[..., None]:
+    screen_of, useful, action_count = world.rules.screen, world.rules.useful, world.action_count
+    write = observation.observer.write or _write_nothing
+    reveal = observation.observer.reveal or _reveal_nothing
+    _, own_part, write_pressed, _ = observation.display
+
+    def write_row(
+        setups: Setups, state: Any, notes: Any, pressed: int, row: Array, mask: Array
+    ) -> None:
+        """`row` must be all zeros."""
+        screen, own = screen_of(setups.setup, state), row[own_part(setups.display_span)]
+        write(setups.observer_setup, screen, notes, own)
+        reveal(setups.observer_setup, state, own)
+        write_pressed(setups.display_span, pressed, row)
+        is_useful = useful(setups.setup, screen)
+        for action in range(action_count):
+            mask[action] = is_useful[action]
+
+    return write_row
 
 
 def start_fields(world: World) -> Callable[[Array], Array]:
@@ -19,7 +70,7 @@ def start_fields(world: World) -> Callable[[Array], Array]:
 
     def spell_out(setup: Any, numbers: Array, fields: Array) -> None:
         for row in range(len(numbers)):
-            store_state(fields[row], 0, like, start_at(setup, numbers[row]))
+            store_state(fields[row], 0, 1, like, start_at(setup, numbers[row]))
 
     kernel, width = compile_kernel(spell_out), len(flatten(like))
 
@@ -35,22 +86,38 @@ class Observations:
     """What the env would show in given states, by the very code that the batch plays with."""
 
     def __init__(self, world: World, observation: Observation) -> None:
-        self._world, self._observer = world, observation.observer
-        self._kernels = batch_kernels(world, observation)
+        take_note, write_row = note_taker(world, observation), row_writer(world, observation)
+        like = world.blank_state()
 
-    def of(self, fields: Array, notes: Array | None = None) -> tuple[Array, Array]:
-        """The observations and masks of flattened states: with these notes, or else as starts."""
-        world, observer, count = self._world, self._observer, len(fields)
-        slots, envs = np.zeros((count, STATE + fields.shape[1]), dtype=np.int64), np.arange(count)
-        slots[:, STATE:] = fields
-        kept = np.zeros((count, observer.notes_size), dtype=np.uint8)
-        batch = Batch(world.setup, observer.setup, 0, 1, 1, np.zeros(0), slots, kept)
+        def observe(
+            setups: Setups,
+            fields: Array,
+            notes: Array,
+            are_starts: bool,
+            pressed: Array,
+            rows: Array,
+            masks: Array,
+        ) -> None:
+            for row in range(len(fields)):
+                state = load_state(fields[row], 0, 1, like)
+                if are_starts:
+                    take_note(setups, state, notes[row], pressed[row], NO_ACTION)
+                write_row(setups, state, notes[row], pressed[row], rows[row], masks[row])
+
+        self._observe, self._observation = compile_kernel(observe), observation
+        self._setups = Setups(world.setup, observation.observer.setup, observation.display.span)
+        self._action_count = world.action_count
+
+    def of(
+        self, fields: Array, notes: Array | None = None, pressed: Array | int = NO_ACTION
+    ) -> tuple[Array, Array]:
+        """The observations and masks of flattened states: with these notes, or with no past."""
+        count, space = len(fields), self._observation.space
+        kept = np.zeros((count, self._observation.observer.notes_size), dtype=np.uint8)
         if notes is not None:
             kept[:] = notes
-        elif observer.note:
-            self._kernels.restart(batch, envs, False)
-        rows = np.zeros((count, *(observer.space.shape or (1,))), observer.space.dtype)
-        masks = np.empty((count, world.action_count), dtype=np.int8)
-        self._kernels.show(batch, envs, rows, masks)
-        is_index = isinstance(observer.space, spaces.Discrete)
-        return rows[:, 0] if is_index else rows, masks.view(np.bool_)
+        rows = np.zeros((count, *(space.shape or (1,))), space.dtype)
+        masks = np.empty((count, self._action_count), dtype=np.int8)
+        fields, keys = np.require(fields, np.int64, ["C", "W"]), np.full(count, pressed, np.int64)
+        self._observe(self._setups, fields, kept, notes is None, keys, rows, masks)
+        return rows[:, 0] if isinstance(space, spaces.Discrete) else rows, masks.view(np.bool_)

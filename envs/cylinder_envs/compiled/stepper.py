@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from cylinder_envs.compiled.batch import Array
 from cylinder_envs.compiled.jit import specialised
-from cylinder_envs.compiled.kernels import ALL_VALID, Array, Batch, Kernels
+from cylinder_envs.compiled.kernels import INVALID, Handle, Kernels
 from cylinder_envs.compiled.threads import in_blocks, thread_count
 
 ENVS_PER_THREAD = 32_768
@@ -17,19 +18,22 @@ def default_threads(num_envs: int) -> int:
 
 
 def stepper(kernels: Kernels, threads: int, arguments: tuple[Any, ...]) -> Callable[..., int]:
-    """What to call in place of `kernels.step`, always with arguments of these types."""
-    step = specialised(kernels.step, arguments)
-    return step if threads == 1 else partial(_step_in_parts, kernels, step, threads)
+    """What to call for a step, always with arguments of these types.
+
+    They are the handle, the actions and, unless the step is in place, the outputs.
+    """
+    if threads > 1:
+        return partial(_step_in_parts, kernels, threads)
+    return specialised(kernels.step if arguments[2:] else kernels.step_in_place, arguments)
 
 
 def _step_in_parts(
-    kernels: Kernels, step: Callable[..., int], threads: int, batch: Batch, *arrays: Array
+    kernels: Kernels, threads: int, handle: Handle, actions: Array, out: tuple[Array, ...] = ()
 ) -> int:
-    def step_part(envs: slice) -> int:
-        part = batch._replace(slots=batch.slots[envs], notes=batch.notes[envs])
-        return step(part, *(array[envs] for array in arrays))
+    def step_part(part: slice) -> int:
+        return kernels.step_blocks(handle, actions, out or tuple(own), part.start, part.stop)
 
-    culprit = kernels.check(batch, arrays[0])  # before any part moves
-    if culprit == ALL_VALID:
-        in_blocks(step_part, len(batch.slots), -(-len(batch.slots) // threads))
-    return culprit
+    batch, own = handle.value
+    if not kernels.are_valid(handle, actions):  # before any part moves
+        return INVALID
+    return sum(in_blocks(step_part, len(batch.blocks), -(-len(batch.blocks) // threads)))

@@ -14,6 +14,7 @@ from cylinder_envs.core.grid import Grid
 from cylinder_envs.core.observers import observer_of_fields
 from cylinder_envs.core.rules import WON, Numbering, Observer, Rules, Screen, Setup
 from cylinder_envs.core.state import State
+from cylinder_envs.core.sticky import StickyKeys
 from cylinder_envs.render.view import View
 from cylinder_envs.support.errors import CylinderError, one_of, quoted
 
@@ -67,6 +68,8 @@ class Game(Generic[State, Setup, Screen]):
     """Whether a player can know all the hidden states beforehand, and so plan over them."""
     is_held_out: bool = False
     """Whether these starts are kept for testing, so that nothing may be trained on them."""
+    sticky_keys: StickyKeys = StickyKeys()
+    """Set by the registry, which takes these options on behalf of every game."""
     options: dict[str, Any]
     """The options that make this game again, as JSON values that refer to no file."""
 

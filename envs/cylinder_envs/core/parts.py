@@ -4,7 +4,7 @@ Each is equal to another if the same options made it. So work that needs only a 
 does, is shared by every way to observe and reward that world.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any, Generic, NamedTuple
@@ -13,8 +13,10 @@ import numpy as np
 from gymnasium import spaces
 
 from cylinder_envs.core.game import Game
+from cylinder_envs.core.key_display import KeyDisplay, key_display, no_display
 from cylinder_envs.core.rules import Numbering, Observer, Rules
 from cylinder_envs.core.state import State, unflatten
+from cylinder_envs.core.sticky import SHOW_PRESSED
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,11 @@ class World(Generic[State]):
     rules: Rules[State] = field(compare=False, repr=False)
     setup: tuple[Any, ...] = field(compare=False, repr=False)
     starts: range
+    sticky: float
     action_count: int = field(compare=False)
     numbering: Numbering[State] | None = field(compare=False, repr=False)
+    moves_at_least: Callable[[Any], Any] = field(compare=False, repr=False)
+    field_type: type[np.integer[Any]] = field(compare=False, repr=False)
     hides_state: bool = field(compare=False)
     is_one_world: bool = field(compare=False)
     constants: Any = field(hash=False, repr=False)
@@ -62,13 +67,15 @@ class Observation:
     aids: Mapping[str, Any] = field(hash=False)
     reveal: bool | None
     """Whether hidden state is shown. None if the world hides nothing."""
+    shows_pressed: bool
 
     observer: Observer = field(compare=False, repr=False)
     """With its setup filled in."""
+    display: KeyDisplay = field(compare=False, repr=False)
 
     @property
     def space(self) -> "spaces.Box | spaces.Discrete[Any]":
-        return self.observer.space
+        return self.display.space
 
     @property
     def options(self) -> dict[str, Any]:
@@ -78,7 +85,8 @@ class Observation:
     def __str__(self) -> str:
         """Such as 'features, history 7'."""
         aids = [name if v is True else f"{name} {v}" for name, v in self.aids.items() if v]
-        return ", ".join([self.kind, *aids, *(["hidden state"] if self.reveal else [])])
+        extras = ["hidden state"] * bool(self.reveal) + ["pressed key"] * self.shows_pressed
+        return ", ".join([self.kind, *aids, *extras])
 
 
 @dataclass(frozen=True)
@@ -98,8 +106,14 @@ def parts_of(game: Game) -> Parts:
     """An option that neither the observation nor the reward takes is the world's."""
     options, observer = dict(game.options), game.observer
     reward = Reward(options.pop("reward"), game.payoffs)
+    kind, (sticky, shows_pressed) = options.pop("observation"), game.sticky_keys
+    if SHOW_PRESSED in game.sticky_keys.options:
+        del options[SHOW_PRESSED]
+    space = observer.space
     observation = Observation(
-        kind=options.pop("observation"),
+        kind=kind,
+        shows_pressed=shows_pressed,
+        display=key_display(kind, space, len(game.keys)) if shows_pressed else no_display(space),
         aids={name: options.pop(name) for name in game.aids if name in options},
         reveal=options.pop("reveal", False) if game.hides_state else None,
         observer=observer._replace(setup=game.setup) if observer.setup is None else observer,
@@ -110,6 +124,9 @@ def parts_of(game: Game) -> Parts:
         rules=game.rules,
         setup=game.setup,
         starts=game.starts,
+        sticky=sticky,
+        moves_at_least=game.moves_at_least,
+        field_type=game.field_type,
         action_count=len(game.keys),
         numbering=game.numbering,
         hides_state=game.hides_state,

@@ -1,7 +1,7 @@
 """Episode files: JSON Lines, one whole episode on each line.
 
-All chance is in the deal, so a start and the actions are the full record. Reading replays them
-through the rules, and so notices a line that was edited or cut.
+The rules have no chance in them, so a start and the keys that were pressed are the full record.
+Reading replays them, and so notices a line that was edited or cut.
 """
 
 import json
@@ -56,7 +56,11 @@ class Episode:
 
     def to_json(self) -> dict[str, Any]:
         game = self.trail.game
-        optional = {"probabilities": self.probabilities, "max_episode_steps": self.move_limit}
+        optional = {
+            "pressed": self.trail.pressed if game.sticky_keys.chance else None,
+            "probabilities": self.probabilities,
+            "max_episode_steps": self.move_limit,
+        }
         return {
             "format": FORMAT,
             "env": self.env,
@@ -137,10 +141,17 @@ def _replay(record: Mapping[str, Any]) -> Episode:
     env = short_id(record["env"])
     game = _game(env, json.dumps(record["options"]))
     trail = Trail(game, game.read_start(record["start"]))
-    for number, action in enumerate(record["actions"], 1):
+    for number, (action, pressed) in enumerate(_keys(record, game), 1):
         if trail.won:
             raise CylinderError(f"The game is won after {number - 1} moves, but the actions go on.")
-        trail.play(whole_number(f"Action {number}", action, 0, len(game.keys) - 1))
+        action = whole_number(f"Action {number}", action, 0, len(game.keys) - 1)
+        could_stick = trail.pressed[-1:] if game.sticky_keys.chance else []
+        if type(pressed) is not int or pressed not in (action, *could_stick):
+            raise CylinderError(
+                f"Move {number} cannot have pressed {quoted(pressed)}: that is neither its action "
+                "nor a sticky key from the move before."
+            )
+        trail.play(action, pressed)
     if (limit := record.get("max_episode_steps")) is not None:
         limit = whole_number("max_episode_steps", limit, 1, MAX_MOVE_LIMIT)
     episode = Episode(env, record["player"], trail, _probabilities(record), limit)
@@ -151,6 +162,15 @@ def _replay(record: Mapping[str, Any]) -> Episode:
             f"It claims the ending {quoted(claimed)}, but its actions lead to {quoted(replayed)}."
         )
     return episode
+
+
+def _keys(record: Mapping[str, Any], game: Game[Any]) -> Iterator[tuple[Any, Any]]:
+    """Each move's action, and the key that was pressed."""
+    actions = record["actions"]
+    pressed = record.get("pressed") if game.sticky_keys.chance else actions
+    if not isinstance(pressed, list) or len(pressed) != len(actions):
+        raise CylinderError("With sticky keys, 'pressed' must list one key for each action.")
+    return zip(actions, pressed, strict=True)
 
 
 def _probabilities(record: Mapping[str, Any]) -> list[float] | None:

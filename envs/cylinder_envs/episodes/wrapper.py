@@ -7,6 +7,7 @@ from typing import Any, SupportsFloat
 import gymnasium
 from gymnasium.utils import RecordConstructorArgs
 
+from cylinder_envs.core.rules import NO_ACTION
 from cylinder_envs.core.trail import Trail
 from cylinder_envs.env import CylinderEnv
 from cylinder_envs.episodes.file import MAX_MOVE_LIMIT, Episode, line_of
@@ -39,6 +40,7 @@ class RecordEpisodes(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArg
         self._inner: CylinderEnv[Any] = inner
         self._env_id, self._player = short_id(inner.spec.id), str(player)
         self._move_limit = _changed_move_limit(env, move_limit(self._env_id, inner.game.options))
+        self._is_sticky = bool(inner.game.sticky_keys.chance)
         if overwrite:  # now, while no other env of a batch can have written to it
             with reporting("write", path):
                 Path(path).unlink(missing_ok=True)
@@ -56,13 +58,14 @@ class RecordEpisodes(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArg
         return self.env.reset(seed=seed, options=options)
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        before = self._inner.state
+        before, last = self._inner.state, self._inner.pressed
         result = self.env.step(action)
-        if self._trail is None or self._trail.state != before:  # a set state starts an episode too
+        is_new = self._is_sticky and last == NO_ACTION
+        if is_new or self._trail is None or self._trail.state != before:  # it may have been set
             self._finish()
             self._trail = Trail(self._inner.game, before)
-        self._trail.play(int(action))
-        if self._trail.state != self._inner.state:
+        self._trail.play(int(action), self._inner.pressed if self._is_sticky else None)
+        if self._trail.state != self._inner.state or self._trail.pressed[-1] not in (action, last):
             self._trail = None
             raise CylinderError("A wrapper inside RecordEpisodes changes the actions. Move it out.")
         if result[2] or result[3]:

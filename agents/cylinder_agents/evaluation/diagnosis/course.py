@@ -70,6 +70,7 @@ def computed_course(
     if judge.plan:
         policy, estimates = policy[rows], None if estimates is None else estimates[rows]
         knowledge = _numbered(positions.beliefs, observed.note_numbers[rows])
+        knowledge = _numbered(knowledge, judge.space.last_keys(positions.states) + 1)
     return Course(
         judge=judge,
         chain=chain_of(mdp, policy),
@@ -93,17 +94,13 @@ def played_course(
     size, actions = int(was_played.sum()), played.actions[was_played]
     states, beliefs, knowledge = np.zeros((3, size), dtype=np.int64)
     known, count = np.zeros(len(rows), dtype=np.int64), 0
-    for move, (episodes, position, chosen) in enumerate(
-        judge.follow(judge.begin(played.starts), played.actions)
-    ):
+    for move, (episodes, position) in enumerate(judge.follow(played)):
         states[rows[episodes, move]], beliefs[rows[episodes, move]] = position
         if judge.plan:  # the same screens and keys so far
             histories = _numbered(known[episodes], position.beliefs)
             knowledge[rows[episodes, move]] = count + histories
-            known[episodes], count = (
-                histories * task.world.action_count + chosen,
-                count + len(episodes),
-            )
+            keys = played.actions[episodes, move], played.pressed[episodes, move]
+            known[episodes], count = _numbered(histories, _numbered(*keys)), count + len(episodes)
     rewards, estimates = _replayed(critic, task, played, rows, states)
 
     following, is_cut_off = np.arange(1, size + 1), np.zeros(size, dtype=np.bool_)
@@ -141,6 +138,7 @@ def _replayed(
     """
     envs = replace(task, move_limit=played.actions.shape[1]).vector_env(len(rows))
     observation, info = envs.reset(options={"starts": played.starts})
+    envs.seed_slips(played.luck)
     rewards, places, answers, state = np.zeros(len(states)), [], [], None
     seen_as = np.arange(len(states))
     if not task.observation.observer.note:  # a state then always looks the same
@@ -183,5 +181,5 @@ def _period(steps: Array) -> int:
 
 def _numbered(first: Array, second: Array) -> Array:
     """A number for each different pair."""
-    pairs = first.astype(np.int64) * (int(second.max()) + 1) + second
+    pairs = first.astype(np.int64) * (int(second.max(initial=0)) + 1) + second
     return np.unique(pairs, return_inverse=True)[1]

@@ -112,11 +112,12 @@ class LookaheadPolicy(RawPolicy):
         self._observe = Observations(task.world, task.observation).of
 
     def act(self, rows: Array, state: Any, begins: Array) -> tuple[Array, None]:
-        mdp, numbers = self._space.mdp, self._space.numbers_of(rows)
-        reached, later = mdp.successors[numbers], np.zeros((len(rows), mdp.action_count))
+        """The best key to press is the best to choose, even if keys stick."""
+        space, numbers = self._space, self._space.numbers_of(rows)
+        reached = space.successors(numbers)
+        later = np.zeros(reached.shape)
         if (goes_on := reached != WIN).any():
-            later[goes_on], _ = self._critic.ask(
-                *self._observe(self._space.fields_of(reached[goes_on]))
-            )
-        rewards = np.array(self._critic.task.reward.payoffs)[mdp.events[numbers]]
+            fields, pressed = space.fields_of(reached[goes_on]), goes_on.nonzero()[1]
+            later[goes_on], _ = self._critic.ask(*self._observe(fields, pressed=pressed))
+        rewards = np.array(self._critic.task.reward.payoffs)[space.plain.mdp.events[numbers]]
         return (rewards + self._discount * later).argmax(axis=1), None

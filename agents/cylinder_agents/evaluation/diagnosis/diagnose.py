@@ -55,6 +55,10 @@ class Subject:
     def is_in_the_dark(self) -> bool:
         return self.task.is_in_the_dark and self.agent.task.is_in_the_dark
 
+    def repeats(self, is_fixed: bool) -> bool:
+        """Whether a start always gives the same episode, given whether the agent's choices do."""
+        return is_fixed and not self.task.world.sticky
+
 
 class _Found(NamedTuple):
     course: Course
@@ -77,6 +81,8 @@ def diagnose_subject(
     `played` is that sample's episodes from the env's starts, if the caller has them already.
     """
     agent, seed, notes = subject.agent, whole_number("seed", seed, 0), list(subject.notes)
+    if subject.task.world.numbering:
+        whole_space(subject.task.world).require_distances()
     try:
         require_reward_by_state(subject.task)
         has_optimum = True
@@ -88,7 +94,7 @@ def diagnose_subject(
         found = _in_full(subject, Scoring(agent, deterministic, None, seed), seed, has_optimum)
     else:
         episodes = whole_number("episodes", episodes, 1, MAX_EPISODES)
-        found = _quickly(subject, Rollout(agent, deterministic), episodes, seed, played)
+        found = _quickly(subject, Rollout(agent, deterministic, seed=seed), episodes, seed, played)
     course, method, is_fixed, played, doubt = found
     if doubt:
         notes.append(f"The figures are estimates. {doubt}")
@@ -97,7 +103,7 @@ def diagnose_subject(
             f"{np.count_nonzero(~played.won):,} of {len(played.won):,} episodes were not won in "
             f"{played.actions.shape[1]:,} moves, and are taken to go on so for ever."
             + " Its play may be worth more."
-            * (not is_fixed and subject.discount ** played.actions.shape[1] > 1e-6)
+            * (not subject.repeats(is_fixed) and subject.discount ** played.actions.shape[1] > 1e-6)
         )
     if has_optimum and subject.discount == 1 and min(subject.task.reward.payoffs) >= 0:
         notes.append(
@@ -111,7 +117,7 @@ def diagnose_subject(
             subject.task,
             replace(course, all_states=None) if subject.is_in_the_dark else course,
             Values(course, optimum, subject.discount, agent.task.move_limit),
-            is_fixed,
+            subject.repeats(is_fixed),
             agent=agent.name,
             observes=str(agent.task.observation),
             gamma=subject.discount,
@@ -146,11 +152,12 @@ def _in_full(subject: Subject, scoring: Scoring, seed: int, has_optimum: bool) -
     except UnsolvableError as reason:
         doubt = str(reason)
 
-    has_every_start = is_fixed and len(task.world.starts) <= DEFAULT_EPISODES
+    repeats = subject.repeats(is_fixed)
+    has_every_start = repeats and len(task.world.starts) <= DEFAULT_EPISODES
     limit, discount = agent.task.move_limit, subject.discount
-    further = min(3 * limit, _LONGEST_PLAY) if is_fixed and not has_every_start else _LONGEST_PLAY
+    further = min(3 * limit, _LONGEST_PLAY) if repeats and not has_every_start else _LONGEST_PLAY
     rollout = _past_the_limit(scoring.rollout, further)
-    played = rollout.play(_starts(task, DEFAULT_EPISODES, seed, is_fixed))
+    played = rollout.play(_starts(task, DEFAULT_EPISODES, seed, repeats))
     is_fixed = is_fixed and (agent.is_ours or rollout.repeats(played))
     course, played = _course_of(subject, rollout, played, DEFAULT_EPISODES, seed)
     is_whole = played.won.all() or discount**further < _NEGLIGIBLE
@@ -170,11 +177,12 @@ def _quickly(
         is_fixed = rollout.repeats(
             rollout.play(agent.task.draw_starts(min(episodes, _TRIED), seed))
         )
-    if not is_fixed:  # no loop says how such play goes on
+    repeats = subject.repeats(is_fixed)
+    if not repeats:  # no loop says how such play goes on
         rollout = _past_the_limit(
             rollout, _LONGEST_PLAY * DEFAULT_EPISODES // max(episodes, DEFAULT_EPISODES)
         )
-    played = played or rollout.play(_starts(subject.task, episodes, seed, is_fixed))
+    played = played or rollout.play(_starts(subject.task, episodes, seed, repeats))
     course, played = _course_of(subject, rollout, played, episodes, seed)
     return _Found(course, SAMPLED, is_fixed, played)
 
@@ -183,14 +191,14 @@ def _past_the_limit(rollout: Rollout, further: int) -> Rollout:
     """Values ignore the move limit, so play must go on from there."""
     task = replace(rollout.agent.task, move_limit=rollout.agent.task.move_limit + further)
     longer = Rollout(replace(rollout.agent, task=task), rollout.deterministic)
-    longer.one_at_a_time = rollout.one_at_a_time
+    longer.one_at_a_time, longer.luck = rollout.one_at_a_time, rollout.luck
     return longer
 
 
-def _starts(task: Task, episodes: int, seed: int, is_fixed: bool) -> Array:
+def _starts(task: Task, episodes: int, seed: int, repeats: bool) -> Array:
     if len(task.world.starts) > episodes:
         return task.draw_starts(episodes, seed)
-    return np.tile(task.all_starts(), 1 if is_fixed else episodes // len(task.world.starts))
+    return np.tile(task.all_starts(), 1 if repeats else episodes // len(task.world.starts))
 
 
 def _course_of(

@@ -109,7 +109,7 @@ class Facts:
     loss: dict[str, list[Part]]
     """The gap in parts, by distance and by the game's own regions."""
     stuck: float | None
-    """The share of the starts from which it goes round a loop for ever. None if it samples."""
+    """The share of the starts from which it loops for ever. None if it samples, or keys stick."""
     loop_count: int
     loops: list[Loop]
     """Those that catch the most starts."""

@@ -19,17 +19,15 @@ _POINTS = 2000
 _NO_WIN = -1
 
 
-def findings(
-    task: Task, course: Course, values: Values, is_fixed: bool, **labels: Any
-) -> Diagnosis:
-    """`labels` are the fields that the course does not decide."""
+def findings(task: Task, course: Course, values: Values, repeats: bool, **labels: Any) -> Diagnosis:
+    """`labels` are the fields that the course does not decide. Only play that repeats loops."""
     distances = course.judge.space.moves_to_win(course.positions.states)
     distances = np.nan_to_num(distances, posinf=_NO_WIN).astype(np.int32)
     grid = task.game.state_grid()
     regions, places = _whereabouts(task, course, grid)
     widest = values.visited if course.all_states is None else course.all_states
     starts = _over(values, course.starts)
-    stuck, loops = _loops(task, course) if is_fixed else (None, [])
+    stuck, loops = _loops(task, course) if repeats else (None, [])
     loss = {}
     if values.loss is not None:
         loss["distance"] = _parts(distances, values.loss, _NO_WIN)

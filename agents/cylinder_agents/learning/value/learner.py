@@ -24,6 +24,7 @@ from cylinder_agents.learning.value.network import ValueNetwork
 from cylinder_agents.learning.weights import arrays_of, restore_network, restore_optimiser
 from cylinder_agents.solvers.mdp import WIN
 from cylinder_agents.solvers.numbered import NumberedSpace
+from cylinder_agents.solvers.space import MAX_SOLVED
 from cylinder_agents.support.settings import Settings
 from cylinder_envs.support.errors import CylinderError
 from cylinder_envs.support.memory import require_room
@@ -63,6 +64,16 @@ class ValueLearner(Learner):
         if (task.observation.kind, task.reward.name) != ("features", "moves"):
             raise CylinderError(
                 'ValueLearning needs observation = "features" and reward = "moves".'
+            )
+        if task.world.sticky:
+            raise CylinderError(
+                "ValueLearning looks ahead as if every key did as asked. With sticky keys use DQN "
+                "or PPO, or train with sticky = 0."
+            )
+        if task.world.numbering.size > MAX_SOLVED:
+            raise CylinderError(
+                f"ValueLearning is limited to {MAX_SOLVED:,} states, and this game has "
+                f"{task.world.numbering.size:,}."
             )
         if settings.search_evaluations < task.world.action_count:
             raise CylinderError(f"search_evaluations must be at least {task.world.action_count}.")

@@ -12,6 +12,7 @@ from cylinder_agents.core.policy import StochasticPolicy
 from cylinder_agents.core.task import Array, Task
 from cylinder_agents.solvers.dynamic_programming import policy_gradient
 from cylinder_agents.solvers.exploring import explored_space
+from cylinder_agents.solvers.sticky import with_sticky_keys
 
 _CERTAIN = 50
 _ITERATIONS = 100
@@ -23,7 +24,8 @@ class Memoryless(StochasticPolicy):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         self._space, self._move_limit = explored_space(task.world), task.move_limit
-        self._rewards = np.full(self._space.mdp.successors.shape, -1.0)
+        self._rows = with_sticky_keys(self._space)
+        self._rewards = np.full(self._rows.mdp.successors.shape, -1.0)
         shape = len(self._space.screens.distinct), task.world.action_count
         logits = np.zeros(shape).ravel()
         for restraint in _RESTRAINTS:
@@ -40,7 +42,7 @@ class Memoryless(StochasticPolicy):
 
     def _score(self, logits: Array, restraint: float) -> tuple[float, Array]:
         """The mean moves over all starts plus the restraint, and the gradient of that."""
-        mdp, shown = self._space.mdp, self._space.screens.shown
+        mdp, shown = self._rows.mdp, self._rows.screens.shown
         by_screen = softmax(logits.reshape(-1, mdp.action_count), axis=1)
         value, slope = policy_gradient(mdp, by_screen[shown], self._rewards, self._move_limit)
         gradient = np.zeros_like(by_screen)
