@@ -62,7 +62,8 @@ class Critic:
 
     def is_steady(self) -> bool:
         """Whether it says the same again, and the same of one observation alone as in a batch."""
-        envs, random = self.task.vector_env(_CHECKED), np.random.default_rng(0)
+        envs = self.task.vector_env(_CHECKED, autoreset_mode="SameStep")  # a won state has no value
+        random = np.random.default_rng(0)
         envs.reset(seed=0)
         for actions in random.integers(self.task.world.action_count, size=(3, _CHECKED)):
             observation, *_, info = envs.step(actions)
