@@ -72,7 +72,9 @@ def _chart(env: str, dial: str, values: dict[str, Any], rows: list[Row]) -> Dial
         for agent_number, (agent, plays) in enumerate(scored.items())
         for play_number, (play, by_env) in enumerate(plays.items())
     ]
-    return DialChart(env, dial, settings, series, RatioScale.spanning(row.ratio for row in rows))
+    tops = [row.ratio_interval[1] for row in rows if row.ratio_interval]
+    scale = RatioScale.spanning([*tops, *(row.ratio for row in rows)])
+    return DialChart(env, dial, settings, series, scale)
 
 
 def _percents(values: dict[str, Any]) -> dict[str, float]:
