@@ -282,8 +282,7 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
 
     def _after_reset(self, mask: Array) -> tuple[Array, Info]:
         if self._takes_limit_from_spec and self.spec:  # `make_vec` sets that after `__init__`
-            usual = self.spec.max_episode_steps
-            limit = read_move_limit(usual and self.game.scaled_move_limit(usual, self.game.options))
+            limit = read_move_limit(self.spec.max_episode_steps)
             if limit != self._batch.move_limit:
                 self._batch = self._batch._replace(move_limit=limit)
                 self._pin()

@@ -8,6 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, overload, type_callable
 
+from cylinder_envs.compiled.inlining import Inlined
 from cylinder_envs.core import primitives
 from cylinder_envs.core.state import State, flatten, unflatten
 
@@ -129,7 +130,11 @@ def _checked_place(context: Any, builder: Any, signature: Any, arguments: Any, l
     return place
 
 
-@overload(primitives.each, strict=False, jit_options={"forceinline": True, "_nrt": False})
+@overload(
+    primitives.each,
+    strict=False,
+    jit_options={"forceinline": True, "pipeline_class": Inlined, "_nrt": False},
+)
 def _each(function: Any, values: Any, *shared: Any) -> Any:
     return lambda function, values, *shared: _unrolled(function, values, shared)
 

@@ -19,6 +19,7 @@ from numba.extending import register_jitable
 
 from cylinder_envs.compiled import intrinsics, pinning
 from cylinder_envs.compiled.cache import keep_on_disk
+from cylinder_envs.compiled.inlining import Inlined
 from cylinder_envs.compiled.uncompiled import uncompiled
 from cylinder_envs.core import primitives
 
@@ -48,7 +49,7 @@ def compile_kernel(kernel: Kernel, threaded: bool = False) -> Kernel:
         reached: list[FunctionType] = []
         list(_describe(kernel, reached))
         for function in set(reached[1:]) - _registered:
-            register_jitable(forceinline=True, **_OPTIONS)(function)
+            register_jitable(forceinline=True, pipeline_class=Inlined, **_OPTIONS)(function)
             _registered.add(function)
         kernel.__qualname__ = f"{kernel.__name__}_{digest}"
         _kernels[digest] = numba.njit(kernel, nogil=threaded, **_OPTIONS)

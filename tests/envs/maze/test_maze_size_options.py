@@ -169,9 +169,6 @@ def first_time_out(env):
 )
 @pytest.mark.parametrize("mode", ["single", "sync", "vector_entry_point"])
 def test_the_move_limit_follows_the_size_unless_it_is_given(mode, given, expected):
-    if mode == "vector_entry_point" and given == {"max_episode_steps": None}:
-        pytest.xfail("The batch scales its spec's limit a second time")
-
     def create(spec, **options):
         if mode == "single":
             return gymnasium.make(spec, **options)
