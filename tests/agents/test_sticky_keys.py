@@ -91,6 +91,25 @@ def test_an_exact_score_and_its_reference_heed_the_move_limit(limit):
     assert low < found.mean_moves < high
 
 
+def test_a_policy_that_reads_its_last_key_is_scored_exactly_where_none_sticks():
+    settings = {"show_pressed": True, "observation": "raw"}
+    moves, worth = (
+        (sticky_values(STATES, MOVE, 3, 0, gamma, policy=TABLE, sweeps=n) * TABLE).sum(-1)[0]
+        for gamma, n in ((1, 100), (0.9, 400))
+    )
+    found = evaluate(TINY, keys_by_hand, any_tier=True, **settings)
+    assert (found.exact, found.mean_moves) == (True, pytest.approx(-moves.mean()))
+    truth = GroundTruth(TINY, gamma=0.9, **settings)
+    rows = [truth.row_of(State(*state)) for state in STATES]
+    assert truth.values(keys_by_hand)[rows] == pytest.approx(worth)
+    found = diagnose(TINY, keys_by_hand, v=lambda seen: seen[:, -1], gamma=0.9, **settings)
+    assert (found.method, found.policy_value) == ("computed", pytest.approx(worth[STARTS].mean()))
+    played = diagnose(
+        TINY, keys_by_hand, v=lambda seen: seen[:, -1], gamma=0.9, episodes=125, **settings
+    )
+    assert played.visited.estimate == pytest.approx(found.visited.estimate)
+
+
 @pytest.mark.parametrize("env", [TINY, "Maze-v0"])
 def test_optimal_play_is_scored_exactly_and_really_plays_so(env):
     exact = evaluate(env, "optimal", sticky=STICKY)

@@ -23,5 +23,6 @@ def describe_envs() -> list[EnvFacts]:
         game = game_class_of(name)
         summary = (inspect.getdoc(game) or "").partition("\n")[0]
         agents = [*builtin_names(game), *pretrained_names(name)]
-        facts.append(EnvFacts(name, summary, move_limit(name), agents, options_of(name)))
+        options = [option for option in options_of(name) if option not in game.refused_options]
+        facts.append(EnvFacts(name, summary, move_limit(name), agents, options))
     return facts

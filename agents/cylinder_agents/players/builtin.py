@@ -56,7 +56,7 @@ def _optimal(task: Task) -> Policy:
         return _omniscient(task)
     plan = belief_plan(task.world)
     if isinstance(plan, Exception):
-        raise plan
+        raise type(plan)(*plan.args)  # raising the cached one would tie these frames to it
     return BeliefPlayer(task, plan)
 
 

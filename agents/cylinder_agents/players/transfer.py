@@ -6,14 +6,15 @@ from typing import Any
 from cylinder_agents.core.task import Task
 from cylinder_agents.learning.config import Config
 from cylinder_agents.learning.learner import learner_class
-from cylinder_envs.registry import observation_options, options_of, short_id
+from cylinder_envs.core.sticky import SHOW_PRESSED
+from cylinder_envs.registry import game_class_of, observation_options, options_of, short_id
 from cylinder_envs.support.errors import CylinderError, quoted
 
 
 def task_for(config: Config, env: str, options: Mapping[str, Any]) -> Task:
     """`options` overrule those that the agent brings from its training."""
     try:
-        task = Task.of(env, {**_brought(config, env), **options})
+        task = Task.of(env, {**_brought(config, env, options), **options})
     except CylinderError as error:
         asked = Task.of(env, options)  # this raises if the fault is not the agent's
         raise CylinderError(
@@ -40,13 +41,14 @@ def _is_renumbered(home: Task, task: Task) -> bool:
     return numbers_what_is_seen and home.world.constants != task.world.constants
 
 
-def _brought(config: Config, env: str) -> dict[str, Any]:
+def _brought(config: Config, env: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """How it observes, and its other options too unless they would undo what the id stands for."""
     observed = observation_options(env)
     # An aid's default may follow the other options, but a network's inputs are fixed.
     shown = {name: value for name, value in _settled(config.task).items() if name in observed}
     accepted = options_of(env) if _have_same_keys(config.env, env) else observed
-    return shown | {name: v for name, v in config.options.items() if name in accepted}
+    others = {name: value for name, value in config.options.items() if name in accepted}
+    return shown | game_class_of(env).still_applying(others, given)
 
 
 def _have_same_keys(one: str, other: str) -> bool:
@@ -54,14 +56,14 @@ def _have_same_keys(one: str, other: str) -> bool:
 
 
 def _settled(task: Task) -> dict[str, Any]:
-    """Its options, with the sizes that a game leaves out while they are the usual ones."""
+    """Its options, with those that shape observations but are left out at their defaults."""
     game = task.game
     sizes = {
         name: size
         for name in options_of(task.env)
         if type(size := getattr(game, name, getattr(game.setup, name, None))) is int
     }
-    return sizes | game.options
+    return sizes | {SHOW_PRESSED: task.observation.shows_pressed} | game.options
 
 
 def _advice(config: Config, task: Task) -> str:

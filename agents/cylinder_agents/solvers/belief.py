@@ -140,4 +140,4 @@ def belief_plan(world: World) -> BeliefPlan | UnsolvableError:
     try:
         return BeliefPlan(world)
     except UnsolvableError as reason:
-        return reason
+        return UnsolvableError(str(reason))  # its traceback would keep the whole search alive

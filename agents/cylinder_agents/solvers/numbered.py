@@ -67,7 +67,9 @@ class NumberedSpace(StateSpace):
         rows, numbers = np.array(fields, dtype=np.int64, order="C"), np.empty(len(fields), np.int64)
         is_shaped = rows.shape[1:] == (self._width,)
         if not is_shaped or not self._number_rows(self._setup, self.size, rows, numbers):
-            raise CylinderError(f"Not all of {quoted(rows)} are states of this game.")
+            options = ", ".join(f"{name}={quoted(v)}" for name, v in self.world.dynamics.items())
+            under = f" with {options}" if options else ""
+            raise CylinderError(f"Not all of {quoted(rows)} are states of this game{under}.")
         return numbers
 
     def fields_of(self, numbers: Array) -> Array:

@@ -1,6 +1,6 @@
 """The MDP in which each row has one observation, so that a policy without memory is a table.
 
-Its rows are the states, paired with the observer's notes if it keeps any.
+Its rows are the states, paired with whatever the observation shows of the past.
 """
 
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from cylinder_agents.solvers.exploring import state_space
 from cylinder_agents.solvers.judge import judge_for
 from cylinder_agents.solvers.mdp import UnsolvableError
 from cylinder_agents.solvers.memory import with_memory
-from cylinder_agents.solvers.space import MAX_EXPLORED, StateSpace
+from cylinder_agents.solvers.space import MAX_EXPLORED, StateSpace, require_explorable
 from cylinder_envs.compiled.observing import Observations
 from cylinder_envs.compiled.threads import blocks
 from cylinder_envs.core.parts import Observation
@@ -34,9 +34,12 @@ class ObservedMDP:
         """Each row's state, by its number."""
         self.note_numbers: Array = np.broadcast_to(0, space.size)
         self._notes: Array | None = None
+        self._keys: Array | None = None
         self._observations = Observations(space.world, observation)
-        if observation.observer.note is None:
+        if not observation.shows_past(space.world):
             return
+        if observation.observer.note is None:
+            require_explorable(space.size * (mdp.action_count + 1), "states and last keys")
         notebook = _Notebook(space, observation)
         # Enough to note the last action. Longer memories multiply the rows without end.
         room = min(space.size * (mdp.action_count + 1), MAX_EXPLORED)
@@ -47,21 +50,22 @@ class ObservedMDP:
                 "What this env shows depends on more of the past than the last key."
             ) from None
         self.mdp, self.states, self.note_numbers = paired
-        self._notes = np.array([list(notes) for notes in notebook.pages], dtype=np.uint8)
+        self._notes = np.array([list(notes) for notes, _ in notebook.pages], dtype=np.uint8)
+        if notebook.keeps_keys:
+            self._keys = np.array([key for _, key in notebook.pages])
 
     def observe(self, rows: Array) -> tuple[Array, Array]:
         """The observations and the action masks."""
-        notes = None if self._notes is None else self._notes[self.note_numbers[rows]]
-        states = self.states[rows]
-        return self._observations.of(
-            self.space.fields_of(states), notes, self.space.last_keys(states)
-        )
+        states, pages = self.states[rows], self.note_numbers[rows]
+        notes = None if self._notes is None else self._notes[pages]
+        keys = self.space.last_keys(states) if self._keys is None else self._keys[pages]
+        return self._observations.of(self.space.fields_of(states), notes, keys)
 
     def seen_as(self, observation: Observation) -> "ObservedMDP":
         """The same rows, shown in another way that needs no notes of its own."""
         if observation == self.observation:
             return self
-        if observation.observer.note:
+        if observation.shows_past(self.space.world):
             raise UnsolvableError("The agent and its values are shown different notes of the past.")
         other = copy(self)
         other._observations = Observations(self.space.world, observation)
@@ -93,7 +97,9 @@ class _Notebook:
 
     def __init__(self, space: StateSpace, observation: Observation) -> None:
         self._space, self._observer = space, observation.observer
-        self.pages = [bytes(self._observer.notes_size)]
+        self.keeps_keys = observation.shows_pressed and not space.world.sticky
+        """Whether the last key is shown, though no state holds it."""
+        self.pages = [(bytes(self._observer.notes_size), NO_ACTION)]
         self._numbers = {self.pages[0]: 0}
 
     def first(self, starts: Array) -> Array:
@@ -103,19 +109,20 @@ class _Notebook:
     def remember(
         self, pages: Array, actions: Array, states: Array, events: Array
     ) -> tuple[Array, Array]:
-        steps = np.stack([pages, self._space.screens.shown[states], actions, events], axis=1)
+        screens = self._space.screens.shown[states] if self._observer.note else 0 * states
+        steps = np.stack([pages, screens, actions, events], axis=1)
         distinct, which = np.unique(steps, axis=0, return_inverse=True)
         noted = np.array([self._note(*step) for step in distinct.tolist()], dtype=np.int64)
         after, told = noted.reshape(-1, 2)[which.ravel()].T
         return after, told
 
     def _note(self, page: int, screen: int, action: int, event: int) -> tuple[int, int]:
-        observer, notes = self._observer, bytearray(self.pages[page])
-        assert observer.note
-        event = observer.note(
-            observer.setup, self._space.screens.distinct[screen], notes, action, event
-        )
-        number = self._numbers.setdefault(bytes(notes), len(self.pages))
+        observer, notes = self._observer, bytearray(self.pages[page][0])
+        if observer.note:
+            shown = self._space.screens.distinct[screen]
+            event = observer.note(observer.setup, shown, notes, action, event)
+        written = bytes(notes), action if self.keeps_keys else NO_ACTION
+        number = self._numbers.setdefault(written, len(self.pages))
         if number == len(self.pages):
-            self.pages.append(bytes(notes))
+            self.pages.append(written)
         return number, event

@@ -190,6 +190,6 @@ class ExploredSpace(StateSpace):
         return {row[: last + 1]: n for n, row in enumerate(rows) for last in range(len(row))}
 
 
-def require_explorable(states: int) -> None:
+def require_explorable(states: int, what: str = "states") -> None:
     if states > MAX_EXPLORED:
-        raise UnsolvableError(f"The game has more than {MAX_EXPLORED:,} states to explore.")
+        raise UnsolvableError(f"The game has more than {MAX_EXPLORED:,} {what} to explore.")

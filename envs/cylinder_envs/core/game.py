@@ -47,6 +47,8 @@ class Game(Generic[State, Setup, Screen]):
     """A sentence for error messages that says how to have other starts dealt."""
     file_options: ClassVar[tuple[str, ...]] = ()
     """The options whose value is text that may be a path."""
+    refused_options: ClassVar[tuple[str, ...]] = ()
+    """The options of a base class that this game refuses."""
     region_field: ClassVar[str] = ""
     """The field of the state that says where the player is, by which a diagnosis divides a loss."""
 
@@ -86,6 +88,11 @@ class Game(Generic[State, Setup, Screen]):
     def scaled_move_limit(cls, usual: int, options: Mapping[str, Any]) -> int:
         """The move limit under these options, as a user gave them. `usual` is the id's own."""
         return usual
+
+    @classmethod
+    def still_applying(cls, trained: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of the options that an agent was trained with that still apply beside `given`."""
+        return {name: value for name, value in trained.items() if name not in cls.refused_options}
 
     @property
     def payoffs(self) -> tuple[float, ...]:

@@ -82,6 +82,10 @@ class Observation:
         reveal = {} if self.reveal is None else {"reveal": self.reveal}
         return {"observation": self.kind, **self.aids, **reveal}
 
+    def shows_past(self, world: World) -> bool:
+        """Whether one state can look different. Only a key that can stick is part of a state."""
+        return self.observer.note is not None or (self.shows_pressed and not world.sticky)
+
     def __str__(self) -> str:
         """Such as 'features, history 7'."""
         aids = [name if v is True else f"{name} {v}" for name, v in self.aids.items() if v]

@@ -150,6 +150,19 @@ class Maze(MazeFamily[State]):
         kind, reveal = self.options["observation"], self.options["reveal"]
         self.observer = observations.observer(kind, self._aids, reveal)
 
+    @classmethod
+    def still_applying(cls, trained: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        """A layout that is given replaces that of training, and only a level has a size."""
+        kept = super().still_applying(trained, given)
+        if "maze" in given or "level" in given:
+            kept.pop("maze", None)
+            kept.pop("level", None)
+        if "level" not in {**kept, **given}:
+            kept.pop("size", None)
+        if given.get("size", kept.get("size", SIDE)) != trained.get("size", SIDE):
+            kept.pop("start_cells", None)  # their numbers would mean other places
+        return kept
+
     def read_start(self, start: Any, luck: int = 0) -> State:
         return State(self._read_cell(start, read_fields(start, ["cell"])))
 
@@ -189,6 +202,7 @@ class ClassicMaze(Maze):
     """The maze as published: walls are drawn but never checked."""
 
     checks_walls = False
+    refused_options = ("level", "size")
 
     def _require_one_layout(self, has_maze: bool, has_level: bool, has_size: bool) -> None:
         if has_level or has_size:

@@ -21,6 +21,9 @@ def test_list_names_envs_agents_and_configs(cli):
     assert {env["id"]: env["move_limit"] for env in listed["envs"]} == {
         "LadderClassic-v0": 100,
         "Ladder-v0": 100,
+        "LadderTiny-v0": 100,
+        "LadderSmall-v0": 100,
+        "LadderLarge-v0": 100,
         "MazeClassic-v0": 200,
         "Maze-v0": 200,
         "MazeTreasure-v0": 400,
@@ -28,6 +31,8 @@ def test_list_names_envs_agents_and_configs(cli):
     }
     assert {"ladder-classic-ppo", "ladder-ppo", "maze-ppo"} <= set(listed["configs"])
     assert "wall-follower" in cli("list").out
+    sized = {env["id"] for env in listed["envs"] if "size" in env["options"]}
+    assert sized == {"Maze-v0", "MazeTreasure-v0", "MazeRandom-v0"}
 
 
 @pytest.mark.parametrize(("argument", "unused"), [("--help", "numpy"), ("list", "numba")])

@@ -4,6 +4,7 @@ import pytest
 
 from cylinder_agents import evaluate, train
 from cylinder_agents.benchmark.plan import load_suite
+from cylinder_agents.core.task import Task
 from cylinder_agents.learning.config import Config
 from cylinder_agents.players.transfer import task_for
 from cylinder_envs import CylinderError
@@ -87,3 +88,29 @@ def test_a_suite_refuses_before_training_what_could_not_be_scored(tmp_path, dial
     (tmp_path / "s.toml").write_text(f"envs = [{{ {env} }}]\nagents = [{{ config = 'sums.toml' }}]")
     with pytest.raises(CylinderError, match=complaint):
         load_suite(tmp_path / "s.toml")
+
+
+@pytest.mark.parametrize(("trained", "played"), [(0, 0.25), (0.25, 0), (0.25, 0.1)])
+def test_a_run_keeps_its_inputs_at_any_chance_of_a_slip(trained, played):
+    mine = config(TINY, sticky=trained)
+    task = task_for(mine, TINY, {"sticky": played})
+    assert (task.world.sticky, task.observation) == (played, mine.task.observation)
+    with pytest.raises(CylinderError, match=f"trained with: .*show_pressed={bool(trained)}"):
+        task_for(mine, TINY, {"show_pressed": not trained})
+
+
+OWN = {"maze": "F6" + "F" * 7 + "D1F" + "F" * 69, "start_cells": [9]}
+
+
+@pytest.mark.parametrize(
+    ("home", "trained", "env", "given", "meant"),
+    [
+        ("Maze-v0", {"size": 4, "level": 1}, "Maze-v0", OWN, OWN),
+        ("Maze-v0", OWN, "Maze-v0", {"level": 2, "size": 4}, {"level": 2, "size": 4}),
+        ("Maze-v0", {"size": 4, "level": 1}, "MazeClassic-v0", {}, {}),
+        ("MazeRandom-v0", {"size": 4, "start_cells": [9]}, "Maze-v0", {}, {}),
+        ("MazeRandom-v0", {"size": 4}, "Maze-v0", {"level": 2}, {"level": 2, "size": 4}),
+    ],
+)
+def test_a_layout_that_is_asked_for_replaces_that_of_training(home, trained, env, given, meant):
+    assert task_for(config(home, **trained), env, given).world == Task.of(env, meant).world

@@ -50,8 +50,8 @@ def computed_course(
 ) -> Course:
     """Raises UnsolvableError if the agent, its critic or the game is too much for a table."""
     require_table(agent, played, is_fixed)
-    takes_notes = critic and critic.task.presented(reward="moves").observation.observer.note
-    observed = observed_mdp(critic.task if critic and takes_notes else agent.task)
+    sees_past = critic and critic.task.presented(reward="moves").observation.shows_past(task.world)
+    observed = observed_mdp(critic.task if critic and sees_past else agent.task)
     shown = observed.seen_as(agent.task.presented(reward="moves").observation)
     policy, estimates = tabulate(agent, shown, played, is_fixed), None
     if critic:
@@ -141,7 +141,7 @@ def _replayed(
     envs.seed_slips(played.luck)
     rewards, places, answers, state = np.zeros(len(states)), [], [], None
     seen_as = np.arange(len(states))
-    if not task.observation.observer.note:  # a state then always looks the same
+    if not task.observation.shows_past(task.world):
         _, firsts, which = np.unique(states, return_index=True, return_inverse=True)
         seen_as = firsts[which]
     waiting: list[tuple[Array, Array]] = []

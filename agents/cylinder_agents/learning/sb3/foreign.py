@@ -3,7 +3,8 @@
 import pickle
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,6 +24,7 @@ from cylinder_agents.learning.sb3.passive import ONLOOKERS
 from cylinder_agents.learning.sb3.policies import Estimator, as_policy, is_stock
 from cylinder_agents.learning.sb3.traces import Traces
 from cylinder_envs.core.game import PIXELS
+from cylinder_envs.core.sticky import SHOW_PRESSED, STICKY
 from cylinder_envs.registry import observation_options
 from cylinder_envs.support.errors import CylinderError, quoted, whole_number
 from cylinder_envs.support.files import expanded, reporting
@@ -80,6 +82,8 @@ class Model:
         traces = Traces.of(self.saved)
         trained = {"observation": PIXELS} if traces.saw_images else {}
         trained |= {**self._trained_options(), **getattr(self.network, "env_options", {})}
+        if self.envs is not None or self.zoo is not None:  # its inputs are the same at any `sticky`
+            trained.setdefault(SHOW_PRESSED, bool(trained.get(STICKY)))
         observed = observation_options(env)
         carried = {option: value for option, value in trained.items() if option in observed}
         task = Task.of(env, {**carried, **options})
@@ -147,7 +151,7 @@ class Model:
                 f"The agent {self.name} observes {space} and has {getattr(actions, 'n', 0)} "
                 f"actions, but {task.env} with these options gives {inputs.network_space}{stacked} "
                 f"and has {task.world.action_count}. Use the env and options it was trained with. "
-                f"If it was under VecFrameStack, give the number of frames with {_NAME_STACK}."
+                + _advice_on_fit(space, inputs, task)
             )
         if inputs.statistics and inputs.statistics.norm_obs:
             shape = inputs.statistics.observation_space.shape
@@ -178,6 +182,15 @@ class Model:
         if were_stacked:
             raise CylinderError(advice)
         return f"It is played with history. {advice}" if were_stacked is None else None
+
+
+def _advice_on_fit(space: Any, inputs: Inputs, task: Task) -> str:
+    other = not task.observation.shows_pressed
+    with suppress(CylinderError):
+        toggled = Task.of(task.env, task.game.options | {SHOW_PRESSED: other})
+        if space == replace(inputs, space=toggled.observation.space).network_space:
+            return f"It fits with {SHOW_PRESSED}={other}."
+    return f"If it was under VecFrameStack, give the number of frames with {_NAME_STACK}."
 
 
 def _zoo_wrappers(config: Mapping[str, Any]) -> list[str]:

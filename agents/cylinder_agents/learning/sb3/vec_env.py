@@ -11,6 +11,8 @@ from gymnasium.envs.registration import EnvSpec
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from cylinder_agents.core.task import Array, Task
+from cylinder_envs.core.rules import NO_ACTION
+from cylinder_envs.core.sticky import PRESSED
 from cylinder_envs.registry import env_spec
 from cylinder_envs.support.errors import one_of
 
@@ -22,6 +24,7 @@ class CylinderVecEnv(VecEnv):
 
     def __init__(self, task: Task, n_envs: int, render_mode: str | None = None) -> None:
         self._task = task
+        # Not copy=False: SB3 stores an observation only after the step that follows it.
         self._env = task.vector_env(n_envs, autoreset_mode="SameStep", render_mode=render_mode)
         super().__init__(n_envs, self._env.single_observation_space, self._env.single_action_space)
         self.metadata = self._env.metadata
@@ -32,7 +35,7 @@ class CylinderVecEnv(VecEnv):
                 one_of("reset option", name, ["start"])
         starts = [options.get("start") for options in self._options]
         observations, info = self._env.reset(seed=self._seeds, options={"starts": starts})
-        self.reset_infos = [{"action_mask": m, "is_success": False} for m in info["action_mask"]]
+        self.reset_infos = [self._first_info(mask) for mask in info["action_mask"]]
         self._reset_seeds()
         self._reset_options()
         return observations
@@ -49,13 +52,17 @@ class CylinderVecEnv(VecEnv):
         dones = terminated | truncated
         for env in np.flatnonzero(dones).tolist():
             won = bool(terminated[env])
-            self.reset_infos[env] = {"action_mask": infos[env]["action_mask"], "is_success": False}
+            self.reset_infos[env] = self._first_info(infos[env]["action_mask"])
             infos[env] = {
                 "action_mask": info["final_info"]["action_mask"][env],
                 "is_success": won,
                 "TimeLimit.truncated": not won,
                 "terminal_observation": info["final_obs"][env],
             }
+        if PRESSED in info:
+            keys = np.where(dones, info.get("final_info", info)[PRESSED], info[PRESSED])
+            for env_info, key in zip(infos, keys.tolist(), strict=True):
+                env_info[PRESSED] = key
         return observations, rewards.astype(np.float32), dones, infos
 
     def close(self) -> None:
@@ -101,6 +108,10 @@ class CylinderVecEnv(VecEnv):
         indices: VecEnvIndices = None,
     ) -> list[bool]:
         return self._chosen([False] * self.num_envs, indices)
+
+    def _first_info(self, mask: Array) -> dict[str, Any]:
+        pressed = {PRESSED: NO_ACTION} if self._task.world.sticky else {}
+        return {"action_mask": mask, "is_success": False, **pressed}
 
     def _call(self, method_name: str, env: int, *args: Any) -> Any:
         return self.env_method(method_name, *args, indices=env)[0]

@@ -18,7 +18,14 @@ def test_the_adapter_equals_dummy_vec_env(env_id):
     options = (
         {"start_cells": [8]} if env_id in ("MazeClassic-v0", "Maze-v0", "MazeRandom-v0") else {}
     )
-    ours, theirs = pair(env_id, **options)
+    require_equal(*pair(env_id, **options))
+
+
+def test_the_adapter_reports_the_pressed_key_as_dummy_vec_env_does():
+    require_equal(*pair("LadderTiny-v0", sticky=0.25))
+
+
+def require_equal(ours, theirs):
     ours.seed(3), theirs.seed(3)
     assert data_equivalence(ours.reset(), theirs.reset(), exact=True)
     assert is_masking_supported(ours)
