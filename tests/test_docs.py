@@ -7,6 +7,7 @@ import gymnasium
 import pytest
 import typer
 
+from cylinder_agents import GroundTruth, solve
 from cylinder_agents.benchmark.suite import Suite
 from cylinder_agents.cli import app
 from cylinder_agents.core.task import Task
@@ -19,6 +20,7 @@ PAGES = {
     path: path.read_text(encoding="utf-8")
     for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 }
+SHARED = {"reward", "sticky", "show_pressed"}
 
 
 def blocks(language):
@@ -67,14 +69,34 @@ def test_each_games_page_has_its_ids_limits_and_options(env_id):
     page = PAGES[ROOT / "docs" / ("ladder.md" if env_id.startswith("Ladder") else "maze.md")]
     task = Task.of(env_id)
     assert re.search(rf"^\| {env_id} \|.*\| {task.move_limit} \|", page, re.MULTILINE)
-    assert all(f"| `{name}` |" in page for name in set(options_of(env_id)) - {"reward"})
+    assert all(f"| `{name}` |" in page for name in set(options_of(env_id)) - SHARED)
+    assert all(f"| `{name}` |" in PAGES[ROOT / "docs" / "environments.md"] for name in SHARED)
 
 
 @pytest.mark.parametrize(("name", "page"), [("Ladder-v0", "ladder.md"), ("Maze-v0", "maze.md")])
-@pytest.mark.parametrize("observation", ["features", "raw", "index"])
+@pytest.mark.parametrize("observation", ["features", "raw", "index", "pixels"])
 def test_the_documented_spaces_are_the_real_ones(name, page, observation):
     space = gymnasium.make(f"Cylinder/{name}", observation=observation).observation_space
     written = str(space) if observation == "index" else f"{space.shape}, {space.dtype})"
     assert re.search(
         rf"\| `{observation}` \| `[^`]*{re.escape(written)}`", PAGES[ROOT / "docs" / page]
     )
+
+
+def sizes():
+    table = PAGES[ROOT / "docs" / "environments.md"].partition("## Sizes")[2]
+    for env, settings, *figures in re.findall(r"^\| (\S+-v0) \|" + r" ?(.*?) \|" * 5, table, re.M):
+        options = {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", settings)}
+        marks = [pytest.mark.heavy] * (len(figures[0]) > 3)
+        yield pytest.param(env, options, figures, marks=marks, id=f"{env}-{figures[0]}")
+
+
+@pytest.mark.parametrize(("env", "options", "figures"), list(sizes()))
+def test_the_table_of_sizes_is_true(env, options, figures):
+    found = solve(env, **options)
+    assert figures == [
+        f"{len(GroundTruth(env, **options)):,}",
+        f"{found.starts:,}",
+        f"{found.optimal_moves:.3f}" if found.optimal_moves else "unknown",
+        f"{found.omniscient_moves:.3f}" if env.startswith("Maze") else "",
+    ]
