@@ -7,78 +7,52 @@ same run, on one thread. Run it on a quiet machine, in an environment that has t
 import argparse
 import os
 import platform
-import random
-import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import product
+from types import SimpleNamespace
 from typing import Any
 
 import gymnasium
 import numpy as np
 
 import peers
+from cylinder_agents import GroundTruth, diagnose, evaluate
 from cylinder_agents.cli.output import print_table
 from cylinder_agents.core.task import Task
+from cylinder_envs.compiled.outputs import in_objects
 from cylinder_envs.registry import env_specs
+from timing import CALLS, PEER, Work, ours, peer, rates, stepping
 
-ROUNDS = 15
 BATCH_SIZES = (16, 256, 4096)
 BATCHED = ("Ladder-v0", "Maze-v0", "MazeTreasure-v0", "MazeRandom-v0")
-PEER = "CartPoleVectorEnv"
-
-Work = Callable[[], int]
-"""Takes some steps, and says how many."""
-
-
-def rates(contenders: Mapping[str, Work], rounds: int = ROUNDS) -> dict[str, float]:
-    """Median steps a second, timed in turns after one round to warm up."""
-    found: dict[str, list[float]] = {name: [] for name in contenders}
-    turns, order = list(contenders.items()), random.Random(0)
-    for _ in range(rounds + 1):
-        order.shuffle(turns)  # or one would always pay for the threads that a peer leaves spinning
-        for name, work in turns:
-            began = time.perf_counter()
-            steps = work()
-            found[name].append(steps / (time.perf_counter() - began))
-    return {name: statistics.median(values[1:]) for name, values in found.items()}
-
-
-def stepping(step: Callable[[Any], Any], choices: int, count: int) -> Work:
-    """Random actions, for as many calls as the longest episode lasts, so that resets count."""
-    actions = list(
-        np.random.default_rng(0).integers(choices, size=(min(400, 2**22 // count), count))
-    )
-
-    def work() -> int:
-        for call in range(400):
-            step(actions[call % len(actions)])
-        return 400 * count
-
-    return work
-
-
-def vector(name: str, count: int, **options: Any) -> Work:
-    envs: Any = gymnasium.make_vec(name, count, **options)
-    envs.reset(seed=0)
-    return stepping(envs.step, envs.single_action_space.n, count)
-
-
-def ours(count: int, threads: int = 1) -> dict[str, Work]:
-    return {
-        f"{env} {kind}": vector(f"Cylinder/{env}", count, observation=kind, threads=threads)
-        for env in BATCHED
-        for kind in ("raw", "features")
-    }
+KINDS = ("raw", "features")
+DIALS: tuple[tuple[str, dict[str, Any]], ...] = (
+    ("Ladder-v0", {"tiers": 2, "ring": 5}),
+    ("Ladder-v0", {"tiers": 5, "ring": 7}),
+    ("Ladder-v0", {"tiers": 6, "ring": 12}),
+    ("Ladder-v0", {"sticky": 0.25}),
+    ("Maze-v0", {"level": 0, "size": 5}),
+    ("Maze-v0", {"level": 0, "size": 15}),
+    ("Maze-v0", {"sticky": 0.25}),
+    ("MazeRandom-v0", {"size": 15}),
+)
 
 
 def batched() -> None:
     columns = []
     for count in BATCH_SIZES:
-        others = {name: stepping(*peer, count) for name, peer in peers.batched(count).items()}
-        columns.append(rates({PEER: vector("CartPole-v1", count)} | others | ours(count)))
+        works = {PEER: peer(count)}
+        for env, kind in product(BATCHED, KINDS):
+            works[f"{env} {kind}"] = ours(env, count, observation=kind)
+            if env in BATCHED[:2]:
+                works[f"{env} {kind}, copy=False"] = ours(env, count, observation=kind, copy=False)
+                works[f"{env} {kind}, only filling"] = _filling(env, count, kind)
+        works |= {name: stepping(*each, count) for name, each in peers.batched(count).items()}
+        columns.append(rates(works))
     rows = [
         [name, *(f"{c[name] / c[PEER]:.2f}x ({c[name] / 1e6:.2f}M/s)" for c in columns)]
         for name in columns[0]
@@ -86,13 +60,102 @@ def batched() -> None:
     print_table(["batched", *(f"{count} envs" for count in BATCH_SIZES)], rows)
 
 
+def _filling(env: str, count: int, kind: str) -> Work:
+    """No game at all: the bytes of a step's arrays, set in one piece of memory that is reused."""
+    envs = Task.of(env, {"observation": kind}).vector_env(count)
+    envs.reset()
+    *arrays, info = envs.step(envs.action_space.sample())
+    memory = np.empty(sum(array.nbytes for array in (*arrays, *info.values())), np.uint8)
+    return stepping(lambda _actions: memory.fill(0), 1, count)
+
+
 def scaling() -> None:
-    small, large, threaded = ours(4096), ours(65_536), ours(65_536, threads=2)
     rows = []
-    for name in small:
-        rate = rates({"small": small[name], "one": large[name], "two": threaded[name]}, rounds=3)
-        rows.append([name, *(f"{rate['small'] / rate[each]:.2f}" for each in ("one", "two"))])
-    print_table(["cost of a step at 65,536 envs over 4096", "one thread", "two threads"], rows)
+    for env, kind in product(BATCHED[:2], KINDS):
+        works = {}
+        for count in (4096, 65_536):
+            sized = partial(ours, env, count, observation=kind)
+            works[count, "new arrays"], works[count, "copy=False"] = sized(), sized(copy=False)
+            works[count, "copy=False, two threads"] = sized(copy=False, threads=1 + (count > 4096))
+            works[count, "only filling"] = _filling(env, count, kind)
+        rate, ways = rates(works, rounds=5), list(dict.fromkeys(way for _, way in works))
+        rows.append([f"{env} {kind}", *(f"{rate[4096, w] / rate[65_536, w]:.2f}" for w in ways)])
+    print_table(["cost of a step at 65,536 envs over 4096", *ways], rows)
+
+
+def dials(count: int = 4096) -> None:
+    rows = []
+    for (env, options), kind in product(DIALS, KINDS):
+        given = {"default": {"observation": kind}, "turned": {"observation": kind, **options}}
+        rate = rates({name: ours(env, count, **each) for name, each in given.items()}, rounds=7)
+        widths = [_row_bytes(env, each) for each in given.values()]
+        figures = rate["turned"] / rate["default"], widths[1] / widths[0]
+        rows.append([f"{env} {kind} {options}", *(f"{figure:.2f}" for figure in figures)])
+    print_table([f"{count} envs", "rate over the default's", "observation's size over its"], rows)
+
+    pixels = {"observation": "pixels"}
+    rate = rates({PEER: peer(256)} | {env: ours(env, 256, **pixels) for env in BATCHED[:2]})
+    rows = [
+        [env, f"{rate[env] / rate[PEER]:.2f}x", f"{rate[env] * _row_bytes(env, pixels) / 1e9:.1f}"]
+        for env in BATCHED[:2]
+    ]
+    print_table(["pixels, 256 envs", "rate", "GB a second"], rows)
+
+
+def _row_bytes(env: str, options: dict[str, Any]) -> int:
+    return int(Task.of(env, options).observation.space.sample().nbytes)
+
+
+def autoreset() -> None:
+    rows = []
+    for env, kind in product(BATCHED[:2], KINDS):
+        rows.append([f"{env} {kind}"])
+        for count in BATCH_SIZES:
+            works = {
+                mode: ours(env, count, observation=kind, autoreset_mode=mode)
+                for mode in ("NextStep", "SameStep")
+            }
+            rate = rates(works | {"objects": _making_objects(env, count, kind)})
+            whole, objects = (rate["NextStep"] / rate[name] for name in ("SameStep", "objects"))
+            rows[-1].append(f"{whole:.2f} ({whole - objects:.2f})")
+    title = "SameStep's cost over NextStep's (less final_obs)"
+    print_table([title, *(f"{count} envs" for count in BATCH_SIZES)], rows)
+
+
+def _making_objects(env: str, count: int, kind: str) -> Work:
+    """Only the `final_obs` arrays of as many steps."""
+    envs, endings = Task.of(env, {"observation": kind}).vector_env(count), []
+    observations, _ = envs.reset(seed=0)
+    for _ in range(2 * CALLS):
+        _, _, won, timed_out, _ = envs.step(envs.action_space.sample())
+        endings.append(np.flatnonzero(won | timed_out))
+
+    def work() -> int:
+        for ended in endings:
+            if len(ended):
+                in_objects(observations.take(ended, 0), ended, count)
+        return len(endings) * count
+
+    return work
+
+
+def scoring() -> None:
+    def key_zero(observation: Any, **_: Any) -> Any:
+        return np.zeros(len(observation), np.int64), None
+
+    def exact() -> int:
+        evaluate("Ladder-v0", SimpleNamespace(predict=key_zero))
+        return states
+
+    def sampled() -> int:
+        found = evaluate("Ladder-v0", SimpleNamespace(predict=key_zero), episodes=20_000)
+        return round(found.episodes * found.mean_moves)
+
+    states = len(GroundTruth("Ladder-v0"))
+    works = {"exact, for each state": exact, "sampled, for each move": sampled}
+    rate = rates({PEER: peer(4096)} | works, rounds=5, clock=time.process_time)
+    rows = [[name, f"{rate[PEER] / rate[name]:.1f}"] for name in works]
+    print_table(["a score on Ladder-v0, all threads' time", "CartPole steps at 4096 envs"], rows)
 
 
 def single() -> None:
@@ -168,7 +231,6 @@ def waits() -> None:
     import torch
     from torch.nn import Linear, ReLU, Sequential
 
-    from cylinder_agents import diagnose
     from cylinder_agents.solvers.numbered import NumberedSpace
 
     def program(*arguments: str) -> Callable[[], Any]:
@@ -205,7 +267,8 @@ def _once(job: Callable[[], Any]) -> int:
 
 
 def main(arguments: Sequence[str]) -> None:
-    parts = {part.__name__: part for part in (batched, scaling, single, training, waits)}
+    known = batched, scaling, dials, autoreset, scoring, single, training, waits
+    parts: dict[str, Callable[[], None]] = {part.__name__: part for part in known}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}")
     chosen = parser.parse_args(arguments).parts or list(parts)

@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 from cylinder_envs.compiled.batch import ENDED, Array, Outputs, blank_batch, fields_of, set_fields
 from cylinder_envs.compiled.jit import specialised
 from cylinder_envs.compiled.kernels import INVALID, batch_kernels
+from cylinder_envs.compiled.outputs import Info, Packer, Step
 from cylinder_envs.compiled.pinning import Pinned
 from cylinder_envs.compiled.stepper import default_threads, stepper
 from cylinder_envs.core import rng
 from cylinder_envs.core.game import Game
 from cylinder_envs.core.parts import parts_of
-from cylinder_envs.core.rules import NO_ACTION
-from cylinder_envs.core.state import flatten, unflatten
+from cylinder_envs.core.state import flatten, unflatten_all
 from cylinder_envs.core.sticky import PRESSED
 from cylinder_envs.core.trail import Trail, view_of
 from cylinder_envs.registry import build_game
@@ -41,11 +41,8 @@ from cylinder_envs.support.memory import require_room
 MAX_ENVS = 1 << 20
 _UNKNOWN_SEED = -1  # as Gymnasium spells it
 _OBSERVATION_COPIES = 5  # the space's bounds, and the observations before and after a step
-_BOOL, _INT8, _INT64 = np.dtype(np.bool_), np.dtype(np.int8), np.dtype(np.int64)
-_ARRAY, _NO_KEYS = np.ndarray, np.empty(0, _INT64)
-_MADE_ON_LOADING = ("_kernels", "_step", "_restart_ended", "_handle", "_out", "_same_arrays")
-
-Info = dict[str, Any]
+_ARRAY, _INT64, _SAME_STEP = np.ndarray, np.dtype(np.int64), AutoresetMode.SAME_STEP
+_MADE_ON_LOADING = ("_kernels", "_step", "_restart_ended", "_handle", "_packer", "_outs", "_reused")
 
 
 class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
@@ -63,8 +60,7 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         **options: Any,
     ) -> None:
         self.game = game if isinstance(game, Game) else build_game(game, options)
-        world, observation, _ = parts = parts_of(self.game)
-        self._world, self._observation = world, observation
+        self._parts = parts = parts_of(self.game)
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
         threads = default_threads(self.num_envs) if threads is None else threads
         self._threads = whole_number("threads", threads, 1)
@@ -75,23 +71,15 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         self._takes_limit_from_spec = max_episode_steps is None
 
         self.single_action_space = spaces.Discrete(len(self.game.keys))
-        self.single_observation_space = space = observation.space
+        self.single_observation_space = space = parts.observation.space
         row_bytes = math.prod(space.shape or ()) * np.dtype(space.dtype).itemsize
         observations = _OBSERVATION_COPIES * self.num_envs * row_bytes
         require_room(f"A batch of {self.num_envs:,} envs", {"its observations": observations})
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.observation_space = batch_space(space, self.num_envs)
-        self._is_index = isinstance(space, spaces.Discrete)
-        self._rows_shape = (self.num_envs, *(space.shape or (1,)))
-        self._rows_type = space.dtype
-        self._masks_shape = (self.num_envs, len(self.game.keys))
-        self._actions_shape = (self.num_envs,)
-        self._everyone = np.ones(self.num_envs, dtype=np.bool_)
 
-        self._like = world.blank_state()
         self._batch = blank_batch(parts, self.num_envs, read_move_limit(max_episode_steps))
         self._batch.deals[:] = self.np_random.integers(rng.SPAN, size=self.num_envs)
-        self._restarts_at_once = self.autoreset_mode is AutoresetMode.SAME_STEP
         self._has_reset = self._may_step = False
         self._trails: dict[int, Trail[Any]] = {}
         self.render_mode = render_mode
@@ -129,7 +117,7 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         """Each env's whole state, hidden parts included."""
         if not self._has_reset:
             raise NoStateError("There are no states before the first reset().")
-        return tuple(unflatten(row, self._like) for row in fields_of(self._batch).tolist())
+        return tuple(unflatten_all(fields_of(self._batch), self._parts.world.blank_state()))
 
     def reset(
         self,
@@ -172,50 +160,49 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         for number in (numbers.min(), numbers.max()):
             whole_number("A start number", number, known.start, known.stop - 1)
         self._kernels.place(self._handle, numbers)
-        if self._world.sticky:
+        if self._parts.world.sticky:
             self.seed_slips(self.np_random.integers(rng.SPAN, size=self.num_envs))
-        return self._after_reset(self._everyone)
+        return self._after_reset(np.ones(self.num_envs, np.bool_))
 
     def seed_slips(self, luck: Array) -> None:
         """Decide which moves of the episodes in play will stick, by a number for each."""
         self._batch.slips[:] = luck
 
-    def step(self, actions: Any) -> tuple[Array, Array, Array, Array, Info]:
+    def step(self, actions: Any) -> Step:
         # In a small batch this method costs more than the kernel, so the usual case calls little.
         if not (
             type(actions) is _ARRAY
             and actions.dtype is _INT64
-            and actions.shape == self._actions_shape
-            and actions.flags.carray
+            and actions.strides == (8,)
+            and len(actions) == self.num_envs
         ):
             actions = read_actions(actions, self.num_envs, len(self.game.keys))
         if not self._may_step:
             self._require_all_in_play()
 
         if self.copy:
-            out = self._blank_outputs()
+            out = next(self._outs)
             endings = self._step(self._handle, actions, out)
-            observations, rewards, terminated, truncated, info = self._returned(out)
+            step = self._packer.step(out)
         else:
-            out = self._out
             endings = self._step(self._handle, actions)
-            observations, rewards, terminated, truncated, info = self._same_arrays
-            info = info.copy()  # wrappers add to it
+            out, observations, rewards, terminated, truncated, info = self._reused
+            step = observations, rewards, terminated, truncated, info.copy()  # wrappers add to it
         if endings:
             if endings == INVALID:
                 self._refuse(actions)
-            if self._restarts_at_once:
-                self._restart_now(out, info)
+            if self.autoreset_mode is _SAME_STEP:
+                self._restart_ended(self._handle, out, self._packer.add_finals(out, step[-1]))
         if self._trails:
-            self._follow(np.arange(self.num_envs), actions, info.get(PRESSED, actions))
-        return observations, rewards, terminated, truncated, info
+            self._follow(np.arange(self.num_envs), actions, step[-1].get(PRESSED, actions))
+        return step
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Which actions each env's screen shows to do something."""
         self._require_reset()
-        masks = np.empty(self._masks_shape, _BOOL)
+        masks = next(self._packer.masks)
         self._kernels.mask(self._handle, masks)
-        return masks
+        return masks.view(np.bool_)
 
     def render(self) -> tuple[Any, ...] | None:
         self._require_reset()
@@ -231,33 +218,17 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         self._load_kernels()
 
     def _load_kernels(self) -> None:
-        self._kernels = batch_kernels(self._world, self._observation)
+        self._kernels = batch_kernels(self._parts.world, self._parts.observation)
         self._step, self._restart_ended = self._first_step, self._first_restart
-        self._out = self._blank_outputs()  # untouched pages cost nothing
-        self._same_arrays = self._returned(self._out)
+        self._packer = Packer(self._parts, self.num_envs)
+        self._outs = self._packer.outs
+        out = next(self._outs)  # untouched pages cost nothing
+        self._reused = out, *self._packer.step(out)
         self._pin()
 
     def _pin(self) -> None:
-        self._handle = Pinned((self._batch, Outputs(*self._out)))
+        self._handle = Pinned((self._batch, Outputs(*self._reused[0])))
         self._kernels.pin(self._handle, self._handle.value)
-
-    def _blank_outputs(self) -> tuple[Array, ...]:
-        """The fields of `Outputs`, as the plain tuple that is quicker to make."""
-        count, empty = self.num_envs, np.empty
-        return (
-            empty(self._rows_shape, self._rows_type),
-            empty(self._masks_shape, _INT8),
-            empty(count),
-            empty(count, _BOOL),
-            empty(count, _BOOL),
-            empty(count, _BOOL),
-            empty(count, _INT64) if self._world.sticky else _NO_KEYS,
-        )
-
-    def _returned(self, out: tuple[Array, ...]) -> tuple[Array, Array, Array, Array, Info]:
-        rows, masks, rewards, terminated, truncated, won, pressed = out
-        info = _info(masks, won, pressed, self._everyone)
-        return rows[:, 0] if self._is_index else rows, rewards, terminated, truncated, info
 
     def _refuse(self, actions: Array) -> None:
         for env in np.flatnonzero(self._batch.moves != ENDED).tolist():
@@ -288,32 +259,11 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
                 self._pin()
         self._has_reset = True
         self._may_step = self.autoreset_mode is not AutoresetMode.DISABLED
-        rows, masks = (
-            np.zeros(self._rows_shape, self._rows_type),
-            np.empty(self._masks_shape, _INT8),
-        )
+        rows, masks, *_ = next(self._outs)
         self._kernels.show(self._handle, rows, masks)
-        masks[~mask] = 0
         if self.render_mode:
             self._follow(np.flatnonzero(mask))
-        pressed = NO_ACTION * mask if self._world.sticky else _NO_KEYS
-        return self._observations(rows), _info(masks, np.zeros_like(mask), pressed, mask)
-
-    def _observations(self, rows: Array) -> Array:
-        return rows[:, 0] if self._is_index else rows
-
-    def _restart_now(self, out: tuple[Array, ...], info: Info) -> None:
-        """Same-step autoreset: move what the ended envs showed to `final_obs` and `final_info`."""
-        rows, _, _, terminated, truncated, _, pressed = out
-        ended = terminated | truncated
-        (envs,) = ended.nonzero()
-        final, final_masks = np.empty(self.num_envs, object), np.zeros(self._masks_shape, _INT8)
-        final[envs] = np.fromiter(self._observations(rows.take(envs, 0)), object, len(envs))
-        final_keys = pressed * ended if len(pressed) else pressed
-        info["final_obs"], info["_final_obs"] = final, ended
-        info["final_info"] = _info(final_masks, terminated.copy(), final_keys, ended)
-        info["_final_info"] = ended.copy()
-        self._restart_ended(self._handle, out, (envs, final_masks))
+        return self._packer.reset(rows, masks, mask)
 
     def _follow(self, envs: Array, *keys: Array) -> None:
         """Keep the trails that pictures are drawn from. After a step, give its two kinds of key."""
@@ -338,15 +288,3 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
                 f"Env {ended[0]} has ended and autoreset is disabled: "
                 "call reset(options={'reset_mask': ...}) first."
             )
-
-
-def _info(masks: Array, won: Array, pressed: Array, present: Array) -> Info:
-    info = {
-        "action_mask": masks,
-        "_action_mask": present.copy(),
-        "is_success": won,
-        "_is_success": present.copy(),
-    }
-    if pressed is not _NO_KEYS:
-        info[PRESSED], info[f"_{PRESSED}"] = pressed, present.copy()
-    return info

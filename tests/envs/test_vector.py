@@ -83,7 +83,8 @@ def test_parity_in_every_autoreset_mode(env_id, mode):
 )
 def test_parity_under_options(env_id, options):
     settings = options | near_the_end(env_id) | {"max_episode_steps": 12}
-    assert_parity(*pair(env_id, AutoresetMode.SAME_STEP, **settings))
+    steps = 1000 if options.get("ring") == 12 else 250  # wins are rare there
+    assert_parity(*pair(env_id, AutoresetMode.SAME_STEP, **settings), steps)
 
 
 def test_parity_on_three_threads():

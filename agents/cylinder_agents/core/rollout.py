@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import repeat
 from typing import Any, NamedTuple, TypeAlias
 
@@ -108,6 +108,9 @@ class Rollout:
     Keys stick as they do in a single env that is reset with `seed` and then without.
     """
 
+    reads_observations = False
+    """Whether `Move.observation` and `Move.masks` are used, and so must outlast the step."""
+
     def __init__(
         self, agent: Agent, deterministic: bool = True, keeps_places: bool = False, seed: int = 0
     ) -> None:
@@ -116,7 +119,8 @@ class Rollout:
         self.one_at_a_time = False
         """Whether episodes are played alone, which is slow but right for any policy."""
         self._predict = with_masks(agent.policy.predict)
-        self._envs = cache(agent.task.vector_env)
+        may_be_kept = self.reads_observations or not agent.is_ours
+        self._envs = cache(partial(agent.task.vector_env, copy=may_be_kept))
 
     def play(self, starts: Starts, on_end: OnEnd | None = None) -> Played:
         """One episode from each start, all in one batch."""

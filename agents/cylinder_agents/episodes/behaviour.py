@@ -81,6 +81,8 @@ class _Led(_Overruled):
 class Behaviour(Rollout):
     """Plays an agent, with `epsilon` mixed in, and notes each action's chance by each claim."""
 
+    reads_observations = True
+
     def __init__(self, agent: Agent, deterministic: bool, epsilon: float, seed: int) -> None:
         self._own, self._epsilon = agent, epsilon
         self._explorer = EpsilonRandom(agent, epsilon) if epsilon else None

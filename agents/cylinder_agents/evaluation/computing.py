@@ -7,15 +7,14 @@ from cylinder_agents.core.rollout import Played
 from cylinder_agents.core.task import Array
 from cylinder_agents.evaluation.scores import Scores
 from cylinder_agents.evaluation.tabulation import require_table, tabulate
+from cylinder_agents.evaluation.walking import next_rows, walk
 from cylinder_agents.solvers.dynamic_programming import chain_of, expectation
 from cylinder_agents.solvers.judge import TOLERANCE, Judge, Position, judge_for
 from cylinder_agents.solvers.mdp import MDP, WIN
 from cylinder_agents.solvers.observed import observed_mdp
-from cylinder_envs.compiled.jit import compile_kernel
 from cylinder_envs.compiled.threads import in_blocks
 
 _BLOCK = 1 << 14
-_WALKERS = 256  # so many episodes wait for memory together
 
 
 def computed_scores(agent: Agent, played: Played, is_fixed: bool) -> Scores:
@@ -67,43 +66,12 @@ def _expected(judge: Judge, mdp: MDP, positions: Position, policy: Array, limit:
 
 def _walked(judge: Judge, mdp: MDP, positions: Position, policy: Array, limit: int) -> Array:
     """The same for play with no chance in it, which has just one episode from each start."""
-    following, regrets = np.empty(mdp.size, np.int32), np.empty(mdp.size)
-    sums, walk = np.zeros((4, len(mdp.starts))), compile_kernel(_walk, threaded=True)
+    following, regrets = next_rows(mdp, policy), np.empty(mdp.size)
 
     def judge_block(rows: slice) -> None:
-        chosen = policy[rows].ravel().nonzero()
-        following[rows] = mdp.successors[rows].ravel()[chosen]
-        regrets[rows] = judge.regrets(positions.where(rows)).ravel()[chosen]
-
-    def walk_block(starts: slice) -> None:
-        walk(following, regrets, limit, mdp.starts[starts].astype(np.int32), *sums[:, starts])
+        reached, actions = following[rows], np.flatnonzero(policy[rows]) % mdp.action_count
+        after = Position(*(np.where(reached == WIN, WIN, each[reached]) for each in positions))
+        regrets[rows] = judge.regret(positions.where(rows), actions, after)
 
     in_blocks(judge_block, mdp.size, _BLOCK)
-    in_blocks(walk_block, len(mdp.starts), _BLOCK)
-    return sums
-
-
-def _walk(
-    following: Array,
-    regrets: Array,
-    limit: int,
-    rows: Array,
-    wins: Array,
-    moves: Array,
-    perfect_moves: Array,
-    regret: Array,
-) -> None:
-    for first in range(0, len(rows), _WALKERS):
-        for _ in range(limit):
-            in_play = 0
-            for episode in range(first, min(first + _WALKERS, len(rows))):
-                if (row := rows[episode]) != WIN:
-                    rows[episode] = following[row]
-                    moves[episode] += 1
-                    perfect_moves[episode] += regrets[row] < TOLERANCE
-                    regret[episode] += regrets[row]
-                    in_play += 1
-            if not in_play:
-                break
-    for episode in range(len(rows)):
-        wins[episode] = rows[episode] == WIN
+    return walk(following, mdp.starts, limit, regrets)

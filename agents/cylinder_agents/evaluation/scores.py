@@ -48,10 +48,10 @@ def played_scores(task: Task, played: Played, starts: Array, judge: Judge | None
     if not judge.space.is_tabulated:  # a search for every action of every move would take hours
         perfect_moves[:] = regret[:] = np.nan
     else:
-        for actions, (episodes, position) in zip(
+        for actions, (episodes, before, after) in zip(
             played.actions.T, judge.follow(played), strict=True
         ):
-            lost = judge.regrets(position)[np.arange(len(episodes)), actions[episodes]]
+            lost = judge.regret(before, actions[episodes], after)
             perfect_moves[episodes] += lost < TOLERANCE
             regret[episodes] += lost
     return Scores(

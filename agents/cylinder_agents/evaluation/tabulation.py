@@ -8,7 +8,8 @@ from scipy.special import kl_div
 from cylinder_agents.core.policy import Agent, with_masks
 from cylinder_agents.core.rollout import NOT_PLAYED, Played, checked_answer, play
 from cylinder_agents.core.task import Array, Task
-from cylinder_agents.solvers.mdp import WIN, UnsolvableError
+from cylinder_agents.evaluation.walking import next_rows, walk
+from cylinder_agents.solvers.mdp import UnsolvableError
 from cylinder_agents.solvers.observed import ObservedMDP
 from cylinder_agents.support import progress
 from cylinder_envs.support.errors import CylinderError, quoted
@@ -66,14 +67,13 @@ def tabulate(agent: Agent, observed: ObservedMDP, played: Played, is_fixed: bool
 
 def _slowest_starts(observed: ObservedMDP, table: Array, task: Task) -> Array:
     """Some of the starts from which the table's episodes last longest."""
-    following = observed.mdp.successors[table]
-    starts, rows = task.all_starts(), observed.rows_of_starts(observed.space.starts)
-    for _ in range(task.move_limit):
-        rows = following[rows]
-        if not (goes_on := rows != WIN).any():
+    following, rows = next_rows(observed.mdp, table), observed.rows_of_starts(observed.space.starts)
+    for stride in (math.ceil(len(rows) / _SLOWEST**2), 1):  # a sample may have enough time-outs
+        moves = walk(following, rows[::stride], task.move_limit)[1]
+        if np.count_nonzero(moves == task.move_limit) >= _SLOWEST:
             break
-        starts, rows = starts[goes_on], rows[goes_on]
-    return starts[:: math.ceil(len(starts) / _SLOWEST)]
+    starts = task.all_starts()[::stride][moves == moves.max()]
+    return np.asarray(starts[:: math.ceil(len(starts) / _SLOWEST)])
 
 
 def _moves_by_row(observed: ObservedMDP, played: Played) -> tuple[Array, Array]:

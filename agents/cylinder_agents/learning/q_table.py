@@ -52,7 +52,7 @@ class QLearner(Learner):
         return Agent(config.name, TablePlayer(_table_in(arrays, task)), task)
 
     def learn(self, checkpoints: Checkpoints) -> None:
-        envs = self.config.training_task.vector_env(self.config.n_envs)
+        envs = self.config.training_task.vector_env(self.config.n_envs, copy=False)
         update = compile_kernel(_update)
         states, _ = envs.reset(seed=self.seed)
         actions = self._table[states].argmin(axis=1)
@@ -62,7 +62,7 @@ class QLearner(Learner):
             reached, _, won, timed_out, _ = envs.step(actions)
             update(self._table, states, actions, reached, won, restarting)
             self.steps += envs.num_envs - int(np.count_nonzero(restarting))
-            states, restarting = reached, won | timed_out
+            states[:], restarting = reached, won | timed_out
         checkpoints.take(self)
 
     def arrays(self) -> Arrays:

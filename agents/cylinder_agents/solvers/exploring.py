@@ -11,7 +11,7 @@ from cylinder_agents.solvers.search import shortest_line
 from cylinder_agents.solvers.space import MAX_SOLVED, ExploredSpace, StateSpace, require_explorable
 from cylinder_agents.solvers.sticky import with_sticky_keys
 from cylinder_envs.core.parts import World
-from cylinder_envs.core.state import unflatten
+from cylinder_envs.core.state import unflatten_all
 
 MAX_EXPLORED_STARTS = 100_000
 _WORTH_COMPILING = 10_000
@@ -79,4 +79,4 @@ def explored_space(world: World) -> ExploredSpace:
     from cylinder_envs.compiled.observing import start_fields  # loads Numba
 
     like, fields = world.blank_state(), start_fields(world)(np.array(world.starts))
-    return ExploredSpace(world, (unflatten(row, like) for row in fields.tolist()))
+    return ExploredSpace(world, unflatten_all(fields, like))

@@ -71,21 +71,28 @@ class Judge:
         values = -self.costs(position)
         return shortfall(best_of(values)[:, None], values)
 
+    def regret(self, position: Position, actions: Array, after: Position) -> Array:
+        """The same for the action that each episode chose, which led to `after`."""
+        if self.plan is not None or self.space.world.sticky:
+            return np.asarray(self.regrets(position)[np.arange(len(actions)), actions])
+        before, left = (self.space.moves_to_win(each.states) for each in (position, after))
+        return shortfall(-before, -1 - left)  # no chance is involved, so one successor tells
+
     def after(self, position: Position, pressed: Array) -> Position:
-        states = self.space.successors(position.states)[np.arange(len(pressed)), pressed]
+        states = self.space.successor(position.states, pressed)
         if self.plan is None:
             return Position(states, states)
         screens = self.space.screens.shown[states]
         return Position(states, self.plan.next(position.beliefs, pressed, screens))
 
-    def follow(self, played: Played) -> Iterator[tuple[Array, Position]]:
-        """Before each move: the episodes still in play, and where they stand."""
+    def follow(self, played: Played) -> Iterator[tuple[Array, Position, Position]]:
+        """For each move: the episodes still in play, and where they stand before and after it."""
         position, episodes = self.begin(played.starts), np.arange(len(played.starts))
         for pressed in played.pressed.T:
             in_play = pressed[episodes] != NOT_PLAYED
             position, episodes = position.where(in_play), episodes[in_play]
-            yield episodes, position
-            position = self.after(position, pressed[episodes])
+            before, position = position, self.after(position, pressed[episodes])
+            yield episodes, before, position
 
     def follow_all(self, mdp: MDP, states: Array) -> tuple[MDP, Array, Position]:
         """Every position that play can lead to, in an MDP whose rows have these states.

@@ -56,11 +56,16 @@ class NumberedSpace(StateSpace):
                     successors[row, action] = WIN if event == WON else number_of(setup, reached)
                     events[row, action] = event + 0  # which turns an IntEnum into an int
 
+        def press(setup: Any, numbers: Array, keys: Array) -> None:
+            for row in range(len(numbers)):
+                reached, event = move(setup, start_at(setup, numbers[row]), keys[row])
+                numbers[row] = WIN if event == WON else number_of(setup, reached)
+
         self._digest = digest_of(expand, _settle, self._setup, self.size)
         self._width = len(flatten(like))
         self._number_rows = compile_kernel(number_rows)
         self._fields_of = start_fields(world)
-        self._expand = compile_kernel(expand, threaded=True)
+        self._expand, self._press = compile_kernel(expand, threaded=True), compile_kernel(press)
 
     def numbers_of(self, fields: Array) -> Array:
         """WIN for a state that is won. Compiled code checks no bounds, so all else is refused."""
@@ -84,6 +89,11 @@ class NumberedSpace(StateSpace):
             self._setup, np.asarray(numbers, dtype=np.int64, order="C"), successors, events
         )
         return successors
+
+    def successor(self, numbers: Array, keys: Array) -> Array:
+        reached = np.array(numbers, dtype=np.int64)
+        self._press(self._setup, reached, np.array(keys, dtype=np.int64))
+        return reached
 
     def moves_at_least(self, numbers: Array) -> Array:
         return np.asarray(self.world.moves_at_least(numbers))

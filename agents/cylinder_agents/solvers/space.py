@@ -52,6 +52,10 @@ class StateSpace(ABC):
     def successors(self, numbers: Array) -> Array:
         """For each state and action, the next state's number or WIN, if that key is pressed."""
 
+    def successor(self, numbers: Array, keys: Array) -> Array:
+        """The same for just one key in each state."""
+        return np.asarray(self.successors(numbers)[np.arange(len(keys)), keys])
+
     @property
     @abstractmethod
     def mdp(self) -> MDP:
@@ -75,7 +79,7 @@ class StateSpace(ABC):
 
     def moves_to_win(self, numbers: Array) -> Array:
         """Distances as floats, with 0 for WIN and infinity where no win is left."""
-        found = self.distances[numbers]
+        found = self.distances.take(numbers, mode="wrap")
         # Single precision holds any distance exactly, in half the memory.
         moves = found.astype(np.float32)
         moves[found == np.iinfo(found.dtype).max] = np.inf

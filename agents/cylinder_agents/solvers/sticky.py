@@ -57,6 +57,9 @@ class StickySpace(StateSpace):
     def successors(self, numbers: Array) -> Array:
         return self.with_last_keys(self._plain.successors(self.plain_numbers(numbers)), self._keys)
 
+    def successor(self, numbers: Array, keys: Array) -> Array:
+        return self.with_last_keys(self._plain.successor(self.plain_numbers(numbers), keys), keys)
+
     @cached_property
     def mdp(self) -> MDP:
         require_table_of(self.size, "A table of states and last keys")

@@ -19,7 +19,8 @@ So one instruction can work on a field of many envs, and the compiler can see th
 overlap.
 """
 
-# The columns of a block. The state's fields follow them. Keys are stored plus one, with 0 for none.
+# The columns of a block. The state's fields follow them. Keys and events are stored plus one, with
+# 0 for none.
 KEY, EVENT, STATE = range(3)
 
 ENDED = -1
@@ -37,6 +38,7 @@ class Batch(NamedTuple):
     move_limit: int
     slip_threshold: int
     payoffs: Array
+    """For each entry of the column EVENT."""
     blocks: Array
     moves: Array
     deals: Array
@@ -61,7 +63,8 @@ class Outputs(NamedTuple):
 
 def blank_batch(parts: Parts, count: int, move_limit: int) -> Batch:
     world, observation, reward = parts
-    columns = STATE + len(flatten(world.blank_state()))
+    # Lanes that have no env are moved with the rest, so they too must hold a real state.
+    lane = np.array([0] * STATE + flatten(world.start_at(world.starts.start)), world.field_type)
     return Batch(
         setup=world.setup,
         observer_setup=observation.observer.setup,
@@ -70,8 +73,8 @@ def blank_batch(parts: Parts, count: int, move_limit: int) -> Batch:
         start_count=len(world.starts),
         move_limit=move_limit,
         slip_threshold=threshold_of(world.sticky),
-        payoffs=np.array(reward.payoffs, dtype=np.float64),
-        blocks=np.zeros((math.ceil(count / LANES), columns * LANES), dtype=world.field_type),
+        payoffs=np.array([0, *reward.payoffs], dtype=np.float64),
+        blocks=np.tile(lane.repeat(LANES), (math.ceil(count / LANES), 1)),
         moves=np.zeros(count, dtype=np.int64),
         deals=np.zeros(count, dtype=np.int64),
         slips=np.zeros(count, dtype=np.int64),

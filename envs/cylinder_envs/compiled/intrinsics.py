@@ -1,7 +1,7 @@
 """The few operations that are written as machine code rather than compiled from Python."""
 
 from collections.abc import Iterator
-from itertools import count
+from itertools import accumulate, count
 from typing import Any
 
 from numba import types
@@ -73,6 +73,31 @@ def _addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> It
     )
     for field in count():
         yield builder.gep(data, [builder.add(first, builder.mul(stride, stride.type(field)))])
+
+
+def window(array: Any, first: int, count: int) -> Any:
+    """So many rows of a contiguous array. Compiled, the ends are not clamped as a slice's are."""
+    return array[first : first + count]
+
+
+@type_callable(window)
+def _type_window(_context: Any) -> Any:
+    return lambda array, _first, _count: array if array.layout == "C" else None
+
+
+@lower_builtin(window, types.Array, types.Integer, types.Integer)
+def _window(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    whole = context.make_array(signature.args[0])(context, builder, arguments[0])
+    first, length = (
+        context.cast(builder, arguments[n], signature.args[n], types.intp) for n in (1, 2)
+    )
+    whole_length, *row_shape = cgutils.unpack_tuple(builder, whole.shape)
+    if context.enable_boundscheck:
+        last = builder.add(first, builder.sub(length, length.type(1)))
+        cgutils.do_boundscheck(context, builder, last, whole_length)
+    strides = [*accumulate(reversed(row_shape), builder.mul, initial=first.type(1))][::-1]
+    data = builder.gep(whole.data, [builder.mul(first, strides[0])])
+    return array_at(context, builder, signature.return_type, data, [length, *row_shape], strides)
 
 
 def clear(array: Any) -> None:
@@ -162,11 +187,29 @@ def _type_scratch(_context: Any) -> Any:
 
 @lower_builtin(primitives.scratch)
 def _scratch(context: Any, builder: Any, signature: Any, _arguments: Any) -> Any:
-    size, one = (context.get_constant(types.intp, n) for n in (primitives.SCRATCH_BYTES, 1))
-    data = cgutils.alloca_once(builder, context.get_data_type(types.uint8), size=size)
-    cgutils.memset(builder, data, size, 0)
-    array = context.make_array(signature.return_type)(context, builder)
+    return zeros_on_stack(context, builder, signature.return_type, primitives.SCRATCH_BYTES)
+
+
+def zeros_on_stack(context: Any, builder: Any, kind: Any, length: int) -> Any:
+    item = context.get_data_type(kind.dtype)
+    size, one = (context.get_constant(types.intp, n) for n in (length, 1))
+    data = cgutils.alloca_once(builder, item, size=size)
+    cgutils.memset(builder, data, size.type(length * context.get_abi_sizeof(item)), 0)
+    return array_at(context, builder, kind, data, [size], [one])
+
+
+def array_at(
+    context: Any, builder: Any, kind: Any, data: Any, shape: list[Any], strides: list[Any]
+) -> Any:
+    """An array that does not own its data. The strides count items."""
+    size = shape[0].type(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
+    array = context.make_array(kind)(context, builder)
     context.populate_array(
-        array, data=data, shape=[size], strides=[one], itemsize=one, meminfo=None
+        array,
+        data=data,
+        shape=shape,
+        strides=[builder.mul(stride, size) for stride in strides],
+        itemsize=size,
+        meminfo=None,
     )
     return array._getvalue()

@@ -17,9 +17,10 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from cylinder_envs.compiled import intrinsics, pinning
+from cylinder_envs.compiled import columns, intrinsics, narrowing, pinning
 from cylinder_envs.compiled.cache import keep_on_disk
 from cylinder_envs.compiled.inlining import Inlined
+from cylinder_envs.compiled.narrowing import Narrow
 from cylinder_envs.compiled.uncompiled import uncompiled
 from cylinder_envs.core import primitives
 
@@ -30,7 +31,7 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _LIBRARIES = ("numpy", "numba", "math", "operator", "builtins")
 _HAND_WRITTEN = {
     module.__name__: Path(str(module.__file__)).read_bytes()
-    for module in (primitives, intrinsics, pinning)
+    for module in (primitives, intrinsics, pinning, columns, narrowing)
 }
 
 _registered: set[FunctionType] = set()
@@ -49,7 +50,8 @@ def compile_kernel(kernel: Kernel, threaded: bool = False) -> Kernel:
         reached: list[FunctionType] = []
         list(_describe(kernel, reached))
         for function in set(reached[1:]) - _registered:
-            register_jitable(forceinline=True, pipeline_class=Inlined, **_OPTIONS)(function)
+            pipeline = Narrow if _is_narrow(function) else Inlined
+            register_jitable(forceinline=True, pipeline_class=pipeline, **_OPTIONS)(function)
             _registered.add(function)
         kernel.__qualname__ = f"{kernel.__name__}_{digest}"
         _kernels[digest] = numba.njit(kernel, nogil=threaded, **_OPTIONS)
@@ -72,7 +74,7 @@ def digest_of(*values: object) -> str:
 def _describe(value: Any, functions: list[FunctionType]) -> Iterator[object]:
     """Everything about `value` that compiled code depends on. Collects the functions it meets."""
     if isinstance(value, FunctionType) and not _is_known_to_numba(value.__module__):
-        yield value.__module__, value.__name__
+        yield value.__module__, value.__name__, _is_narrow(value)
         if value not in functions:
             functions.append(value)
             for part in (value.__code__, value.__defaults__, *_references(value)):
@@ -121,6 +123,10 @@ def _names_read(code: CodeType) -> list[list[str]]:
             paths[-1].append(step.argval)
     inner = [each for each in code.co_consts if isinstance(each, CodeType)]
     return paths + [path for each in inner for path in _names_read(each)]
+
+
+def _is_narrow(function: FunctionType) -> bool:
+    return hasattr(function, "is_narrow")
 
 
 def _is_known_to_numba(module: str) -> bool:

@@ -7,18 +7,24 @@ to turn into vector instructions.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from cylinder_envs.compiled.batch import ENDED, EVENT, KEY, LANES, STATE, Array, Batch, Outputs
-from cylinder_envs.compiled.intrinsics import clear, load_state, store_state
+from cylinder_envs.compiled.columns import blank_columns, copy_columns, lane_of, to_rows
+from cylinder_envs.compiled.intrinsics import clear, load_state, store_state, window
 from cylinder_envs.compiled.jit import compile_kernel
-from cylinder_envs.compiled.observing import note_taker, row_writer
+from cylinder_envs.compiled.observing import mask_writer, note_taker, row_writer
 from cylinder_envs.compiled.pinning import Pinned, contents, keep
 from cylinder_envs.core import rng
 from cylinder_envs.core.parts import Observation, World
 from cylinder_envs.core.rules import NO_ACTION, WON
+from cylinder_envs.core.state import flatten
 from cylinder_envs.core.sticky import press
 
 INVALID = -1
 """In place of the count of episodes that a step has ended: an action is out of range."""
+
+_NARROW = 16  # rows up to this wide get a kernel for their width, which can write many at once
 
 Handle = Pinned[tuple[Batch, Outputs]]
 """A batch, with the arrays that `step_in_place` fills."""
@@ -38,11 +44,16 @@ class Kernels(NamedTuple):
 
 
 def batch_kernels(world: World, observation: Observation) -> Kernels:
-    start_at, move, screen_of, useful = world.rules
+    start_at, move, write_mask = world.rules.start_at, world.rules.move, mask_writer(world)
     take_note, write_row = note_taker(world, observation), row_writer(world, observation)
     like = world.blank_state()  # its values are no part of a kernel's identity
     action_count, stride, is_sticky = world.action_count, world.starts.step, world.sticky > 0
     takes_notes = observation.observer.note is not None
+    row_shape = observation.space.shape or (1,)
+    # A game that names no `field_type` may count on its rows being contiguous.
+    is_narrow = world.field_type != np.int64 and len(row_shape) == 1 and row_shape[0] <= _NARROW
+    block_width, mask_width = (None,) * (STATE + len(flatten(like))), (None,) * action_count
+    row_width = (None,) * (row_shape[0] if is_narrow else 0)
 
     def state_in(block: Array, lane: int) -> Any:
         return load_state(block, STATE * LANES + lane, LANES, like)
@@ -52,6 +63,9 @@ def batch_kernels(world: World, observation: Observation) -> Kernels:
 
     def key_in(block: Array, lane: int) -> int:
         return int(block[KEY * LANES + lane]) - 1
+
+    def event_in(block: Array, lane: int) -> int:
+        return int(block[EVENT * LANES + lane]) - 1
 
     def deal(batch: Batch, env: int) -> None:
         batch.deals[env], drawn = rng.draw(batch.deals[env])
@@ -65,75 +79,88 @@ def batch_kernels(world: World, observation: Observation) -> Kernels:
         clear(batch.notes[env])
         take_note(batch, state_in(block, lane), batch.notes[env], NO_ACTION, NO_ACTION)
 
-    def observe(batch: Batch, block: Array, lane: int, env: int, row: Array, mask: Array) -> None:
-        write_row(batch, state_in(block, lane), batch.notes[env], key_in(block, lane), row, mask)
-
     def press_keys(batch: Batch, block: Array, first: int, lanes: int, actions: Array) -> None:
-        """An env that has ended presses none."""
-        moves, slips, chosen = batch.moves[first:], batch.slips[first:], actions[first:]
+        """An env that has ended presses none, and begins again."""
+        moves, slips = window(batch.moves, first, lanes), window(batch.slips, first, lanes)
+        chosen, has_ended = window(actions, first, lanes), False
         for lane in range(lanes):
             key = chosen[lane]
             if is_sticky:
                 slips[lane], key = press(
                     slips[lane], batch.slip_threshold, key_in(block, lane), key
                 )
-            block[KEY * LANES + lane] = (NO_ACTION if moves[lane] == ENDED else key) + 1
+            block[KEY * LANES + lane] = key + 1
+            has_ended |= moves[lane] == ENDED
+        for lane in range(lanes if has_ended else 0):
+            if moves[lane] == ENDED:
+                deal(batch, first + lane)
+                begin(batch, first + lane)
 
     def make_moves(batch: Batch, block: Array) -> None:
+        """A move is worked out even where no key is pressed, since a branch would cost more."""
+        moved = blank_columns(block, block_width)
         for lane in range(LANES):
-            state, key, event = state_in(block, lane), key_in(block, lane), WON
-            if key != NO_ACTION:
-                state, outcome = move(batch.setup, state, key)
-                event = outcome + 0  # which turns an IntEnum into an int
-            put(block, lane, state)
-            block[EVENT * LANES + lane] = event
+            state, key = state_in(block, lane), key_in(block, lane)
+            reached, event = move(batch.setup, state, max(key, 0))
+            put(moved, lane, state if key == NO_ACTION else reached)
+            moved[KEY * LANES + lane] = key + 1
+            moved[EVENT * LANES + lane] = 0 if key == NO_ACTION else event + 1
+        copy_columns(moved, block_width, block)
 
-    def take_notes(batch: Batch, block: Array, first: int, lanes: int) -> None:
-        notes = batch.notes[first:]
-        for lane in range(lanes):
-            key, event = key_in(block, lane), int(block[EVENT * LANES + lane])
+    def take_notes(batch: Batch, block: Array, notes: Array) -> None:
+        for lane in range(len(notes)):
+            key, event = key_in(block, lane), event_in(block, lane)
             if key != NO_ACTION:
                 event = take_note(batch, state_in(block, lane), notes[lane], key, event)
-                block[EVENT * LANES + lane] = event
+                block[EVENT * LANES + lane] = event + 1
 
     def count_moves(batch: Batch, block: Array, first: int, lanes: int, out: Outputs) -> int:
         """Gives the number of episodes that end."""
-        moves, terminated, truncated = (
-            batch.moves[first:],
-            out.terminated[first:],
-            out.truncated[first:],
-        )
-        endings = 0
+        moves, terminated = window(batch.moves, first, lanes), window(out.terminated, first, lanes)
+        truncated, endings = window(out.truncated, first, lanes), 0
         for lane in range(lanes):
-            count = moves[lane] + 1
-            won = (count > 0) & (block[EVENT * LANES + lane] == WON)
-            timed_out = count >= batch.move_limit
+            count = moves[lane] + (key_in(block, lane) != NO_ACTION)
+            won, timed_out = event_in(block, lane) == WON, count >= batch.move_limit
             terminated[lane], truncated[lane] = won, timed_out
             moves[lane] = ENDED if won | timed_out else count
             endings += won | timed_out
         return endings
 
-    def pay_or_restart(batch: Batch, block: Array, first: int, lanes: int, out: Outputs) -> None:
-        rewards, won, terminated = out.rewards[first:], out.won[first:], out.terminated[first:]
-        restarts = 0
+    def pay(batch: Batch, block: Array, first: int, lanes: int, out: Outputs) -> None:
+        rewards, won = window(out.rewards, first, lanes), window(out.won, first, lanes)
+        for lane in range(lanes):  # an unsigned index is spared the check for being negative
+            rewards[lane] = batch.payoffs[np.uint8(block[EVENT * LANES + lane])]
         for lane in range(lanes):
-            rewards[lane] = batch.payoffs[block[EVENT * LANES + lane]]
-        for lane in range(lanes):
-            won[lane] = terminated[lane]
-            restarts += key_in(block, lane) == NO_ACTION
-        for lane in range(lanes if restarts else 0):
-            if key_in(block, lane) == NO_ACTION:
-                rewards[lane] = 0.0
-                deal(batch, first + lane)
-                begin(batch, first + lane)
+            won[lane] = event_in(block, lane) == WON
+        for lane in range(lanes if is_sticky else 0):
+            out.pressed[first + lane] = key_in(block, lane)
 
-    def observe_block(batch: Batch, block: Array, first: int, lanes: int, out: Outputs) -> None:
-        rows, masks = out.rows[first : first + lanes], out.masks[first:]
+    def write_wide_rows(batch: Batch, block: Array, notes: Array, rows: Array) -> None:
         clear(rows)  # here, so that they are in the cache when they are written
-        for lane in range(lanes):
-            observe(batch, block, lane, first + lane, rows[lane], masks[lane])
-            if is_sticky:
-                out.pressed[first + lane] = key_in(block, lane)
+        for lane in range(len(rows)):
+            write_row(batch, state_in(block, lane), notes[lane], key_in(block, lane), rows[lane])
+
+    def write_narrow_rows(batch: Batch, block: Array, notes: Array, rows: Array) -> None:
+        columns = blank_columns(rows, row_width)
+        for lane in range(len(rows)):
+            row = lane_of(columns, row_width, lane)
+            write_row(batch, state_in(block, lane), notes[lane], key_in(block, lane), row)
+        to_rows(columns, row_width, rows)
+
+    write_rows = write_narrow_rows if is_narrow else write_wide_rows
+
+    def write_masks(batch: Batch, block: Array, masks: Array) -> None:
+        columns = blank_columns(masks, mask_width)
+        for lane in range(LANES):
+            write_mask(batch.setup, state_in(block, lane), lane_of(columns, mask_width, lane))
+        to_rows(columns, mask_width, masks)
+
+    def observe(batch: Batch, env: int, rows: Array, masks: Array) -> None:
+        block, lane = batch.blocks[env // LANES], env % LANES
+        state = state_in(block, lane)
+        clear(rows[env])
+        write_row(batch, state, batch.notes[env], key_in(block, lane), rows[env])
+        write_mask(batch.setup, state, masks[env])
 
     def advance(batch: Batch, actions: Array, out: Outputs, start: int, stop: int) -> int:
         """Move every env of these blocks, or restart it if it has ended."""
@@ -141,13 +168,15 @@ def batch_kernels(world: World, observation: Observation) -> Kernels:
         for number in range(max(start, 0), stop):
             block, first = batch.blocks[number], number * LANES
             lanes = min(len(actions) - first, LANES)
+            notes = window(batch.notes, first, lanes)
             press_keys(batch, block, first, lanes, actions)
             make_moves(batch, block)
             if takes_notes:
-                take_notes(batch, block, first, lanes)
+                take_notes(batch, block, notes)
             endings += count_moves(batch, block, first, lanes, out)
-            pay_or_restart(batch, block, first, lanes, out)
-            observe_block(batch, block, first, lanes, out)
+            pay(batch, block, first, lanes, out)
+            write_rows(batch, block, notes, window(out.rows, first, lanes))
+            write_masks(batch, block, window(out.masks, first, lanes))
         return endings
 
     def all_valid(batch: Batch, actions: Array) -> bool:
@@ -186,15 +215,13 @@ def batch_kernels(world: World, observation: Observation) -> Kernels:
     def show(handle: Handle, rows: Array, masks: Array) -> None:
         batch, _ = contents(handle)
         for env in range(len(rows)):
-            observe(batch, batch.blocks[env // LANES], env % LANES, env, rows[env], masks[env])
+            observe(batch, env, rows, masks)
 
     def mask(handle: Handle, masks: Array) -> None:
         batch, _ = contents(handle)
-        for env in range(len(masks)):
-            state = state_in(batch.blocks[env // LANES], env % LANES)
-            is_useful = useful(batch.setup, screen_of(batch.setup, state))
-            for action in range(action_count):
-                masks[env, action] = is_useful[action]
+        for first in range(0, len(masks), LANES):
+            lanes = min(len(masks) - first, LANES)
+            write_masks(batch, batch.blocks[first // LANES], window(masks, first, lanes))
 
     def are_valid(handle: Handle, actions: Array) -> bool:
         return all_valid(contents(handle)[0], actions)
@@ -220,9 +247,7 @@ def batch_kernels(world: World, observation: Observation) -> Kernels:
                 final_masks[env, action] = out.masks[env, action]
             deal(batch, env)
             begin(batch, env)
-            clear(out.rows[env])
-            block, lane = batch.blocks[env // LANES], env % LANES
-            observe(batch, block, lane, env, out.rows[env], out.masks[env])
+            observe(batch, env, out.rows, out.masks)
             out.won[env] = False
             if is_sticky:
                 out.pressed[env] = NO_ACTION

@@ -44,24 +44,29 @@ def note_taker(world: World, observation: Observation) -> Callable[..., int]:
 
 
 def row_writer(world: World, observation: Observation) -> Callable[..., None]:
-    screen_of, useful, action_count = world.rules.screen, world.rules.useful, world.action_count
-    write = observation.observer.write or _write_nothing
+    screen_of, write = world.rules.screen, observation.observer.write or _write_nothing
     reveal = observation.observer.reveal or _reveal_nothing
     _, own_part, write_pressed, _ = observation.display
 
-    def write_row(
-        setups: Setups, state: Any, notes: Any, pressed: int, row: Array, mask: Array
-    ) -> None:
+    def write_row(setups: Setups, state: Any, notes: Any, pressed: int, row: Array) -> None:
         """`row` must be all zeros."""
         screen, own = screen_of(setups.setup, state), row[own_part(setups.display_span)]
         write(setups.observer_setup, screen, notes, own)
         reveal(setups.observer_setup, state, own)
         write_pressed(setups.display_span, pressed, row)
-        is_useful = useful(setups.setup, screen)
+
+    return write_row
+
+
+def mask_writer(world: World) -> Callable[..., None]:
+    screen_of, useful, action_count = world.rules.screen, world.rules.useful, world.action_count
+
+    def write_mask(setup: Any, state: Any, mask: Array) -> None:
+        is_useful = useful(setup, screen_of(setup, state))
         for action in range(action_count):
             mask[action] = is_useful[action]
 
-    return write_row
+    return write_mask
 
 
 def start_fields(world: World) -> Callable[[Array], Array]:
@@ -87,7 +92,7 @@ class Observations:
 
     def __init__(self, world: World, observation: Observation) -> None:
         take_note, write_row = note_taker(world, observation), row_writer(world, observation)
-        like = world.blank_state()
+        write_mask, like = mask_writer(world), world.blank_state()
 
         def observe(
             setups: Setups,
@@ -102,7 +107,8 @@ class Observations:
                 state = load_state(fields[row], 0, 1, like)
                 if are_starts:
                     take_note(setups, state, notes[row], pressed[row], NO_ACTION)
-                write_row(setups, state, notes[row], pressed[row], rows[row], masks[row])
+                write_row(setups, state, notes[row], pressed[row], rows[row])
+                write_mask(setups.setup, state, masks[row])
 
         self._observe, self._observation = compile_kernel(observe), observation
         self._setups = Setups(world.setup, observation.observer.setup, observation.display.span)

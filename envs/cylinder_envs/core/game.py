@@ -53,7 +53,10 @@ class Game(Generic[State, Setup, Screen]):
     """The field of the state that says where the player is, by which a diagnosis divides a loss."""
 
     field_type: ClassVar[type[np.integer[Any]]] = np.int64
-    """An integer type that holds every field of a state. A narrow one makes the batch faster."""
+    """An integer type that holds every field of a state. A narrow one makes the batch faster.
+
+    The observer's `row` may then be a view whose items are not next to each other.
+    """
 
     rules: Rules[State, Setup, Screen]
     setup: Setup = ()  # type: ignore[assignment]

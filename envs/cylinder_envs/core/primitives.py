@@ -5,8 +5,15 @@ from typing import Any, TypeVar
 
 Number = TypeVar("Number", bound=float)
 Item = TypeVar("Item")
+Function = TypeVar("Function")
 
 SCRATCH_BYTES = 256
+
+
+def narrow(function: Function) -> Function:
+    """Promises that every number which the function works out fits in 16 bits, with a sign."""
+    function.is_narrow = True  # type: ignore[attr-defined]
+    return function
 
 
 def pick(values: Sequence[Number], place: int) -> Number:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
+from numpy.typing import NDArray
 from typing_extensions import TypeVar
 
 State = TypeVar("State", bound=tuple[Any, ...], default=Any)
@@ -23,6 +24,17 @@ def unflatten(numbers: Iterable[int], like: State) -> State:
     )
     make: Callable[..., State] = type(like)
     return make(*fields)
+
+
+def unflatten_all(rows: NDArray[Any], like: State) -> list[State]:
+    """The same for each row of an array, but a column at a time, which is far faster."""
+    fields = (
+        map(tuple, rows[:, place].tolist())
+        if isinstance(field, tuple)
+        else rows[:, place.start].tolist()
+        for field, place in zip(like, columns_of(like).values(), strict=True)
+    )
+    return list(map(type(like), *fields))
 
 
 def columns_of(like: Any) -> dict[str, slice]:

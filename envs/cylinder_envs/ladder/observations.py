@@ -9,6 +9,9 @@ from cylinder_envs.core.rules import Notes, Observer, Row
 from cylinder_envs.ladder import numbering
 from cylinder_envs.ladder.rules import Setup, State, run
 
+# Above any feature's place. As a mask, it spares compiled code the check for a negative index.
+_PLACES = 0xFFFF
+
 # In pixels. A tier is its box, over three lines for a bar as long as its speed.
 _BOX_HEIGHT, _BAR_LINES, _UNIT_WIDTH = 4, 3, 3
 _UNITS_IN_A_LINE = LEAST_SIDE // _UNIT_WIDTH
@@ -41,12 +44,12 @@ def write_features(setup: Setup, state: State, notes: Notes, row: Row) -> None:
     for lower in range(tiers):
         for upper in range(lower + 1, tiers + 1):
             gap = coords[upper] - coords[lower]
-            row[first + (gap + ring if gap < 0 else gap)] = 1
+            row[(first + (gap + ring if gap < 0 else gap)) & _PLACES] = 1
             first += ring
     row[first + state.tier - 1] = 1
     first += tiers + 1
     for speed in state.speeds:
-        row[first + speed] = 1
+        row[(first + speed) & _PLACES] = 1
         first += setup.max_speed + 1
 
 

@@ -7,7 +7,7 @@ instruction. `&` stands for `and` for the same reason.
 from enum import IntEnum
 from typing import NamedTuple
 
-from cylinder_envs.core.primitives import each, pick
+from cylinder_envs.core.primitives import each, narrow, pick
 from cylinder_envs.core.rules import WON
 
 MAX_SPEED_SUM = 36
@@ -55,6 +55,7 @@ def setup_of(tiers: int, ring: int, speed_sums: list[int], max_speed: int) -> Se
     return Setup(next(numbered), next(numbered), bytes(sorted(speed_sums)), max_speed)
 
 
+@narrow
 def move(setup: Setup, state: State, key: int) -> tuple[State, int]:
     tiers, ring = len(setup.tiers), len(setup.coords)
     hand = pick((0, *state.speeds), key)
@@ -66,17 +67,20 @@ def move(setup: Setup, state: State, key: int) -> tuple[State, int]:
     return State(speeds, coords, tier), outcome(state.tier, tier, tiers + 1)
 
 
+@narrow
 def sown(tier: int, speed: int, key: int, hand: int, tiers: int) -> int:
     """Sowing: the key's tier is emptied, and the hand is dealt round from the next tier up."""
     served_later = (tiers + key - tier) % tiers
     return (0 if tier == key else speed) + (hand + served_later) // tiers
 
 
+@narrow
 def run(tier: int, coord: int, speeds: PerTier, ring: int) -> int:
     """Running: a box goes right by its speed, and after the last coordinate comes 1."""
     return (coord + speeds[tier - 1] + (ring - 1)) % ring + 1
 
 
+@narrow
 def met(tier: int, coords: PerTier) -> int:
     """Meeting: the lowest other tier, up to the one just above, that lines up with his own."""
     here, reached = pick(coords, tier - 1), tier
@@ -86,6 +90,7 @@ def met(tier: int, coords: PerTier) -> int:
     return reached
 
 
+@narrow
 def outcome(tier: int, reached: int, roof: int) -> int:
     if reached > tier:
         return WON if reached == roof else _CLIMBED

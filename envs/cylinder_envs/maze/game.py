@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, ClassVar, TypeVar
 
+import numpy as np
+
 from cylinder_envs.core.game import PIXELS, Game
 from cylinder_envs.core.grid import Grid
 from cylinder_envs.core.rules import Rules
@@ -130,6 +132,7 @@ class Maze(MazeFamily[State]):
 
     rules = Rules(start_at, move, screen, useful)
     file_options = ("maze",)
+    field_type = np.int16
 
     def __init__(self, *, maze: Any = _OURS, level: int | None = None, **options: Any) -> None:
         self._require_one_layout(maze is not _OURS, level is not None, "size" in options)

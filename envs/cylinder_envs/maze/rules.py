@@ -23,7 +23,7 @@ LEFT, DOWN, UP, RIGHT = range(4)
 """The actions."""
 KEYS = ("5", "6", "7", "8")
 DIRECTIONS = ("left", "down", "up", "right")
-WALLS = bytes([4, 1, 8, 2])
+WALLS = (4, 1, 8, 2)
 """The bit of a cell's value that walls off each direction."""
 WALLED_IN = 15
 
@@ -74,9 +74,9 @@ def start_at(setup: Setup, number: int) -> State:
 def move(setup: Setup, state: State, action: int) -> tuple[State, Event]:
     cell, treasure = state
     reached = walk(setup, cell, pick(setup.cells, cell), action)
-    if reached < 0 <= treasure:  # the exit stays shut until the treasure is held
+    if (reached < 0) & (treasure >= 0):  # the exit stays shut until the treasure is held
         reached = cell
-    if reached == treasure >= 0:
+    if (reached == treasure) & (treasure >= 0):
         return State(reached, HELD), Event.FOUND_TREASURE
     return State(reached, treasure), outcome(cell, reached)
 
@@ -109,7 +109,7 @@ def outcome(cell: int, reached: int) -> Event:
 
 
 def screen(setup: Setup, state: State) -> Screen:
-    walls = pick(setup.cells, state.cell) if state.cell >= 0 else 0
+    walls = pick(setup.cells, max(state.cell, 0)) * (state.cell >= 0)
     return Screen(walls, state.cell // len(setup.columns), 1 if state.treasure == HELD else 0)
 
 

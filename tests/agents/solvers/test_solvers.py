@@ -62,6 +62,7 @@ def test_solving_without_a_transition_table_gives_the_same(monkeypatch):
     with_table = space.solve()
     monkeypatch.setattr(numbered, "MAX_TABLE_STATES", 0)
     assert (space.solve() == with_table).all()
+    monkeypatch.setattr("cylinder_agents.solvers.mdp.MAX_TABLE_STATES", 0)
     with pytest.raises(UnsolvableError, match="transition table is limited"):
         _ = space.mdp
 

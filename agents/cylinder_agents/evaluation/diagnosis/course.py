@@ -94,7 +94,7 @@ def played_course(
     size, actions = int(was_played.sum()), played.actions[was_played]
     states, beliefs, knowledge = np.zeros((3, size), dtype=np.int64)
     known, count = np.zeros(len(rows), dtype=np.int64), 0
-    for move, (episodes, position) in enumerate(judge.follow(played)):
+    for move, (episodes, position, _) in enumerate(judge.follow(played)):
         states[rows[episodes, move]], beliefs[rows[episodes, move]] = position
         if judge.plan:  # the same screens and keys so far
             histories = _numbered(known[episodes], position.beliefs)

@@ -80,7 +80,7 @@ class Model:
     ) -> Agent:
         """It is shown what it was trained on, as far as that is known and `options` allow."""
         traces = Traces.of(self.saved)
-        trained = {"observation": PIXELS} if traces.saw_images else {}
+        trained: dict[str, Any] = {"observation": PIXELS} if traces.saw_images else {}
         trained |= {**self._trained_options(), **getattr(self.network, "env_options", {})}
         if self.envs is not None or self.zoo is not None:  # its inputs are the same at any `sticky`
             trained.setdefault(SHOW_PRESSED, bool(trained.get(STICKY)))
