@@ -64,7 +64,8 @@ class Outputs(NamedTuple):
 def blank_batch(parts: Parts, count: int, move_limit: int) -> Batch:
     world, observation, reward = parts
     # Lanes that have no env are moved with the rest, so they too must hold a real state.
-    lane = np.array([0] * STATE + flatten(world.start_at(world.starts.start)), world.field_type)
+    fields = flatten(world.start_at(world.starts.start))
+    lane = np.array([0] * STATE + fields, world.field_type or np.int64)
     return Batch(
         setup=world.setup,
         observer_setup=observation.observer.setup,

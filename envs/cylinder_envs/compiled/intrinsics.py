@@ -12,7 +12,7 @@ from cylinder_envs.compiled.inlining import Inlined
 from cylinder_envs.core import primitives
 from cylinder_envs.core.state import State, flatten, unflatten
 
-_CHOSEN_AMONG = 7
+_CHOSEN_AMONG = 15
 
 
 def load_state(numbers: Any, first: int, stride: int, like: State) -> State:

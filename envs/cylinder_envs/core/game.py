@@ -52,10 +52,9 @@ class Game(Generic[State, Setup, Screen]):
     region_field: ClassVar[str] = ""
     """The field of the state that says where the player is, by which a diagnosis divides a loss."""
 
-    field_type: ClassVar[type[np.integer[Any]]] = np.int64
-    """An integer type that holds every field of a state. A narrow one makes the batch faster.
-
-    The observer's `row` may then be a view whose items are not next to each other.
+    field_type: ClassVar[type[np.integer[Any]] | None] = None
+    """An integer type that holds every field of a state. Naming one makes the batch faster, and
+    the narrower the more. An observer's `row` may then be a view whose items are not next to each other.
     """
 
     rules: Rules[State, Setup, Screen]

@@ -33,7 +33,7 @@ class World(Generic[State]):
     action_count: int = field(compare=False)
     numbering: Numbering[State] | None = field(compare=False, repr=False)
     moves_at_least: Callable[[Any], Any] = field(compare=False, repr=False)
-    field_type: type[np.integer[Any]] = field(compare=False, repr=False)
+    field_type: type[np.integer[Any]] | None = field(compare=False, repr=False)
     hides_state: bool = field(compare=False)
     is_one_world: bool = field(compare=False)
     constants: Any = field(hash=False, repr=False)

@@ -20,7 +20,7 @@ from cylinder_envs.maze.levels import (
     walls_at,
 )
 from cylinder_envs.maze.notes import Aids
-from cylinder_envs.maze.rules import WALLS, Event, Screen, Setup, outcome, useful, walk
+from cylinder_envs.maze.rules import WALLS, Event, Screen, Setup, outcome, place_of, useful, walk
 from cylinder_envs.maze.starts import read_cell, read_fields
 from cylinder_envs.support.errors import CylinderError, quoted, whole_number
 
@@ -46,8 +46,8 @@ def move(setup: Setup, state: LevelState, action: int) -> tuple[LevelState, Even
 
 
 def screen(setup: Setup, state: LevelState) -> Screen:
-    walls = walls_at(state.rows, state.cell) if state.cell >= 0 else 0
-    return Screen(walls, state.cell // len(state.rows), 0)
+    walls = walls_at(state.rows, max(state.cell, 0)) * (state.cell >= 0)
+    return Screen(walls, place_of(state.cell, len(state.rows))[0], 0)
 
 
 def reveal_features(aids: Aids, state: LevelState, row: Row) -> None:
@@ -69,6 +69,7 @@ class RandomMaze(MazeFamily[LevelState]):
     """The maze with the wall check, on a new layout each episode."""
 
     rules = Rules(start_at, move, screen, useful)
+    field_type = np.int64
     is_one_world = False
     start_options = (*MazeFamily.start_options, "levels")
     start_advice = "The option levels chooses fewer, as in levels=test."

@@ -16,6 +16,7 @@ from cylinder_envs.maze.rules import (
     WALLS,
     Columns,
     opposite,
+    place_of,
     steps,
 )
 from cylinder_envs.support.errors import whole_number
@@ -69,7 +70,8 @@ def is_test_layout(rows: Rows) -> bool:
 
 
 def walls_at(rows: Rows, cell: int) -> int:
-    return pick(rows, cell // len(rows)) >> 4 * (cell % len(rows)) & WALLED_IN
+    row, column = place_of(cell, len(rows))
+    return pick(rows, row) >> 4 * column & WALLED_IN
 
 
 def unpacked(rows: Rows) -> Layout:

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from cylinder_envs.core.primitives import pick
+from cylinder_envs.core.primitives import narrow, pick
 from cylinder_envs.core.rules import WON
 
 SIDE = 9
@@ -23,8 +23,9 @@ LEFT, DOWN, UP, RIGHT = range(4)
 """The actions."""
 KEYS = ("5", "6", "7", "8")
 DIRECTIONS = ("left", "down", "up", "right")
-WALLS = (4, 1, 8, 2)
+WALLS = bytes([4, 1, 8, 2])
 """The bit of a cell's value that walls off each direction."""
+_WALL_CHOICES = tuple(WALLS)  # a vector instruction can choose among these, but not look up a byte
 WALLED_IN = 15
 
 NO_TREASURE = -1
@@ -89,6 +90,12 @@ def walk(setup: Setup, cell: int, walls: int, action: int) -> int:
     return cell if is_blocked(setup.checks_walls, walls, action) | is_off_screen else reached
 
 
+@narrow
+def place_of(cell: int, side: int) -> tuple[int, int]:
+    """The row and the column."""
+    return cell // side, cell % side
+
+
 def steps(side: int) -> tuple[int, int, int, int]:
     """What each action adds to the cell."""
     return -1, side, -side, 1
@@ -99,7 +106,7 @@ def opposite(action: int) -> int:
 
 
 def is_blocked(checks_walls: bool, walls: int, action: int) -> bool:
-    return checks_walls & ((walls & pick(WALLS, action)) != 0)
+    return checks_walls & ((walls & pick(_WALL_CHOICES, action)) != 0)
 
 
 def outcome(cell: int, reached: int) -> Event:
