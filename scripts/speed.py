@@ -76,7 +76,6 @@ def scaling() -> None:
         for count in (4096, 65_536):
             sized = partial(ours, env, count, observation=kind)
             works[count, "new arrays"], works[count, "copy=False"] = sized(), sized(copy=False)
-            works[count, "copy=False, two threads"] = sized(copy=False, threads=1 + (count > 4096))
             works[count, "only filling"] = _filling(env, count, kind)
         rate, ways = rates(works, rounds=5), list(dict.fromkeys(way for _, way in works))
         rows.append([f"{env} {kind}", *(f"{rate[4096, w] / rate[65_536, w]:.2f}" for w in ways)])

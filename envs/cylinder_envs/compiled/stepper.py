@@ -9,7 +9,7 @@ from cylinder_envs.compiled.jit import specialised
 from cylinder_envs.compiled.kernels import INVALID, Handle, Kernels
 from cylinder_envs.compiled.threads import in_blocks, thread_count
 
-ENVS_PER_THREAD = 32_768
+ENVS_PER_THREAD = 262_144
 """With fewer, waking a thread costs about as much as it saves."""
 
 

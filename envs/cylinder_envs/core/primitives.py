@@ -1,6 +1,8 @@
 """Plain operations for rules, each with a faster twin in `compiled.intrinsics`."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import count, repeat
 from typing import Any, TypeVar
 
 Number = TypeVar("Number", bound=float)
@@ -24,12 +26,13 @@ def pick(values: Sequence[Number], place: int) -> Number:
     return values[place]
 
 
+@lru_cache(maxsize=1 << 12)  # for the single env, where calls cost more than the arithmetic
 def each(function: Callable[..., Item], values: tuple[int, ...], *shared: Any) -> tuple[Item, ...]:
-    """A tuple of `function(place, value, *shared)`, with places counted from 1.
+    """A tuple of a pure `function(place, value, *shared)`, with places counted from 1.
 
     Numba has no other way to build a tuple whose length is not written out.
     """
-    return tuple([function(place, value, *shared) for place, value in enumerate(values, 1)])
+    return tuple(map(function, count(1), values, *map(repeat, shared)))
 
 
 def scratch() -> bytearray:
