@@ -15,8 +15,8 @@ import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from PIL import Image
 
-from cylinder_agents import GroundTruth, diagnose, evaluate, solve, train
-from cylinder_envs import CylinderError
+from cylinder_agents import GroundTruth, RegretReward, diagnose, evaluate, solve, train
+from cylinder_envs import CylinderError, TextPlay
 
 EXAMPLES = Path(__file__).parents[1] / "docs" / "examples"
 CONFIGS = {
@@ -147,3 +147,14 @@ def test_it_gets_exact_scores_values_and_a_diagnosis(game):
     value = -np.linalg.inv(np.eye(20) - 0.9 * step).sum() / 20
     assert GroundTruth("Jugs-v0", gamma=0.9).values("random").mean() == pytest.approx(value)
     assert diagnose("Jugs-v0", "random", gamma=0.9).policy_value == pytest.approx(value)
+
+
+def test_it_can_be_played_in_text_with_sticky_keys(game, monkeypatch):
+    env = RegretReward(TextPlay(gymnasium.make("Cylinder/Jugs-v0", sticky=0.2)))
+    first, _ = env.reset(seed=0, options={"start": [2, 5]})
+    assert "Key 5 pours" in first
+    assert "small: 2\nlarge: 5" in first
+    assert env.step("Answer: 6")[1:3] == (0, True)
+    monkeypatch.setattr(game.Jugs, "__doc__", None)
+    with pytest.raises(CylinderError, match="needs a docstring"):
+        TextPlay(gymnasium.make("Cylinder/Jugs-v0"))

@@ -9,15 +9,23 @@ if TYPE_CHECKING:
     from cylinder_agents.learning.sb3.callback import DiagnosisCallback as DiagnosisCallback
     from cylinder_agents.players.loading import load_agent
     from cylinder_agents.solvers.solution import solve
+    from cylinder_agents.text.grpo import puzzle_dataset, puzzle_reward
+    from cylinder_agents.text.puzzle import Puzzle, puzzles
+    from cylinder_agents.text.regret import RegretReward
 
 # Without DiagnosisCallback, since `import *` must work where SB3 is not installed.
 __all__ = [
     "GroundTruth",
+    "Puzzle",
+    "RegretReward",
     "compare",
     "diagnose",
     "evaluate",
     "load_agent",
     "make_vec_env",
+    "puzzle_dataset",
+    "puzzle_reward",
+    "puzzles",
     "record",
     "score",
     "solve",
@@ -29,6 +37,11 @@ _HOMES = {
     "load_agent": "players.loading",
     "GroundTruth": "ground_truth",
     "solve": "solvers.solution",
+    "Puzzle": "text.puzzle",
+    "puzzles": "text.puzzle",
+    "RegretReward": "text.regret",
+    "puzzle_dataset": "text.grpo",
+    "puzzle_reward": "text.grpo",
 }
 
 

@@ -44,7 +44,12 @@ def useful(setup: tuple[()], shown: Litres) -> tuple[bool, ...]:
 
 
 class Jugs(Game[Litres]):
-    """Measure out four litres with a three-litre jug and a five-litre jug."""
+    """Measure out four litres with a three-litre jug and a five-litre jug.
+
+    You win when the large jug holds four litres. Key 1 fills the small jug, and 2 the large one.
+    Key 3 empties the small jug, and 4 the large one. Key 5 pours the small jug into the large one,
+    and 6 the large one into the small one, until one is empty or the other is full.
+    """
 
     keys = ("1", "2", "3", "4", "5", "6")
     rules = Rules(start_at, move, screen, useful)

@@ -75,7 +75,8 @@ def print_score(score: "Evaluation", as_json: bool) -> None:
     if as_json:
         print_json(score)
         return
-    say(*_headline(score), "")
+    unreadable = f"Unreadable replies, which each cost a move: {score.unreadable_replies:,}."
+    say(*_headline(score), *[unreadable] * bool(score.unreadable_replies), "")
     print_table(["start's distance", "episodes", "wins", "mean moves"], _bands(score.by_distance))
     if score.worst_starts:
         say("")

@@ -45,7 +45,7 @@ def score_recording(
         raise CylinderError(f"There is no part {part} in {file}. It holds {parts}.")
     if part is None and len({game for game, _ in parts.counts}) > 1:
         raise CylinderError(f"{file} mixes games, so choose one part with --part: {parts}.")
-    if not kept.actions:
+    if not kept.moves:
         raise CylinderError(f"{file} has no moves to score.")
     is_pooled = part is None and len(parts.counts) > 1
     return kept.evaluation(f"Its players are pooled, and --part takes one: {parts}." * is_pooled)
@@ -104,17 +104,24 @@ class _Episodes:
         self._players: dict[str, None] = {}
         self._numbers: dict[Any, int] = {}
         self._starts, self._lengths, self._wins = array("q"), array("q"), array("b")
-        self.actions, self._pressed = array("b"), array("b")
+        self._actions, self._pressed, self._unreadable = array("b"), array("b"), array("q")
 
     def add(self, episode: Episode) -> None:
         trail, limit = episode.trail, self._task.move_limit
         self._options = {k: v for k, v in self._options.items() if trail.game.options.get(k) == v}
         self._players[episode.player] = None
         self._starts.append(self._numbers.setdefault(trail.states[0], len(self._numbers)))
-        self._lengths.append(len(trail.actions))
-        self._wins.append(trail.won and len(trail.actions) <= limit)
-        self.actions.extend(trail.actions[:limit])
-        self._pressed.extend(trail.pressed[:limit])
+        turns = episode.turns
+        keys = sum(turns[:limit])
+        self._lengths.append(len(turns))
+        self._unreadable.append(len(turns[:limit]) - keys)
+        self._wins.append(trail.won and len(turns) <= limit)
+        self._actions.extend(trail.actions[:keys])
+        self._pressed.extend(trail.pressed[:keys])
+
+    @property
+    def moves(self) -> int:
+        return len(self._actions) + sum(self._unreadable)
 
     def evaluation(self, note: str) -> Evaluation:
         task, states = self._task, list(self._numbers)
@@ -126,16 +133,18 @@ class _Episodes:
                 judge = None if is_dealt else Judge(state_space(task.world, played.starts))
                 parts.append(played_scores(task, played, starts, judge))
                 advance(len(starts))
-        scores = Scores.joined(parts)
+        scores, unreadable = Scores.joined(parts), np.asarray(self._unreadable)
+        moves = np.where(scores.wins, scores.moves + unreadable, task.move_limit)
         notes = [note, *self._notes_on_endings()]
         if not is_dealt:
             notes.append("It has starts that this env never deals, so the reference is a bound.")
         return summarise(
             task,
-            replace(scores, moves=np.where(scores.wins, scores.moves, task.move_limit)),
+            replace(scores, moves=moves, regret=scores.regret + unreadable),
             RECORDED,
             state_at=states.__getitem__,
-            moves_judged=len(self.actions),
+            moves_judged=self.moves,
+            unreadable_replies=int(unreadable.sum()),
             agent="; ".join(self._players),
             options=self._options | task.limit_option,
             observes="not recorded",
@@ -145,8 +154,8 @@ class _Episodes:
         )
 
     def _batches(self, states: list[Any]) -> Iterator[tuple[Any, Played]]:
-        lengths = np.minimum(self._lengths, self._task.move_limit)
-        moves, taken = np.array([self.actions, self._pressed], np.int8), 0
+        lengths = np.minimum(self._lengths, self._task.move_limit) - self._unreadable
+        moves, taken = np.array([self._actions, self._pressed], np.int8), 0
         for first in range(0, len(lengths), BATCH_SIZE):
             batch = slice(first, first + BATCH_SIZE)
             is_played = np.arange(lengths[batch].max()) < lengths[batch, None]

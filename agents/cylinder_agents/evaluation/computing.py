@@ -61,7 +61,10 @@ def _expected(judge: Judge, mdp: MDP, positions: Position, policy: Array, limit:
         gains[rows, 3] = expectation(policy[rows], lost)
 
     in_blocks(judge_block, mdp.size, _BLOCK)
-    return chain_of(mdp, policy).values(gains, 1, limit)[mdp.starts].T
+    chain = chain_of(mdp, policy)
+    if len(mdp.starts) == 1:  # following it forwards takes one sum where going back takes four
+        return np.asarray(chain.occupancy(mdp.start_distribution(), 1, limit) @ gains)[:, None]
+    return chain.values(gains, 1, limit)[mdp.starts].T
 
 
 def _walked(judge: Judge, mdp: MDP, positions: Position, policy: Array, limit: int) -> Array:

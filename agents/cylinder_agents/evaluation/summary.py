@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import InitVar, dataclass
+from dataclasses import InitVar, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -66,6 +66,7 @@ class Evaluation:
     by_distance: list[DistanceRow]
     worst_starts: list[BadStart]
     note: str | None = None
+    unreadable_replies: int = field(default=0, kw_only=True)
     _by_start: InitVar[ByStart | None] = None  # no field, so that `asdict` gives only JSON values
 
     def __post_init__(self, _by_start: ByStart | None) -> None:

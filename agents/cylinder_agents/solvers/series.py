@@ -66,18 +66,20 @@ def _term_by_term(matrix: Sparse, terms: Array, discount: float, horizon: int) -
 
     width = terms.shape[1]
 
-    def back_up(ends: Array, columns: Array, weights: Array, later: Array, now: Array) -> None:
+    def back_up(
+        ends: Array, columns: Array, weights: Array, own: Array, later: Array, now: Array
+    ) -> None:
         for row in range(len(now)):
             for kind in range(width):
-                total = 0.0
-                for entry in range(np.uint32(ends[row]), np.uint32(ends[row + 1])):
-                    total += weights[entry] * later[np.uint32(columns[entry]), kind]
-                now[row, kind] += total
+                now[row, kind] = own[row, kind]
+            for entry in range(np.uint32(ends[row]), np.uint32(ends[row + 1])):
+                weight, reached = weights[entry], np.uint32(columns[entry])
+                for kind in range(width):
+                    now[row, kind] += weight * later[reached, kind]
 
     def one_more_move(block: slice) -> None:
-        now[block] = terms[block]
         ends = matrix.indptr[block.start : block.stop + 1]
-        kernel(ends, matrix.indices, matrix.data, later, now[block])
+        kernel(ends, matrix.indices, matrix.data, terms[block], later, now[block])
 
     kernel = compile_kernel(back_up, threaded=True)
     matrix = (matrix if discount == 1 else discount * matrix).tocsr()

@@ -39,7 +39,7 @@ class StickySpace(StateSpace):
         return np.asarray(numbers // self._plain.size - 1)
 
     def with_last_keys(self, numbers: Array, keys: Array) -> Array:
-        shift = ((keys + 1) * self._plain.size).astype(numbers.dtype)
+        shift = (keys.astype(numbers.dtype) + 1) * self._plain.size
         return np.where(numbers == WIN, WIN, numbers + shift)
 
     def as_chosen(self, by_pressed: Array, numbers: Array) -> Array:

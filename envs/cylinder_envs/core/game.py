@@ -1,5 +1,6 @@
 """The class that a game's author writes. It turns options into rules and an observer."""
 
+import inspect
 import json
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cylinder_envs.core.grid import Grid
+from cylinder_envs.core.narrator import Narrator, describe_fields
 from cylinder_envs.core.observers import observer_of_fields
 from cylinder_envs.core.rules import WON, Numbering, Observer, Rules, Screen, Setup
 from cylinder_envs.core.state import State
@@ -153,6 +155,15 @@ class Game(Generic[State, Setup, Screen]):
     def state_grid(self) -> Grid | None:
         """Where each state lies on a map, if the game has one."""
         return None
+
+    def narrator(self) -> Narrator:
+        """The game in words. By default its rules are its class's docstring."""
+        rules = inspect.getdoc(type(self))
+        if not rules or rules == inspect.getdoc(Game):
+            raise CylinderError(
+                f"To be played in text, {type(self).__name__} needs a docstring with its rules."
+            )
+        return Narrator(rules, describe_fields)
 
     def view(self) -> View:
         from cylinder_envs.render.plain import PlainView  # loads Pillow

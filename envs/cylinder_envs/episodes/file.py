@@ -6,10 +6,11 @@ Reading replays them, and so notices a line that was edited or cut.
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cylinder_envs.core.game import Game
 from cylinder_envs.core.state import flatten
@@ -40,6 +41,14 @@ _FIELDS: dict[str, Any] = {
 }
 
 
+class Reply(NamedTuple):
+    """What a player of `TextPlay` wrote on one turn."""
+
+    text: str
+    was_read: bool
+    """If so, it chose the next of the episode's actions. Otherwise it only cost a move."""
+
+
 @dataclass(frozen=True)
 class Episode:
     env: str
@@ -49,6 +58,14 @@ class Episode:
     """The player's probability of each action that it took, if that is known."""
     move_limit: int | None = None
     """The limit that it was played under, if that is known not to be the id's own."""
+    replies: list[Reply] | None = field(default=None, hash=False)
+
+    @property
+    def turns(self) -> list[bool]:
+        """For each move that counts, whether it is one of the actions."""
+        if self.replies is None:
+            return [True] * len(self.trail.actions)
+        return [reply.was_read for reply in self.replies]
 
     @property
     def outcome(self) -> str:
@@ -56,10 +73,11 @@ class Episode:
 
     def to_json(self) -> dict[str, Any]:
         game = self.trail.game
-        optional = {
+        optional: dict[str, Any] = {
             "pressed": self.trail.pressed if game.sticky_keys.chance else None,
             "probabilities": self.probabilities,
             "max_episode_steps": self.move_limit,
+            "replies": self.replies and [reply._asdict() for reply in self.replies],
         }
         return {
             "format": FORMAT,
@@ -74,11 +92,21 @@ class Episode:
 
 
 def line_of(record: Mapping[str, Any]) -> str:
-    """Without its probabilities, if they would make the line too long to read."""
+    """Without its probabilities, or with shorter replies, if it would be too long to read."""
     line = json.dumps(record, separators=(",", ":")) + "\n"
     if len(line) > MAX_LINE_CHARACTERS and "probabilities" in record:
         return line_of({name: v for name, v in record.items() if name != "probabilities"})
+    if len(line) > MAX_LINE_CHARACTERS and (replies := record.get("replies")):
+        kept = max(len(reply["text"]) for reply in replies) * 3 // 4
+        if kept:
+            return line_of({**record, "replies": [_shortened(reply, kept) for reply in replies]})
     return line
+
+
+def _shortened(reply: dict[str, Any], length: int) -> dict[str, Any]:
+    """The answer is at the end, so that stays."""
+    text = reply["text"]
+    return reply if len(text) <= length else reply | {"text": "…" + text[len(text) - length + 1 :]}
 
 
 class EpisodeWriter:
@@ -154,7 +182,7 @@ def _replay(record: Mapping[str, Any]) -> Episode:
         trail.play(action, pressed)
     if (limit := record.get("max_episode_steps")) is not None:
         limit = whole_number("max_episode_steps", limit, 1, MAX_MOVE_LIMIT)
-    episode = Episode(env, record["player"], trail, _probabilities(record), limit)
+    episode = Episode(env, record["player"], trail, _probabilities(record), limit, _replies(record))
     claimed = one_of("outcome", record["outcome"], ["won", "unfinished"]), record["end"]
     replayed = episode.outcome, flatten(trail.state)
     if claimed != replayed:
@@ -183,6 +211,21 @@ def _probabilities(record: Mapping[str, Any]) -> list[float] | None:
             f"not {quoted(given)}."
         )
     return [float(each) for each in given]
+
+
+def _replies(record: Mapping[str, Any]) -> list[Reply] | None:
+    if (given := record.get("replies")) is None:
+        return None
+    with suppress(TypeError):
+        replies = [Reply(**each) for each in given]
+        is_typed = all(tuple(map(type, reply)) == (str, bool) for reply in replies)
+        ends_well = record["outcome"] != "won" or (replies and replies[-1].was_read)
+        if is_typed and ends_well and sum(r.was_read for r in replies) == len(record["actions"]):
+            return replies
+    raise CylinderError(
+        "The episode's 'replies' must each have a 'text' and 'was_read', which is true once for "
+        f"each action, not {quoted(given)}."
+    )
 
 
 @lru_cache(maxsize=16)

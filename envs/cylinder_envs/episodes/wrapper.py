@@ -1,6 +1,7 @@
 """A Gymnasium wrapper that records a user's own loop."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, SupportsFloat
 
@@ -10,16 +11,20 @@ from gymnasium.utils import RecordConstructorArgs
 from cylinder_envs.core.rules import NO_ACTION
 from cylinder_envs.core.trail import Trail
 from cylinder_envs.env import CylinderEnv
-from cylinder_envs.episodes.file import MAX_MOVE_LIMIT, Episode, line_of
+from cylinder_envs.episodes.file import MAX_MOVE_LIMIT, Episode, Reply, line_of
 from cylinder_envs.registry import move_limit, short_id
 from cylinder_envs.support.errors import CylinderError
 from cylinder_envs.support.files import PathLike, append_bytes, refuse_to_overwrite, reporting
+
+ACTION = "action"
+"""In play by text, the key of `info` that has the action that a reply chose, or NO_ACTION."""
 
 
 class RecordEpisodes(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     """Writes each episode to `path` as it ends, or as it is left by `reset` or `close`.
 
-    Put it inside any wrapper that changes or repeats actions. A file that exists is refused,
+    Put it outside `TextPlay`, but inside any other wrapper that changes or repeats actions.
+    A file that exists is refused,
     unless `overwrite` replaces it or `append` adds to it.
     """
 
@@ -34,11 +39,8 @@ class RecordEpisodes(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArg
         # An env made again from `spec` must neither refuse nor erase what this one has recorded.
         RecordConstructorArgs.__init__(self, path=os.fspath(path), player=str(player), append=True)
         gymnasium.Wrapper.__init__(self, env)
-        inner = env.unwrapped
-        if not isinstance(inner, CylinderEnv) or inner.spec is None:
-            raise CylinderError(f"RecordEpisodes needs a Cylinder env from make(), not {env}.")
-        self._inner: CylinderEnv[Any] = inner
-        self._env_id, self._player = short_id(inner.spec.id), str(player)
+        inner, self._env_id = inner_env("RecordEpisodes", env)
+        self._inner, self._player = inner, str(player)
         self._move_limit = _changed_move_limit(env, move_limit(self._env_id, inner.game.options))
         self._is_sticky = bool(inner.game.sticky_keys.chance)
         if overwrite:  # now, while no other env of a batch can have written to it
@@ -50,6 +52,7 @@ class RecordEpisodes(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArg
             refuse_to_overwrite(path)
         self._path = path
         self._trail: Trail[Any] | None = None
+        self._replies: list[Reply] = []
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -60,14 +63,20 @@ class RecordEpisodes(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArg
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         before, last = self._inner.state, self._inner.pressed
         result = self.env.step(action)
-        is_new = self._is_sticky and last == NO_ACTION
+        is_new = self._is_sticky and last == NO_ACTION and self._trail and self._trail.actions
         if is_new or self._trail is None or self._trail.state != before:  # it may have been set
             self._finish()
             self._trail = Trail(self._inner.game, before)
-        self._trail.play(int(action), self._inner.pressed if self._is_sticky else None)
-        if self._trail.state != self._inner.state or self._trail.pressed[-1] not in (action, last):
-            self._trail = None
-            raise CylinderError("A wrapper inside RecordEpisodes changes the actions. Move it out.")
+        key = result[4][ACTION] if isinstance(action, str) else int(action)
+        if isinstance(action, str):
+            self._replies.append(Reply(action, key != NO_ACTION))
+        if key != NO_ACTION:
+            self._trail.play(key, self._inner.pressed if self._is_sticky else None)
+            if self._trail.state != self._inner.state or self._trail.pressed[-1] not in (key, last):
+                self._trail = None
+                raise CylinderError(
+                    "A wrapper inside RecordEpisodes changes the actions. Move it out."
+                )
         if result[2] or result[3]:
             self._finish()
         return result
@@ -77,10 +86,26 @@ class RecordEpisodes(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArg
         super().close()
 
     def _finish(self) -> None:
-        trail, self._trail = self._trail, None
+        trail, replies, self._trail, self._replies = self._trail, self._replies, None, []
         if trail:
-            episode = Episode(self._env_id, self._player, trail, move_limit=self._move_limit)
+            episode = Episode(
+                self._env_id, self._player, trail, None, self._move_limit, replies or None
+            )
             append_bytes(self._path, line_of(episode.to_json()).encode())
+
+
+def inner_env(wrapper: str, env: gymnasium.Env[Any, Any]) -> tuple[CylinderEnv[Any], str]:
+    """The env under all wrappers, and its id."""
+    inner = env.unwrapped
+    if not isinstance(inner, CylinderEnv) or inner.spec is None:
+        raise CylinderError(f"{wrapper} needs a Cylinder env from make(), not {env}.")
+    return inner, short_id(inner.spec.id)
+
+
+def wrappers_of(env: gymnasium.Env[Any, Any]) -> Iterator[gymnasium.Env[Any, Any]]:
+    while isinstance(env, gymnasium.Wrapper):
+        yield env
+        env = env.env
 
 
 def _changed_move_limit(env: gymnasium.Env[Any, Any], usual: int) -> int | None:

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from cylinder_envs.core.game import Game
 from cylinder_envs.core.grid import Grid
+from cylinder_envs.core.narrator import Narrator
 from cylinder_envs.core.rules import Numbering, Rules
-from cylinder_envs.ladder import numbering, observations
+from cylinder_envs.ladder import numbering, observations, words
 from cylinder_envs.ladder.calculator import display
 from cylinder_envs.ladder.grid import ladder_grid
 from cylinder_envs.ladder.rules import (
@@ -119,6 +120,9 @@ class Ladder(Game[State, Setup, State]):
 
     def state_grid(self) -> Grid:
         return ladder_grid(self.tiers, self.ring)
+
+    def narrator(self) -> Narrator:
+        return words.narrator(self.tiers, self.ring)
 
     def view(self) -> View:
         from cylinder_envs.ladder.view import LadderView

@@ -10,8 +10,9 @@ import numpy as np
 
 from cylinder_envs.core.game import PIXELS, Game
 from cylinder_envs.core.grid import Grid
+from cylinder_envs.core.narrator import Narrator
 from cylinder_envs.core.rules import Rules
-from cylinder_envs.maze import observations, survey
+from cylinder_envs.maze import observations, survey, words
 from cylinder_envs.maze.files import load_layout
 from cylinder_envs.maze.grid import maze_grid
 from cylinder_envs.maze.layout import SHIPPED
@@ -120,6 +121,9 @@ class MazeFamily(Game[AnyState, Setup, Screen], ABC):
 
     def state_grid(self) -> Grid:
         return maze_grid(self.side, self.setup.cells)
+
+    def narrator(self) -> Narrator:
+        return words.narrator(self.setup)
 
     def view(self) -> View:
         from cylinder_envs.maze.view import MazeView

@@ -1,0 +1,1 @@
+"""Exact credit for language models, and the adapters for their tools."""
