@@ -35,7 +35,7 @@ def main() -> None:
         write_review(folder / "greedy.jsonl", folder / "page.html", versus=folder / "optimal.jsonl")
         with opened(folder / "page.html") as page:
             page.keyboard.press("m")
-            page.screenshot(path=PICTURES / "review.png", full_page=True)
+            page.screenshot(path=PICTURES / "review.png")
         photograph_diagnosis(folder / "page.html")
 
 

@@ -126,7 +126,8 @@ def render(
         after = episode + review.episodes
         held = f"episodes {episode} to {after - 1}" if review.episodes > 1 else f"episode {episode}"
         rest = "" if review.is_whole else f" No more fit: go on with --episode {after}."
-        say(f"Wrote {out}, with {held}.{rest}")
+        alone = f" {versus} has no rival for {review.without_rival} of them."
+        say(f"Wrote {out}, with {held}.{alone * bool(review.without_rival)}{rest}")
     else:
         write_film(next(episodes_from(file, episode)).trail, out, moves)
         say(f"Wrote {out}, from episode {episode}.")

@@ -1,38 +1,28 @@
-"""One page that reviews episodes as a chess engine does.
+"""One page that reviews episodes as a chess engine does."""
 
-Every picture and verdict is worked out here, so the page holds no copy of the rules.
-"""
-
-import json
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from cylinder_agents.core.task import Task
-from cylinder_agents.episodes.analysis import analyse
+from cylinder_agents.episodes.commentary import Commentator, start_key
 from cylinder_agents.episodes.films import episodes_from
-from cylinder_agents.solvers.judge import TOLERANCE, judge_for
 from cylinder_agents.support import progress
 from cylinder_agents.support.pages import fill
-from cylinder_envs.core.parts import parts_of
-from cylinder_envs.core.trail import view_of
 from cylinder_envs.episodes.file import Episode, read_episodes
-from cylinder_envs.render.shapes import Shape
 from cylinder_envs.support.errors import CylinderError
 from cylinder_envs.support.files import write_text
 from cylinder_envs.support.locks import exclusive
 
 MAX_POSITIONS = 5000
-"""From each file. A position takes up to 2 kB of the page."""
+"""From each file. A position takes up to 2 kB of the page, and a reply its own length."""
 
 
 @dataclass(frozen=True)
 class Review:
     episodes: int
     is_whole: bool
-    """False if later episodes did not fit."""
+    """False if later episodes, or their rivals, did not fit."""
+    without_rival: int
 
 
 def write_review(file: Path, out: Path, first: int = 1, versus: Path | None = None) -> Review:
@@ -43,23 +33,35 @@ def write_review(file: Path, out: Path, first: int = 1, versus: Path | None = No
 
 def _write(file: Path, out: Path, first: int, versus: Path | None) -> Review:
     chosen, is_whole, damage = _take(episodes_from(file, first))
-    rivals = _rivals(chosen, versus) if versus else []
-    shapes: dict[tuple[type, Shape], int] = {}
-    with progress.bar("Reviewing", len(chosen) + len(rivals)) as advance:
-        described = []
-        for episode in [*chosen, *rivals]:
-            described.append(_describe(episode, shapes))
-            advance(1)
-    data = {
-        "shapes": [shape.svg() for _, shape in shapes],
-        "episodes": described,
-        "listed": len(chosen),
-        "first": first,
-    }
-    write_text(out, fill("review.html", title=file.name, data=data, is_whole=is_whole))
+    rivals: list[Episode] = []
+    alone = 0
+    if versus:
+        count, rivals, alone = _paired(chosen, versus)
+        if count < len(chosen):
+            chosen, is_whole, damage = chosen[:count], False, None
+    write_text(out, review_page(file.name, chosen, rivals, first, is_whole, alone))
     if damage:
         raise CylinderError(f"{damage} {out} holds the {len(chosen)} episodes before it.")
-    return Review(len(chosen), is_whole)
+    return Review(len(chosen), is_whole, alone)
+
+
+def review_page(
+    title: str,
+    listed: list[Episode],
+    rivals: Iterable[Episode] = (),
+    first: int = 1,
+    is_whole: bool = True,
+    without_rival: int = 0,
+) -> str:
+    commentator, episodes, described = Commentator(), [*listed, *rivals], []
+    with progress.bar("Reviewing", len(episodes)) as advance:
+        for episode in episodes:
+            described.append(commentator.describe(episode))
+            advance(1)
+    data = {**commentator.shared(), "episodes": described, "listed": len(listed), "first": first}
+    return fill(
+        "review.html", title=title, data=data, is_whole=is_whole, without_rival=without_rival
+    )
 
 
 def _take(episodes: Iterable[Episode]) -> tuple[list[Episode], bool, CylinderError | None]:
@@ -68,7 +70,7 @@ def _take(episodes: Iterable[Episode]) -> tuple[list[Episode], bool, CylinderErr
     room = MAX_POSITIONS
     try:
         for episode in episodes:
-            room -= len(episode.trail.states)
+            room -= len(episode.turns) + 1
             if room < 0 and taken:
                 return taken, False, None
             if room < 0:
@@ -81,65 +83,25 @@ def _take(episodes: Iterable[Episode]) -> tuple[list[Episode], bool, CylinderErr
     return taken, True, None
 
 
-def _rivals(chosen: list[Episode], versus: Path) -> list[Episode]:
-    def matching() -> Iterator[Episode]:
-        wanted = {_start_key(episode) for episode in chosen}
-        for episode in read_episodes(versus):
-            if _start_key(episode) in wanted:
-                wanted.remove(_start_key(episode))
-                yield episode
-            if not wanted:
-                return
-
-    rivals, _, damage = _take(matching())
-    if damage:
-        raise damage
-    if not rivals:
+def _paired(chosen: list[Episode], versus: Path) -> tuple[int, list[Episode], int]:
+    """How many of `chosen` fit with their rivals, those rivals, and how many have none."""
+    keys = [start_key(episode) for episode in chosen]
+    found = dict(_first_from_each(set(keys), versus))
+    if not found:
         raise CylinderError(
             f"No episode in {versus} has the same env and start. Record both agents with the same "
             "--seed or --start."
         )
-    return rivals
+    wanted = [key for key in dict.fromkeys(keys) if key in found]
+    rivals, all_fit, _ = _take(found[key] for key in wanted)
+    count = len(keys) if all_fit else keys.index(wanted[len(rivals)])
+    return count, rivals, sum(key not in found for key in keys[:count])
 
 
-def _start_key(episode: Episode) -> str:
-    dynamics = parts_of(episode.trail.game).world.dynamics
-    return json.dumps([dynamics, episode.env, episode.trail.states[0]], sort_keys=True)
-
-
-def _describe(episode: Episode, shapes: dict[tuple[type, Shape], int]) -> dict[str, Any]:
-    trail, game = episode.trail, episode.trail.game
-    analysis = analyse(judge_for(Task.holding(episode.env, game), trail.states[:1]), trail)
-    view, pictures = view_of(game), []
-    for place, so_far in enumerate(trail.unfold()):
-        canvas = view.picture(so_far, analysis.possible_states(place))
-        # Pictures share most of their shapes, so each is stored once and named by number.
-        numbers = [shapes.setdefault((type(shape), shape), len(shapes)) for shape in canvas.shapes]
-        pictures.append(list(dict.fromkeys(reversed(numbers)))[::-1])
-    start = game.write_start(trail.states[0])
-    return {
-        "env": episode.env,
-        "player": episode.player,
-        "start": start if isinstance(start, str) else json.dumps(start),
-        "startKey": _start_key(episode),
-        "won": trail.won,
-        "judge": "belief" if analysis.judge.plan else analysis.judge.reference,
-        "keys": [game.key_name(action) for action in range(len(game.keys))],
-        "actions": trail.actions,
-        "pressed": trail.pressed,
-        "isSticky": bool(game.sticky_keys.chance),
-        "size": canvas.size,
-        "pictures": pictures,
-        "costs": [[_plain(cost) for cost in row] for row in analysis.costs.tolist()],
-        "losses": [_plain(lost) for lost in analysis.lost_by(trail.actions).tolist()],
-        "lines": [
-            " ".join(game.keys[action] for action in line) for line in analysis.perfect_lines()
-        ],
-    }
-
-
-def _plain(moves: float) -> float | None:
-    """Rounded for the page, with None for 'no win', which JSON cannot write as infinity."""
-    if not math.isfinite(moves):
-        return None
-    return max(round(moves, 3), 0.001) if moves > TOLERANCE else 0
+def _first_from_each(keys: set[str], file: Path) -> Iterator[tuple[str, Episode]]:
+    for episode in read_episodes(file):
+        if (key := start_key(episode)) in keys:
+            keys.remove(key)
+            yield key, episode
+        if not keys:
+            return

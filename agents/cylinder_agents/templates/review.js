@@ -1,15 +1,14 @@
 "use strict";
-// Shows what was worked out beforehand. Names go in as text; only our own shapes go in as markup.
+// Shows what was worked out beforehand. Names and replies go in as text, and only our shapes as markup.
 const data = JSON.parse(document.getElementById("data").textContent);
 const byId = (id) => document.getElementById(id);
-const MILLISECONDS_A_MOVE = 600;
 const JUDGES = {
-  optimal: "Judged against perfect play.",
+  optimal: "Moves are judged against perfect play.",
   belief:
-    "Judged by what the player could know from his screens, so the figures are averages over " +
-    "where he might be: the orange squares.",
+    "Moves are judged by what the player could know: the layout, and his screens so far. So each " +
+    "figure is a mean over all that he cannot rule out, and this one game may take more or fewer.",
   omniscient:
-    "Judged by the omniscient distance, which sees everything. It is a bound, not the " +
+    "Moves are judged by the omniscient distance, which sees everything. It is a bound, not the " +
     "optimum: the player could not know it.",
 };
 const STICKY =
@@ -18,91 +17,152 @@ const STICKY =
 
 let boards = [];
 let place = 0;
+let hasMoved = false; // until then, the next mistake may be the very first move
+let wantsRival = true;
 let timer = null;
 
 const figure = (value) => String(Number(value.toFixed(value < 0.01 ? 3 : 2)));
-const moves = (count) => `${figure(count)} ${count === 1 ? "move" : "moves"}`;
-const isMistake = (loss) => loss !== 0 && loss !== undefined;
+const counted = (count, noun) => `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
 const lastPlace = () => Math.max(...boards.map((board) => board.episode.actions.length));
+const unread = (episode, at) => (episode.replies[at] ?? []).filter(([, wasRead]) => !wasRead).length;
+const places = (episode) => [...episode.pictures.keys()];
+const isMistake = (episode, at) => ![0, undefined].includes(episode.losses[at]) || unread(episode, at) > 0;
+const waste = (episode, at) => unread(episode, at) + (episode.losses[at] ?? 0);
 const ending = (episode) =>
-  `${episode.won ? "won in" : "unfinished after"} ${moves(episode.actions.length)}`;
+  `${episode.won ? "won in" : "unfinished after"} ${counted(episode.moves, "move")}`;
 
-function addBoard(episode) {
+function mistakes(episode) {
+  const wrongKeys = episode.losses.filter((loss) => loss !== 0).length;
+  return counted(wrongKeys + episode.moves - episode.actions.length, "mistake");
+}
+
+function element(tag, text, ...classes) {
+  const made = Object.assign(document.createElement(tag), { textContent: text });
+  made.classList.add(...classes);
+  return made;
+}
+
+function summary(episode) {
+  const wasted = places(episode).reduce((sum, at) => sum + waste(episode, at), 0);
+  const cost = episode.losses.includes(null) ? "risked the game" : `wasted ${counted(wasted, "move")}`;
+  const who = episode.judge === "omniscient" ? "Seeing everything" : "Perfect play";
+  const proviso = episode.isSticky ? " if no key sticks" : "";
+  const perfect = episode.perfect ? ` ${who} takes ${episode.perfect}${proviso}.` : "";
+  const faults = wasted || episode.losses.includes(null) ? `His ${mistakes(episode)} ${cost}` : "No mistakes";
+  return `${episode.env} from ${episode.start}: ${ending(episode)}.${perfect} ${faults}.`;
+}
+
+function verdict(episode, at) {
+  if (at === episode.actions.length) return `The end: ${ending(episode)}.`;
+  const [loss, chosen, pressed] = [episode.losses[at], episode.actions[at], episode.pressed[at]];
+  const number = places(episode).slice(0, at + 1).reduce((sum, p) => sum + 1 + unread(episode, p), 0);
+  const harm = loss === null ? "risks the game" : `wastes ${counted(loss, "move")}`;
+  const judged = `Move ${number} is key ${episode.keys[chosen]}: ${loss === 0 ? "perfect" : `a mistake that ${harm}`}.`;
+  const slip = ` But key ${episode.keys[pressed]} sticks, which is not his doing.`;
+  return pressed === chosen ? judged : judged + slip;
+}
+
+function addBoard(episode, length, worst) {
   const section = byId("board").content.firstElementChild.cloneNode(true);
   const part = (selector) => section.querySelector(selector);
   part("h2").textContent = episode.player;
-  part(".summary").textContent =
-    `${episode.env} from ${episode.start}: ${ending(episode)}. ` +
-    `Mistakes: ${episode.losses.filter(isMistake).length}.`;
-  part(".judge").textContent = JUDGES[episode.judge] + (episode.isSticky ? STICKY : "");
-  part(".picture").setAttribute("viewBox", `0 0 ${episode.size.join(" ")}`);
+  part(".summary").textContent = summary(episode);
+  part(".picture").setAttribute("viewBox", episode.frame.join(" "));
 
-  const worst = Math.max(2, ...episode.losses);
-  episode.losses.forEach((loss, move) => {
-    const bar = part(".timeline").appendChild(document.createElement("span"));
-    bar.classList.toggle("mistake", isMistake(loss));
-    bar.style.setProperty("--height", `${loss === 0 ? 10 : 25 + (75 * (loss ?? worst)) / worst}%`);
-    bar.title = verdict(episode, move);
-    bar.onclick = () => stepTo(move);
-  });
+  const timeline = part(".timeline");
+  timeline.style.setProperty("--places", length);
+  for (const at of places(episode)) {
+    const bar = timeline.appendChild(element("span", ""));
+    const share = episode.losses[at] === null ? 1 : waste(episode, at) / worst;
+    bar.classList.toggle("mistake", isMistake(episode, at));
+    if (isMistake(episode, at)) bar.style.setProperty("--height", `${25 + 75 * share}%`);
+    else if (at < episode.actions.length) bar.style.setProperty("--height", "12%");
+  }
+  timeline.onpointerdown = timeline.onpointermove = (event) => {
+    const box = timeline.getBoundingClientRect();
+    if (event.buttons) stepTo(Math.floor(((event.clientX - box.left) / box.width) * length));
+  };
   byId("boards").append(section);
-  return { episode, part };
+  return { episode, part, section };
 }
 
-function verdict(episode, move) {
-  if (move === episode.actions.length) return `The end: ${ending(episode)}.`;
-  const loss = episode.losses[move];
-  const played = `Move ${move + 1} will be key ${episode.keys[episode.actions[move]]}`;
-  const harm = loss === null ? "risks the game" : `wastes ${moves(loss)}`;
-  const pressed = episode.pressed[move];
-  const slip = ` But key ${episode.keys[pressed]} will stick, which is not his doing.`;
-  const judged = `${played}: ${loss === 0 ? "perfect" : `a mistake that ${harm}`}.`;
-  return pressed === episode.actions[move] ? judged : judged + slip;
+function costItem(episode, at, action, best) {
+  const cost = episode.costs[at][action];
+  const marks = [cost === best && "best", action === episode.actions[at] && "played"].filter(Boolean);
+  const item = element("li", "", ...marks);
+  const remark = marks.includes("played") ? "played" : cost === null ? "" : `+${figure(cost - best)}`;
+  item.append(
+    element("span", `key ${episode.keys[action]}`.replace(/^key (.* \()/, "$1")),
+    element("b", cost === null ? "∞" : figure(cost)),
+    element("span", remark === "+0" ? "best" : remark),
+  );
+  return item;
 }
 
-function showBoard({ episode, part }) {
-  const move = Math.min(place, episode.actions.length);
-  part(".picture").innerHTML = episode.pictures[move].map((shape) => data.shapes[shape]).join("");
-  part(".picture").setAttribute("aria-label", `The position after ${moves(move)}`);
-  part(".verdict").textContent = verdict(episode, move);
-  [...part(".timeline").children].forEach((bar, at) => bar.classList.toggle("current", at === move));
+function showBoard({ episode, part, section }) {
+  const at = Math.min(place, episode.actions.length);
+  section.dataset.place = at;
+  part(".picture").innerHTML = episode.pictures[at].map((shape) => data.shapes[shape]).join("");
+  part(".picture").setAttribute("aria-label", `The position after ${counted(at, "key")}`);
+  part(".verdict").textContent = verdict(episode, at);
+  [...part(".timeline").children].forEach((bar, own) => bar.classList.toggle("current", own === at));
 
-  const costs = episode.costs[move] ?? [];
+  const costs = episode.costs[at] ?? [];
   const best = Math.min(...costs.filter((cost) => cost !== null));
-  part("table").hidden = costs.length === 0;
-  part("tbody").replaceChildren();
-  costs.forEach((cost, action) => {
-    const row = part("tbody").insertRow();
-    const marks = [cost === best && "best", action === episode.actions[move] && "played"].filter(Boolean);
-    const figures = cost === null ? ["no sure win", ""] : [figure(cost), figure(cost - best)];
-    row.classList.add(...marks);
-    for (const text of [episode.keys[action], ...figures, marks.join(", ")]) {
-      row.insertCell().textContent = text;
-    }
-  });
-  const proviso = episode.isSticky ? ", if no key sticks" : "";
-  const line = episode.lines[move];
-  part(".line").textContent = line ? `Perfect play from here${proviso}: ${line}` : "";
+  part(".costs").replaceChildren(...costs.map((_, action) => costItem(episode, at, action, best)));
+  const isMean = episode.judge === "belief" || episode.isSticky;
+  part(".unit").textContent = costs.length ? `Moves to win${isMean ? ", on average," : ""} after each key:` : "";
+  const seen = data.texts[episode.screens[at]];
+  part(".seen").textContent = seen ? `He is told: “${seen}”` : "";
+  part(".replies").replaceChildren(
+    ...(episode.replies[at] ?? []).map(([text, wasRead]) => element("blockquote", text, wasRead ? "read" : "unread")),
+  );
 }
 
-function nextMistake() {
-  for (let move = place + 1; move < lastPlace(); move++) {
-    if (boards.some((board) => isMistake(board.episode.losses[move]))) return move;
+function showFooter({ episode }) {
+  const at = Math.min(place, episode.actions.length);
+  const [line, start] = [episode.lines[at], episode.starts[at]];
+  const proviso = episode.isSticky ? ", if no key sticks" : episode.judge === "belief" ? ", this time" : "";
+  document.querySelector(".line").textContent = line ? `Perfect play from here${proviso}: ${line}` : "";
+  document.querySelector(".judge").textContent = JUDGES[episode.judge] + (episode.isSticky ? STICKY : "");
+  byId("solving").hidden = start === undefined;
+  byId("solve").textContent = `${data.texts[episode.solve]} ${start}`;
+  byId("legend").textContent = data.texts[episode.legend];
+  byId("rules").textContent = data.texts[episode.rules];
+  byId("about").hidden = !data.texts[episode.rules];
+}
+
+function mistakeFrom(first, step) {
+  for (let at = first; at >= 0 && at <= lastPlace(); at += step) {
+    if (boards.some((board) => isMistake(board.episode, at))) return at;
   }
   return null;
 }
+const nextMistake = () => mistakeFrom(place + (hasMoved ? 1 : 0), 1);
+const earlierMistake = () => mistakeFrom(place - 1, -1);
 
-function goTo(move) {
-  place = Math.max(0, Math.min(move, lastPlace()));
-  byId("scrub").value = place;
-  byId("mistake").disabled = nextMistake() === null;
+function show() {
   boards.forEach(showBoard);
-  if (place === lastPlace()) pause();
+  showFooter(boards[0]);
+  byId("mistake").disabled = nextMistake() === null;
+  byId("earlier").disabled = earlierMistake() === null;
+  const rival = wantsRival ? byId("rival").value : "none";
+  const address = { episode: data.first + byId("episode").selectedIndex, move: place + 1, ...(rival && { rival }) };
+  byId("link").href = `#${new URLSearchParams(address)}`;
+  // Browsers limit how often the address may change, so playback leaves it until it stops.
+  if (timer === null && location.protocol !== "about:") history.replaceState(null, "", byId("link").href);
 }
 
-function stepTo(move) {
+function goTo(at) {
+  place = Math.max(0, Math.min(at, lastPlace()));
+  hasMoved = true;
+  if (place === lastPlace()) pause();
+  show();
+}
+
+function stepTo(at) {
   pause();
-  goTo(move);
+  goTo(at);
 }
 
 function pause() {
@@ -111,70 +171,86 @@ function pause() {
   byId("play").textContent = "Play";
 }
 
-function playOrPause() {
-  if (timer !== null) return pause();
+function play() {
+  pause();
   if (place === lastPlace()) goTo(0);
-  timer = setInterval(() => goTo(place + 1), MILLISECONDS_A_MOVE);
+  timer = setInterval(() => goTo(place + 1), Number(byId("speed").value));
   byId("play").textContent = "Pause";
 }
 
-function layOut() {
+function layOut(at) {
+  const numbers = [byId("episode").value, byId("rival").value].filter((value) => value !== "");
+  const shown = numbers.map((number) => data.episodes[number]);
+  const length = Math.max(...shown.map((episode) => episode.pictures.length));
+  const worst = Math.max(2, ...shown.flatMap((episode) => places(episode).map((p) => waste(episode, p))));
+  pause();
   byId("boards").replaceChildren();
-  const chosen = [byId("episode").value, byId("rival").value].filter((value) => value !== "");
-  boards = chosen.map((number) => addBoard(data.episodes[number]));
-  byId("scrub").max = lastPlace();
-  stepTo(0);
+  boards = shown.map((episode) => addBoard(episode, length, worst));
+  place = Math.max(0, Math.min(at, lastPlace()));
+  hasMoved = place > 0;
+  show();
 }
 
-function chooseEpisode(number) {
-  if (number < 0 || number >= data.listed) return;
-  const chosen = data.episodes[number];
-  const rivals = byId("rival");
+function chooseEpisode(number, at = 0, rival = null) {
+  if (!(number >= 0 && number < data.listed)) return;
+  const [chosen, rivals] = [data.episodes[number], byId("rival")];
   byId("episode").value = number;
-  rivals.replaceChildren(new Option("nobody", ""));
-  data.episodes.forEach((other, at) => {
-    if (at === number || other.startKey !== chosen.startKey) return;
-    rivals.add(new Option(`${other.player}, ${ending(other)}`, at));
-    if (rivals.value === "" && (at >= data.listed || other.player !== chosen.player)) rivals.value = at;
+  rivals.replaceChildren(new Option("Beside nobody", ""));
+  data.episodes.forEach((other, own) => {
+    if (own === number || other.startKey !== chosen.startKey) return;
+    rivals.add(new Option(`Beside ${other.player}, ${ending(other)}`, own));
+    const isNatural = rivals.value === "" && (own >= data.listed || other.player !== chosen.player);
+    if (wantsRival && (isNatural || String(own) === rival)) rivals.value = own;
   });
   rivals.disabled = rivals.length === 1;
-  layOut();
+  layOut(at);
+}
+
+function followAddress() {
+  const address = new URLSearchParams(location.hash.slice(1));
+  const [episode, move] = ["episode", "move"].map((name) => parseInt(address.get(name)) || 1);
+  wantsRival = address.get("rival") !== "none";
+  chooseEpisode(Math.max(0, Math.min(episode - data.first, data.listed - 1)), move - 1, address.get("rival"));
 }
 
 const ACTIONS = {
-  first: () => stepTo(0),
+  first: () => layOut(0),
   back: () => stepTo(place - 1),
-  play: playOrPause,
+  play: () => (timer === null ? play() : stepTo(place)),
   forward: () => stepTo(place + 1),
   last: () => stepTo(lastPlace()),
   mistake: () => stepTo(nextMistake() ?? place),
+  earlier: () => stepTo(earlierMistake() ?? place),
 };
 const KEYS = {
-  Home: ACTIONS.first,
-  ArrowLeft: ACTIONS.back,
+  home: ACTIONS.first,
+  arrowleft: ACTIONS.back,
   " ": ACTIONS.play,
-  ArrowRight: ACTIONS.forward,
-  End: ACTIONS.last,
-  m: ACTIONS.mistake,
-  M: ACTIONS.mistake,
-  ArrowUp: () => chooseEpisode(byId("episode").selectedIndex - 1),
-  ArrowDown: () => chooseEpisode(byId("episode").selectedIndex + 1),
+  arrowright: ACTIONS.forward,
+  end: ACTIONS.last,
+  m: (event) => ACTIONS[event.shiftKey ? "earlier" : "mistake"](),
+  p: () => chooseEpisode(byId("episode").selectedIndex - 1),
+  n: () => chooseEpisode(byId("episode").selectedIndex + 1),
 };
 
 for (const [id, action] of Object.entries(ACTIONS)) byId(id).onclick = action;
-byId("scrub").oninput = (event) => stepTo(Number(event.target.value));
 byId("episode").onchange = (event) => chooseEpisode(event.target.selectedIndex);
-byId("rival").onchange = layOut;
+byId("speed").onchange = () => timer !== null && play();
+byId("rival").onchange = (event) => {
+  wantsRival = event.target.value !== "";
+  layOut(place);
+};
 document.addEventListener("keydown", (event) => {
-  const belongsToList = event.target.matches("select") && [" ", "ArrowUp", "ArrowDown"].includes(event.key);
-  if (!(event.key in KEYS) || belongsToList || event.ctrlKey || event.altKey || event.metaKey) return;
+  const action = KEYS[event.key.toLowerCase()];
+  const belongsToControl = event.key === " " && event.target.matches("button, select, summary");
+  if (!action || belongsToControl || event.ctrlKey || event.altKey || event.metaKey) return;
   event.preventDefault();
-  KEYS[event.key]();
+  action(event);
 });
-// Firefox would also click the focused button when the space bar comes up.
-document.addEventListener("keyup", (event) => event.key === " " && event.preventDefault());
+window.addEventListener("hashchange", followAddress);
 
-data.episodes.slice(0, data.listed).forEach((episode, at) => {
-  byId("episode").add(new Option(`${data.first + at}. ${episode.player}, ${ending(episode)}`, at));
+data.episodes.slice(0, data.listed).forEach((episode, own) => {
+  const label = `${data.first + own}. ${episode.player}, ${ending(episode)}, ${mistakes(episode)}`;
+  byId("episode").add(new Option(label, own));
 });
-chooseEpisode(0);
+followAddress();

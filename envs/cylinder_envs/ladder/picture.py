@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from cylinder_envs.render import colours
@@ -111,7 +112,38 @@ def paint(size: Size, scene: Scene) -> Canvas:
     return canvas
 
 
-def _cylinder(canvas: Canvas, size: Size, scene: Scene) -> None:
+def paint_board(size: Size, scene: Scene, best: Sequence[Point], mistake: Point | None) -> Canvas:
+    """`best` and `mistake` are the coordinates and tiers that the climber would come to."""
+    canvas, here = Canvas(size.width, size.height), size.place(scene.coords[scene.box - 1], scene.y)
+    canvas.frame = size.left - 34, _TOP - 48, size.right + 66, size.bottom + 32
+    _cylinder(canvas, size, scene, lettering=19)
+    canvas.text((size.right + 36, _TOP - 24), "speed", 19, colours.MUTED)
+    for tier, speed in enumerate(scene.speeds, 1):
+        y = size.place(0, tier)[1]
+        canvas.text((size.left - 18, y), str(tier), 20, colours.MUTED)
+        canvas.text((size.right + 36, y), str(speed), 26)
+    for coord in range(1, size.ring + 1):
+        canvas.text((size.place(coord, 0)[0], size.bottom + 18), str(coord), 20, colours.MUTED)
+
+    stops: dict[Point, list[int]] = {}
+    for number, stop in enumerate(best, 1):
+        stops.setdefault(size.place(*stop), []).append(number)
+    for start, end in pairwise([here, *(size.place(*stop) for stop in best)]):
+        canvas.line(start, end, colours.GREEN, 1.5)
+    _climber(canvas, size, scene)
+    for (x, y), numbers in stops.items():
+        centre = (x + 13, y - 12) if (x, y) == here else (x, y)
+        canvas.disc(centre, 13, colours.GREEN)
+        canvas.text(centre, f"{numbers[0]}{'+' * (len(numbers) > 1)}", 17, colours.GLASS)
+    if mistake:
+        x, y = size.place(*mistake)
+        x, y = (x - 13, y + 12) if (x, y) in (here, *stops) else (x, y)
+        for side in (-8, 8):
+            canvas.line((x - 8, y + side), (x + 8, y - side), colours.VERMILION, 5)
+    return canvas
+
+
+def _cylinder(canvas: Canvas, size: Size, scene: Scene, lettering: int = 15) -> None:
     canvas.box((size.left, _TOP, size.right, size.bottom), colours.PANEL)
     for tier in range(1, size.roof):
         floor = size.bottom - (tier - 1) * _PITCH
@@ -125,7 +157,7 @@ def _cylinder(canvas: Canvas, size: Size, scene: Scene) -> None:
     canvas.box((size.left, _TOP - 6, size.right, _TOP), colours.INK)
     canvas.box((hatch - 19, _TOP - 6, hatch + 19, _TOP), colours.PAPER)
     canvas.line((hatch - 20, _TOP - 5), (hatch - 36, _TOP - 36), colours.GREEN, 5)
-    canvas.text((hatch - 44, _TOP - 24), "hatch", 15, colours.GREEN, "r")
+    canvas.text((hatch - 44, _TOP - 24), "hatch", lettering, colours.GREEN, "r")
 
 
 def _climber(canvas: Canvas, size: Size, scene: Scene) -> None:

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from cylinder_envs.ladder.calculator import display, overflow_stops, sown_tiers
-from cylinder_envs.ladder.picture import Scene, Size, paint
+from cylinder_envs.ladder.picture import Scene, Size, paint, paint_board
 from cylinder_envs.ladder.rules import Event, State
 from cylinder_envs.render.canvas import Canvas
-from cylinder_envs.render.view import Trajectory
+from cylinder_envs.render.view import Advice, Trajectory
 
 _OPENING = "Line up with the box above to climb, and leave by the hatch."
 _OUTCOMES = {
@@ -24,6 +24,12 @@ _FRAMES_A_LAP = 3  # with fewer, a fast box seems to stand still or run backward
 
 
 class LadderView:
+    legend = (
+        "The cylinder is unrolled, with its tiers on the left and its positions below. The green "
+        "dots are where perfect play would put the climber on each of its next moves, with a + "
+        "where he comes back later. A red cross is where his mistake puts him."
+    )
+
     def __init__(self, ring: int) -> None:
         self._ring = ring
 
@@ -49,6 +55,14 @@ class LadderView:
 
     def picture(self, trail: Trajectory[State], possible: Sequence[State] = ()) -> Canvas:
         return paint(self._size(trail), _settled(trail))
+
+    def board(self, trail: Trajectory[State], advice: Advice) -> Canvas:
+        def place(state: State) -> tuple[int, int]:
+            return (*state.coords, self._ring)[state.tier - 1], state.tier
+
+        best, scene = advice.best.states[1:], replace(_settled(trail), passage=None)
+        mistake = place(advice.mistake.state) if advice.mistake else None
+        return paint_board(self._size(trail), scene, [place(state) for state in best], mistake)
 
     def animate(self, trail: Trajectory[State]) -> Iterator[tuple[Canvas, int]]:
         size = self._size(trail)

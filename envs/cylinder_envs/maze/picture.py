@@ -1,6 +1,7 @@
 """Paints the ZX81's screen beside the map."""
 
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -33,6 +34,8 @@ class Scene:
     caption: str
     possible: Collection[int] = ()
     """The cells that the player might be in, for all he knows."""
+    hiding_places: Collection[int] = ()
+    """The same for the treasure."""
 
 
 @dataclass(frozen=True)
@@ -66,17 +69,44 @@ def paint(scene: Scene) -> Canvas:
     canvas.text((168, 64), "All that the player sees", 16, colours.MUTED)
     canvas.text((middle, 64), "The map, which he never sees", 16, colours.MUTED)
     _television(canvas, scene)
+    _furnished_map(canvas, plan, scene)
+    _player(canvas, plan, scene)
+    if scene.path[-1] < len(scene.layout.maze):  # or he stands in the legend's place
+        _legend(canvas, has_treasure=scene.treasure >= 0)
+    canvas.text((WIDTH / 2, HEIGHT - 18), scene.caption, 19)
+    return canvas
+
+
+def paint_board(scene: Scene, best: Sequence[int], moves: Mapping[int, str]) -> Canvas:
+    """The map alone, with the cells of perfect play and a coloured arrow for each of `moves`."""
+    canvas, plan = Canvas(WIDTH, HEIGHT), _Map(scene.layout, _MAP)
+    left, top = _MAP
+    canvas.frame = left - 36, top - 38, left + _MAP_WIDTH + 36, top + _MAP_WIDTH + 36
+    _furnished_map(canvas, plan, scene)
+    for start, end in _half_steps(plan, best):
+        canvas.line(start, end, colours.GREEN, 2.5)
+    centre = _player(canvas, plan, scene)
+    for action, colour in moves.items():
+        tail, head = (_towards(centre, action, reach * plan.zoom) for reach in (15, 40))
+        canvas.arrow(tail, head, colour, 5 * plan.zoom)
+    return canvas
+
+
+def _furnished_map(canvas: Canvas, plan: _Map, scene: Scene) -> None:
     _floor(canvas, plan)
     for cell in sorted(cell for cell in scene.possible if cell < len(scene.layout.maze)):
         canvas.box(square(plan.centre(cell), plan.pitch / 2), colours.PALE_ORANGE)
-    _path(canvas, plan, scene.path)
+    for (start, end), count in Counter(_half_steps(plan, scene.path)).items():
+        canvas.line(start, end, colours.SKY, 7 * plan.zoom)
+        if count > 1:  # he has come this way again
+            canvas.line(start, end, colours.BLUE, 3 * plan.zoom)
+    canvas.disc(plan.centre(scene.path[0]), 8 * plan.zoom, colours.BLUE)
     _walls(canvas, plan)
+    for cell in sorted(scene.hiding_places):
+        _treasure(canvas, plan.centre(cell), 10 * plan.zoom)
+        _treasure(canvas, plan.centre(cell), 6.5 * plan.zoom, colours.PANEL)
     if scene.treasure >= 0:
         _treasure(canvas, plan.centre(scene.treasure), 10 * plan.zoom)
-    _player(canvas, plan, scene)
-    canvas.text((middle, 451), "purple arrows lead round the cylinder", 13, colours.MUTED)
-    canvas.text((WIDTH / 2, HEIGHT - 18), scene.caption, 19)
-    return canvas
 
 
 def paint_map(layout: Layout) -> Canvas:
@@ -89,6 +119,17 @@ def paint_map(layout: Layout) -> Canvas:
     for cell in range(len(layout.maze)):
         canvas.text(plan.centre(cell), str(cell), 12, colours.MUTED)
     return canvas
+
+
+def _legend(canvas: Canvas, has_treasure: bool) -> None:
+    left, y = _MAP[0], 451
+    canvas.disc((left + 6, y), 5, colours.BLUE)
+    canvas.text((left + 16, y), "start", 13, colours.MUTED, "l")
+    canvas.arrow((left + 62, y), (left + 80, y), colours.PURPLE, 3)
+    canvas.text((left + 85, y), "round the cylinder", 13, colours.MUTED, "l")
+    if has_treasure:
+        _treasure(canvas, (left + 222, y), 7)
+        canvas.text((left + 233, y), "treasure", 13, colours.MUTED, "l")
 
 
 def _towards(point: Point, action: int, distance: float) -> Point:
@@ -162,7 +203,7 @@ def _opening(canvas: Canvas, plan: _Map, cell: int, action: int) -> None:
         canvas.arrow(inside, between(near, far, 0.5), colours.VERMILION)
 
 
-def _path(canvas: Canvas, plan: _Map, path: Sequence[int]) -> None:
+def _half_steps(plan: _Map, path: Sequence[int]) -> Iterator[tuple[Point, Point]]:
     for before, after in pairwise(path):
         if before == after:
             continue
@@ -170,11 +211,10 @@ def _path(canvas: Canvas, plan: _Map, path: Sequence[int]) -> None:
         for cell, step in ((before, after - before), (after, before - after)):
             if 0 <= cell < len(plan.layout.maze):
                 edge = plan.edge(cell, steps(plan.layout.side).index(step))
-                canvas.line(plan.centre(cell), edge, colours.SKY, 7 * plan.zoom)
-    canvas.disc(plan.centre(path[0]), 8 * plan.zoom, colours.BLUE)
+                yield plan.centre(cell), edge
 
 
-def _player(canvas: Canvas, plan: _Map, scene: Scene) -> None:
+def _player(canvas: Canvas, plan: _Map, scene: Scene) -> Point:
     cell, side = scene.path[-1], scene.layout.side
     if cell < 0 and scene.action is not None:
         centre = plan.edge(scene.path[-2], scene.action, _OVERHANG)
@@ -183,7 +223,8 @@ def _player(canvas: Canvas, plan: _Map, scene: Scene) -> None:
         centre = plan.centre(min(cell, side * side + cell % side))
         canvas.disc(centre, 15 * plan.zoom, colours.WHITE)
     canvas.figure(centre, 24 * plan.zoom, colours.VERMILION, cheering=cell < 0)
+    return centre
 
 
-def _treasure(canvas: Canvas, centre: Point, size: float) -> None:
-    canvas.polygon([_towards(centre, action, size) for action in (0, 1, 3, 2)], colours.ORANGE)
+def _treasure(canvas: Canvas, centre: Point, size: float, colour: str = colours.ORANGE) -> None:
+    canvas.polygon([_towards(centre, action, size) for action in (0, 1, 3, 2)], colour)

@@ -6,12 +6,21 @@ from typing import Any
 
 from cylinder_envs.maze import drawing, picture
 from cylinder_envs.maze.layout import Layout
+from cylinder_envs.maze.picture import Scene
 from cylinder_envs.maze.rules import DIRECTIONS, KEYS, WALLS, Event, Screen, steps
+from cylinder_envs.render import colours
 from cylinder_envs.render.canvas import Canvas
-from cylinder_envs.render.view import Trajectory
+from cylinder_envs.render.view import Advice, Trajectory
 
 
 class MazeView:
+    legend = (
+        "The player never sees this map. His trail is blue, and darker where he has retraced it. "
+        "A green arrow is a best key, a red one is his mistake, and the green line is how perfect "
+        "play would go on this time. Orange squares are the cells that he might be in. A full "
+        "diamond is the treasure, and hollow ones are where else he must think it could be."
+    )
+
     def __init__(
         self, cells_around: Callable[[Any], bytes], screen_of: Callable[[Any], Screen]
     ) -> None:
@@ -31,16 +40,25 @@ class MazeView:
         return "\n".join([*lines, f"Moves {len(trail.actions)}. {self._caption(trail)}"])
 
     def picture(self, trail: Trajectory[Any], possible: Sequence[Any] = ()) -> Canvas:
-        return picture.paint(
-            picture.Scene(
-                layout=self._layout_around(trail.state),
-                path=[state.cell for state in trail.states],
-                treasure=getattr(trail.state, "treasure", -1),
-                screen=self._screen_of(trail.state),
-                action=trail.actions[-1] if trail.actions else None,
-                caption=self._caption(trail),
-                possible={state.cell for state in possible},
-            )
+        return picture.paint(self._scene(trail, possible))
+
+    def board(self, trail: Trajectory[Any], advice: Advice) -> Canvas:
+        moves = dict.fromkeys(advice.best.actions[:1], colours.GREEN)
+        if advice.mistake:
+            moves[advice.mistake.actions[0]] = colours.VERMILION
+        best = [state.cell for state in advice.best.states]
+        return picture.paint_board(self._scene(trail, advice.possible), best, moves)
+
+    def _scene(self, trail: Trajectory[Any], possible: Sequence[Any]) -> Scene:
+        return Scene(
+            layout=self._layout_around(trail.state),
+            path=[state.cell for state in trail.states],
+            treasure=getattr(trail.state, "treasure", -1),
+            screen=self._screen_of(trail.state),
+            action=trail.actions[-1] if trail.actions else None,
+            caption=self._caption(trail),
+            possible={state.cell for state in possible},
+            hiding_places={s.treasure for s in possible if getattr(s, "treasure", -1) >= 0},
         )
 
     def animate(self, trail: Trajectory[Any]) -> Iterator[tuple[Canvas, int]]:

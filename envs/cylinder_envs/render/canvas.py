@@ -27,6 +27,8 @@ class Canvas:
     def __init__(self, width: int, height: int) -> None:
         self.size = width, height
         self.shapes: list[Shape] = []
+        self.frame: Box = (0, 0, width, height)
+        """The part that a page shows."""
 
     def image(self) -> Image.Image:
         image = Image.new("RGB", [side * OVERSAMPLING for side in self.size], PAPER)

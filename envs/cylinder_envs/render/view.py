@@ -1,7 +1,7 @@
 """What a game supplies to be drawn, and what it is given to draw."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 if TYPE_CHECKING:
     from cylinder_envs.render.canvas import Canvas  # loads Pillow
@@ -42,4 +42,27 @@ class View(Protocol):
 
     def animate(self, trail: Trajectory[Any]) -> Iterator[tuple["Canvas", int]]:
         """Frames that show the last move happen, each with its duration in milliseconds."""
+        ...
+
+
+class Advice(NamedTuple):
+    """What a review knows of a position."""
+
+    possible: Sequence[Any]
+    """The states that the player cannot tell from his own."""
+    best: Trajectory[Any]
+    """Perfect play from here."""
+    mistake: Trajectory[Any] | None
+    """The move that he is about to choose, if it is not a best one."""
+
+
+@runtime_checkable
+class Board(Protocol):
+    """A view may also draw a position for review. Otherwise its `picture` serves."""
+
+    legend: str
+    """What the marks on a board mean."""
+
+    def board(self, trail: Trajectory[Any], advice: Advice) -> "Canvas":
+        """Without keys or captions, so that it can be read on a phone."""
         ...
