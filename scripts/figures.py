@@ -13,6 +13,7 @@ from cylinder_agents.episodes.films import write_film
 from cylinder_agents.episodes.review import write_review
 from cylinder_envs import read_episodes
 from cylinder_envs.core.trail import Trail
+from cylinder_envs.episodes.file import Episode
 from cylinder_envs.registry import make_game
 
 PICTURES = Path(__file__).resolve().parents[1] / "docs" / "pictures"
@@ -25,11 +26,12 @@ PAGE_WIDTH = 1280
 
 def main() -> None:
     ladder = make_game("Ladder-v0")
-    write_film(Trail(ladder, ladder.read_start(LADDER_START), LADDER_KEYS), PICTURES / "ladder.gif")
+    trail = Trail(ladder, ladder.read_start(LADDER_START), LADDER_KEYS)
+    write_film(Episode("Ladder-v0", "a sample game", trail), PICTURES / "ladder.gif")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         record("Maze-v0", "optimal", folder / "maze.jsonl", start=MAZE_START)
-        write_film(next(read_episodes(folder / "maze.jsonl")).trail, PICTURES / "maze.gif")
+        write_film(next(read_episodes(folder / "maze.jsonl")), PICTURES / "maze.gif")
         for agent in ("greedy", "optimal"):
             record("Ladder-v0", agent, folder / f"{agent}.jsonl", episodes=20)
         write_review(folder / "greedy.jsonl", folder / "page.html", versus=folder / "optimal.jsonl")

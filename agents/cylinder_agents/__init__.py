@@ -4,7 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cylinder_agents.api import compare, diagnose, evaluate, make_vec_env, record, score, train
+    from cylinder_agents.api import (
+        compare,
+        diagnose,
+        evaluate,
+        export,
+        make_vec_env,
+        play,
+        record,
+        render,
+        score,
+        train,
+    )
     from cylinder_agents.ground_truth import GroundTruth
     from cylinder_agents.learning.sb3.callback import DiagnosisCallback as DiagnosisCallback
     from cylinder_agents.players.loading import load_agent
@@ -21,12 +32,15 @@ __all__ = [
     "compare",
     "diagnose",
     "evaluate",
+    "export",
     "load_agent",
     "make_vec_env",
+    "play",
     "puzzle_dataset",
     "puzzle_reward",
     "puzzles",
     "record",
+    "render",
     "score",
     "solve",
     "train",

@@ -1,16 +1,17 @@
 """The Python twins of the commands. Further keywords are the env's options, or `load_agent`'s."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cylinder_agents.core.task import Task, with_start
 from cylinder_agents.episodes.record import Tally, record_episodes
 from cylinder_agents.players.loading import AgentLike, load_agent
 from cylinder_agents.support.extras import require_extra
-from cylinder_envs.support.errors import whole_number
-from cylinder_envs.support.files import PathLike
+from cylinder_envs.support.errors import CylinderError, one_of, whole_number
+from cylinder_envs.support.files import PathLike, refuse_to_overwrite
 
 if TYPE_CHECKING:
+    from cylinder_agents.episodes.review import Review
     from cylinder_agents.evaluation.comparison import Comparison
     from cylinder_agents.evaluation.diagnosis.result import Diagnosis
     from cylinder_agents.evaluation.summary import Evaluation
@@ -110,6 +111,74 @@ def score(
     from cylinder_agents.episodes.score import score_recording
 
     return score_recording(file, part, episodes, max_episode_steps)
+
+
+def render(
+    file: PathLike,
+    out: PathLike | None = None,
+    *,
+    episode: int = 1,
+    versus: PathLike | None = None,
+    moves: str | None = None,
+) -> "Review | Path":
+    """Draw a recording as `out`'s suffix asks. With no `out`, give a review for a notebook."""
+    from cylinder_agents.episodes.showing import Request
+
+    target, rival = (None if path is None else Path(path) for path in (out, versus))
+    return Request(Path(file), target, episode, rival, moves).fulfil()
+
+
+class Exported(NamedTuple):
+    out: Path
+    episodes: int
+    steps: int
+
+
+def export(
+    file: PathLike,
+    out: PathLike | None = None,
+    *,
+    minari: str | None = None,
+    episodes: int | None = None,
+    flat: bool = False,
+    gamma: float = 1.0,
+    overwrite: bool = False,
+    **options: Any,
+) -> Exported:
+    """Turn a recording into an .npz, by default beside it, or into the Minari dataset of an id."""
+    from cylinder_agents.episodes.export import Dataset, write_minari, write_npz
+
+    if out and minari:
+        raise CylinderError("Give --out or --minari, not both: Minari has a folder of its own.")
+    if flat and minari:
+        raise CylinderError("--flat is for an .npz: Minari has a layout of its own.")
+    dataset = Dataset.of(Path(file), options, episodes, gamma)
+    if minari:
+        return Exported(write_minari(dataset, minari), dataset.episodes, dataset.steps)
+    path = Path(out) if out else Path(file).with_suffix(".npz")
+    one_of("output type", path.suffix.lower(), [".npz"])
+    if not overwrite:
+        refuse_to_overwrite(path)
+    write_npz(dataset, path, flat)
+    return Exported(path, dataset.episodes, dataset.steps)
+
+
+def play(
+    env: str,
+    *,
+    start: Any = None,
+    seed: int | None = None,
+    record: PathLike | None = None,
+    name: str = "human",
+    overwrite: bool = False,
+    **options: Any,
+) -> Any:
+    """Buttons to play with in a notebook's cell, with undo and hints."""
+    require_extra("notebook", "Playing in a notebook")
+    from cylinder_agents.episodes.human_play import HumanGame
+    from cylinder_agents.episodes.widget import Console
+
+    return Console(HumanGame.dealt(env, options, start, seed), name, record, overwrite).widget
 
 
 def train(

@@ -1,6 +1,6 @@
 """The single environment: any game behind Gymnasium's `Env`, in plain Python."""
 
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any, Generic
 
 import gymnasium
@@ -14,6 +14,7 @@ from cylinder_envs.core.parts import parts_of
 from cylinder_envs.core.rules import NO_ACTION, WON
 from cylinder_envs.core.state import State
 from cylinder_envs.core.trail import Trail, view_of
+from cylinder_envs.core.transitions import Table, transition_table
 from cylinder_envs.registry import build_game
 from cylinder_envs.render.modes import MODES, Renderer, render_metadata
 from cylinder_envs.support.conventions import NoStateError
@@ -77,6 +78,11 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
     @state.setter
     def state(self, state: Any) -> None:
         self._begin(self.game.read_start(state))
+
+    @cached_property
+    def P(self) -> Table:  # noqa: N802
+        """The whole model, as FrozenLake has it: `P[state][action]` lists the outcomes."""
+        return transition_table(self.game)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, PercentFormatter
 
+from cylinder_agents.evaluation.diagnosis.plots import TEXT, blank
 from cylinder_agents.learning.run import Metrics
 from cylinder_envs.render import colours
 
@@ -30,6 +31,18 @@ def learning_curves(runs: Runs, marks: Mapping[str, float], title: str = "") -> 
     )
     if title:
         figure.suptitle(title, parse_math=False)
+    return figure
+
+
+def curve_card(runs: Runs, marks: Mapping[str, float]) -> Figure:
+    """Mean moves alone, in a size that a phone can show."""
+    figure, axes = blank("", "", height=3.4)
+    plot_moves(axes, runs, marks)
+    axes.set_facecolor("none")
+    axes.tick_params(which="both", colors=colours.MUTED)
+    legend = figure.legend(loc="outside lower center", ncols=3, frameon=False, columnspacing=1)
+    for text in legend.get_texts():
+        text.set(**TEXT | {"fontsize": 8})
     return figure
 
 

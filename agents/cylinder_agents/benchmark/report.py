@@ -1,22 +1,27 @@
 """Writes a sweep as JSON, CSV, Markdown and one self-contained page. Names stay plain text."""
 
-import base64
 import csv
 import io
 import json
 import re
-from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from cylinder_agents.benchmark.curves import learning_curves
 from cylinder_agents.benchmark.dials import dial_charts
 from cylinder_agents.benchmark.job import Job
+from cylinder_agents.benchmark.leaderboard import leaderboard
 from cylinder_agents.benchmark.scale import RatioScale
-from cylinder_agents.benchmark.summary import HEADINGS, Row, cells, evaluations, names_of, summarise
+from cylinder_agents.benchmark.summary import (
+    HEADINGS,
+    PLAYS,
+    Row,
+    cells,
+    evaluations,
+    names_of,
+    summarise,
+)
 from cylinder_agents.benchmark.sweep import Sweep
-from cylinder_agents.learning.run import Metrics
 from cylinder_agents.support.pages import fill
 from cylinder_envs.support.files import write_text
 
@@ -28,6 +33,7 @@ _CSV_COLUMNS = [
     *("win_rate", "timeout_rate", "mean_moves", "reference", "optimal_moves", "ratio"),
     *("optimal_move_share", "regret_per_move", "observes", "error", "run"),
     *("dial", "dial_value", "dial_env"),
+    *("mean_moves_low", "mean_moves_high", "win_rate_low", "win_rate_high"),
 ]
 
 
@@ -42,10 +48,19 @@ def write_report(title: str, sweep: Sweep, out: Path) -> dict[str, Any]:
         "failures": [{"job": job.label, "error": error} for job, error in sweep.failures],
     }
     write_text(out / "results.json", json.dumps(results, indent=2) + "\n")
-    write_text(out / "results.csv", _csv(scores + _as_scores(sweep.failures)))
+    write_text(out / "results.csv", _csv([*map(_with_ends, scores), *_as_scores(sweep.failures)]))
     write_text(out / "results.md", _markdown(rows, sweep.failures))
     write_text(out / PAGE, _page(title, rows, sweep))
     return results
+
+
+def _with_ends(score: dict[str, Any]) -> dict[str, Any]:
+    """Each interval as two columns."""
+    return score | {
+        f"{name}_{end}": value
+        for name in ("mean_moves", "win_rate")
+        for end, value in zip(("low", "high"), score.get(f"{name}_interval") or (), strict=False)
+    }
 
 
 def _as_scores(failures: list[tuple[Job, str]]) -> list[dict[str, Any]]:
@@ -79,39 +94,13 @@ def _markdown(rows: list[Row], failures: list[tuple[Job, str]]) -> str:
 
 def _page(title: str, rows: list[Row], sweep: Sweep) -> str:
     scale = RatioScale.spanning(ratio for row in rows for ratio in row.ratios)
-    by_env = defaultdict(list)
-    for row in rows:
-        by_env[row.env].append((row, dict(zip(HEADINGS, cells(row), strict=True))))
     return fill(
         "report.html",
         title=title,
-        by_env=by_env,
-        curves=_curves(sweep),
+        standings=list(leaderboard(rows, sweep)),
         failures=sweep.failures,
         dials=dial_charts(rows, [job for job, _ in [*sweep.results, *sweep.failures]]),
         ticks=scale.ticks,
         percent=scale.percent,
+        plays=PLAYS,
     )
-
-
-def _curves(sweep: Sweep) -> dict[str, dict[str, str]]:
-    """For each env and agent, a picture as a data address."""
-    runs: dict[tuple[str, str, str], dict[str, list[Metrics]]] = defaultdict(dict)
-    for job, result in sweep.results:
-        if result["curve"]:
-            label = job.run or ("its training" if job.seed is None else f"seed {job.seed}")
-            key = job.env_name, job.agent_name, result["evaluations"][0]["reference"]
-            runs[key][label] = [Metrics.of(row) for row in result["curve"]]
-    pictures: dict[str, dict[str, str]] = defaultdict(dict)
-    drawn = []
-    for (env, agent, reference), seeds in runs.items():
-        if (agent, seeds) in drawn:  # one training, scored on several envs
-            continue
-        drawn.append((agent, seeds))
-        picture = io.BytesIO()
-        best = next(iter(seeds.values()))[-1].optimal_moves
-        learning_curves(seeds, {reference: best}).savefig(picture, format="png")
-        pictures[env][agent] = (
-            f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
-        )
-    return pictures

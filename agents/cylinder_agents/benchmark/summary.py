@@ -32,6 +32,22 @@ class Row:
     dial: str | None
     dial_value: Any
     dial_env: str | None
+    episodes: int | None
+    """Behind each seed's score, if that is an estimate."""
+    mean_moves_interval: Interval | None
+    """The sampling error, where there is just one score and it is an estimate."""
+    regret_per_move: float | None
+
+    @property
+    def seeds_interval(self) -> Interval | None:
+        """As it is shown. Two seeds give one too wide to say anything."""
+        if self.ratio_interval is None or len(self.seeds) < 3:
+            return None
+        return max(self.ratio_interval[0], 0), self.ratio_interval[1]
+
+    def figure(self, value: float, places: int) -> str:
+        """An estimate gets a mark, and a decimal place less."""
+        return f"{value:.{places}f}" if self.exact else f"≈{value:.{places - 1}f}"
 
 
 def names_of(job: Job) -> dict[str, Any]:
@@ -67,14 +83,16 @@ def _row(env: str, agent: str, play: str, scores: list[dict[str, Any]]) -> Row:
     def mean(name: str) -> float:
         return fmean(score[name] for score in scores)
 
-    ratios = [score["ratio"] for score in scores]
+    ratios, first = [score["ratio"] for score in scores], scores[0]
+    regrets = [score["regret_per_move"] for score in scores]
+    interval = first.get("mean_moves_interval") if len(scores) == 1 else None
     return Row(
         env=env,
         agent=agent,
         observes="; ".join(dict.fromkeys(score["observes"] for score in scores)),
         play=play,
         exact=all(score["exact"] for score in scores),
-        reference=scores[0]["reference"],
+        reference=first["reference"],
         win_rate=mean("win_rate"),
         mean_moves=mean("mean_moves"),
         optimal_moves=mean("optimal_moves"),
@@ -83,11 +101,17 @@ def _row(env: str, agent: str, play: str, scores: list[dict[str, Any]]) -> Row:
         seeds=[score["training_seed"] for score in scores],
         ratios=ratios,
         runs=[score["run"] for score in scores],
-        dial=scores[0]["dial"],
-        dial_value=scores[0]["dial_value"],
-        dial_env=scores[0]["dial_env"],
+        dial=first["dial"],
+        dial_value=first["dial_value"],
+        dial_env=first["dial_env"],
+        episodes=next((score.get("episodes") for score in scores if not score["exact"]), None),
+        mean_moves_interval=interval and tuple(interval),
+        regret_per_move=None if None in regrets else fmean(regrets),
     )
 
+
+PLAYS = {"greedy": "first choice", "sampled": "by chance", "search": "with search"}
+"""In words for readers, since `greedy` is also an agent and `sampled` also a way to score."""
 
 HEADINGS = [
     "Env",
@@ -97,7 +121,7 @@ HEADINGS = [
     "Figures",
     "Wins",
     "Mean moves",
-    "Best",
+    "Perfect play",
     "Ratio",
     "95% over seeds",
     "Each seed",
@@ -112,12 +136,17 @@ def cells(row: Row) -> list[str]:
         row.env,
         row.agent,
         row.observes,
-        row.play,
-        "exact" if row.exact else "estimate",
-        f"{row.win_rate:.2%}",
-        f"{row.mean_moves:.2f}",
+        PLAYS[row.play],
+        "exact" if row.exact else f"estimate from {row.episodes or 0:,} episodes",
+        f"{row.figure(100 * row.win_rate, 2)}%",
+        row.figure(row.mean_moves, 2)
+        + (
+            " ({:.1f} to {:.1f})".format(*row.mean_moves_interval)
+            if row.mean_moves_interval
+            else ""
+        ),
         f"{row.optimal_moves:.2f}{' (bound)' if row.reference == 'omniscient' else ''}",
-        f"{row.ratio:.3f}",
-        "{:.3f} to {:.3f}".format(*row.ratio_interval) if row.ratio_interval else "",
-        ", ".join(f"{seed}: {ratio:.3f}" for seed, ratio in by_seed if seed is not None),
+        row.figure(row.ratio, 3),
+        "{:.3f} to {:.3f}".format(*row.seeds_interval) if row.seeds_interval else "",
+        ", ".join(f"{seed}: {row.figure(each, 3)}" for seed, each in by_seed if seed is not None),
     ]

@@ -19,8 +19,11 @@ from cylinder_agents.benchmark.job import (
     other_copy,
 )
 from cylinder_agents.benchmark.process import end_with_children
-from cylinder_agents.core.policy import Agent
+from cylinder_agents.core.policy import SEARCH, Agent
+from cylinder_agents.core.rollout import Rollout
+from cylinder_agents.episodes.review import review_page
 from cylinder_agents.evaluation.evaluate import evaluate_agent, heeds_deterministic
+from cylinder_agents.evaluation.summary import Evaluation
 from cylinder_agents.learning.algorithms import ALGORITHMS
 from cylinder_agents.learning.config import Config
 from cylinder_agents.learning.run import Run
@@ -33,8 +36,12 @@ from cylinder_agents.players.usercode import (
     names_a_module,
     source_digest,
 )
+from cylinder_envs.core.trail import Trail
+from cylinder_envs.episodes.file import Episode
 from cylinder_envs.support.errors import CylinderError
 from cylinder_envs.support.files import write_text
+
+_REVIEWED_STARTS, _REVIEWED_MOVES = 3, 100
 
 
 def work(folder: Path, out: Path) -> None:
@@ -65,11 +72,27 @@ def work(folder: Path, out: Path) -> None:
     result = {
         "format": FORMAT,
         "evaluations": [asdict(score) for score in scores],
+        "reviews": {s.play: page for s in scores if (page := _review_worst(agent, s, out))},
         "curve": [asdict(row) for row in run.metrics()] if run else [],
     }
     if job.runs_users_code:
         write_text(out / IMPORTS, json.dumps(imported_digests(module, job.game), indent=2))
     write_text(out / RESULT, json.dumps(result, indent=2))
+
+
+def _review_worst(agent: Agent, score: Evaluation, out: Path) -> str | None:
+    """Plays its worst starts once more, and gives the name of the page that reviews them."""
+    if not score.worst_starts or score.optimal_move_share is None:
+        return None
+    player = agent.searching() if score.play == SEARCH and not agent.searches else agent
+    rollout, game = Rollout(player, score.play != "sampled"), (agent.asked or agent.task).game
+    episodes = []
+    for bad in score.worst_starts[:_REVIEWED_STARTS]:
+        played = rollout.play([start := game.read_start(bad.start)])
+        keys = (each[0, :_REVIEWED_MOVES].tolist() for each in (played.actions, played.pressed))
+        episodes.append(Episode(score.env, score.agent, Trail(game, start, *keys)))
+    write_text(out / (name := f"worst-{score.play}.html"), review_page("Worst starts", episodes))
+    return name
 
 
 def _can_sample(agent: Agent, run: Run | None, job: Job) -> bool:

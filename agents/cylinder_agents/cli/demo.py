@@ -80,5 +80,5 @@ def _perform(act: Act, out: Path, steps: int | None) -> Outcome:
             {config.name: run.metrics()}, marks, f"{config.algorithm} on {config.env}"
         ).savefig(scratch)
     record_episodes(agents[2], episode, overwrite=True)
-    write_film(next(read_episodes(episode)).trail, film)
+    write_film(next(read_episodes(episode)), film)
     return Outcome(scores, [run.folder, curve, episode, film])

@@ -105,32 +105,23 @@ def render(
     ] = None,
 ) -> None:
     """Draw, replay or review a recording."""
-    from cylinder_agents.episodes.films import SUFFIXES, episodes_from, write_film
+    from cylinder_agents.episodes.films import episodes_from
+    from cylinder_agents.episodes.showing import Request
     from cylinder_envs.core.trail import view_of
-    from cylinder_envs.render import strip
     from cylinder_envs.render.modes import show_text
-    from cylinder_envs.support.errors import CylinderError, one_of
 
-    kind = one_of("output type", out.suffix.lower(), [*SUFFIXES, ".html"]) if out else None
-    if versus and kind != ".html":
-        raise CylinderError("--versus needs a page: give --out a name that ends in .html.")
-    if moves is not None and kind not in strip.SUFFIXES:
-        raise CylinderError("--moves needs a strip: give --out a .png, .svg or .pdf.")
-    if out is None:
+    request = Request(file, out, episode, versus, moves)
+    if request.check() is None:
         for so_far in next(episodes_from(file, episode)).trail.unfold():
             show_text(view_of(so_far.game).text(so_far), pause=_REPLAY_SECONDS)
-    elif kind == ".html":
-        from cylinder_agents.episodes.review import write_review
-
-        review = write_review(file, out, episode, versus)
+    elif isinstance(review := request.fulfil(), Path):
+        say(f"Wrote {out}, from episode {episode}.")
+    else:
         after = episode + review.episodes
         held = f"episodes {episode} to {after - 1}" if review.episodes > 1 else f"episode {episode}"
-        rest = "" if review.is_whole else f" No more fit: go on with --episode {after}."
         alone = f" {versus} has no rival for {review.without_rival} of them."
+        rest = "" if review.is_whole else f" No more fit: go on with --episode {after}."
         say(f"Wrote {out}, with {held}.{alone * bool(review.without_rival)}{rest}")
-    else:
-        write_film(next(episodes_from(file, episode)).trail, out, moves)
-        say(f"Wrote {out}, from episode {episode}.")
 
 
 def export(
@@ -145,26 +136,21 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Turn a recording into a dataset, with the exact value of every action."""
-    from cylinder_agents.episodes.export import Dataset, write_minari, write_npz
+    from cylinder_agents import api
     from cylinder_agents.episodes.films import episodes_from
-    from cylinder_envs.support.errors import CylinderError, one_of
-    from cylinder_envs.support.files import refuse_to_overwrite
 
-    if out and minari:
-        raise CylinderError("Give --out or --minari, not both: Minari has a folder of its own.")
-    if flat and minari:
-        raise CylinderError("--flat is for an .npz: Minari has a layout of its own.")
     changes = env_options(next(episodes_from(file, 1)).env, settings)
-    dataset = Dataset.of(file, changes, episodes, gamma)
-    if minari:
-        out = write_minari(dataset, minari)
-    else:
-        out = out or file.with_suffix(".npz")
-        one_of("output type", out.suffix.lower(), [".npz"])
-        if not overwrite:
-            refuse_to_overwrite(out)
-        write_npz(dataset, out, flat)
+    done = api.export(
+        file,
+        out,
+        minari=minari,
+        episodes=episodes,
+        flat=flat,
+        gamma=gamma,
+        overwrite=overwrite,
+        **changes,
+    )
     if as_json:
-        print_json({"out": out, "episodes": dataset.episodes, "steps": dataset.steps})
+        print_json(done._asdict())
     else:
-        say(f"Wrote {out}: episodes {dataset.episodes:,}, steps {dataset.steps:,}.")
+        say(f"Wrote {done.out}: episodes {done.episodes:,}, steps {done.steps:,}.")

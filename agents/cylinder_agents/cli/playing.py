@@ -1,6 +1,5 @@
 """The `play` command."""
 
-import secrets
 from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
@@ -9,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from cylinder_agents.cli.arguments import Env, Overwrite, Sets, Start, env_options, start_from
-from cylinder_agents.cli.games import start_text
 from cylinder_agents.cli.keyboard import key_presses
 from cylinder_agents.cli.output import say
 
@@ -27,19 +25,15 @@ def play(
     settings: Sets = None,
 ) -> None:
     """Play in the terminal with the original keys. U undoes, H hints and Q quits."""
-    from cylinder_agents.core.task import Task
     from cylinder_agents.episodes.human_play import HumanGame
-    from cylinder_envs.core import rng
+    from cylinder_envs.core.trail import view_of
     from cylinder_envs.episodes.file import EpisodeWriter
-    from cylinder_envs.support.errors import whole_number
+    from cylinder_envs.render.modes import show_text
     from cylinder_envs.support.locks import exclusive
 
     options = env_options(env, settings)
     chosen = start_from(start, options)
-    task = Task.of(env, options, chosen)
-    seed = secrets.randbelow(rng.SPAN) if seed is None else whole_number("seed", seed, 0)
-    luck = next(rng.random_numbers(seed))
-    human = HumanGame(task, task.game.start_for(chosen, luck), luck)
+    human = HumanGame.dealt(env, options, chosen, seed)
     with exclusive(record) if record else nullcontext():
         writer = EpisodeWriter(record, overwrite) if record else None
         try:
@@ -48,7 +42,8 @@ def play(
         finally:
             if writer and human.trail.actions:
                 writer.write(human.episode(name))
-    _close(human)
+    show_text(view_of(human.task.game).text(human.trail))
+    say(*human.closing_words())
 
 
 def _take_turns(human: "HumanGame", keys: Iterable[str]) -> None:
@@ -73,24 +68,6 @@ def _take_turns(human: "HumanGame", keys: Iterable[str]) -> None:
         if key == "q" or human.trail.won:
             return
         if key == "h":
-            hint = human.hint()
-            show("No win is left: undo." if hint is None else f"Hint: {game.key_name(hint)}.")
+            show(human.hint())
         elif key in actions or key == "u":
             show()
-
-
-def _close(human: "HumanGame") -> None:
-    from cylinder_envs.core.trail import view_of
-    from cylinder_envs.render.modes import show_text
-
-    trail, game = human.trail, human.task.game
-    show_text(view_of(game).text(trail))
-    count = len(trail.actions)
-    ending = f"{'won in' if trail.won else 'stopped after'} {count} move{'s' * (count != 1)}"
-    helped = f" (hints: {human.hints}, undos: {human.undos})" if human.had_help else ""
-    say(f"You {ending}{helped}.")
-    if best := human.best_from_start():
-        start = start_text(game.write_start(trail.states[0]))
-        keys = " ".join(game.keys[action] for action in best)
-        proviso = ", if no key sticks" if human.task.world.sticky else ""
-        say(f"{human.adviser} takes {len(best)} from {start}{proviso}: {keys}")

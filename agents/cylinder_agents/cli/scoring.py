@@ -75,8 +75,7 @@ def print_score(score: "Evaluation", as_json: bool) -> None:
     if as_json:
         print_json(score)
         return
-    unreadable = f"Unreadable replies, which each cost a move: {score.unreadable_replies:,}."
-    say(*_headline(score), *[unreadable] * bool(score.unreadable_replies), "")
+    say(*_headline(score), "")
     print_table(["start's distance", "episodes", "wins", "mean moves"], _bands(score.by_distance))
     if score.worst_starts:
         say("")
@@ -136,31 +135,8 @@ def benchmark(
 
 
 def _headline(score: "Evaluation") -> list[str]:
-    how = {
-        "computed": f"exact, computed over all {score.starts:,} starts",
-        "every-start": f"exact, played from all {score.starts:,} starts",
-        "sampled": f"an estimate from {score.episodes:,} episodes, seed {score.seed}",
-        "recorded": f"an estimate from {score.episodes:,} recorded episodes",
-    }
-    wins, moves = score.win_rate_interval, score.mean_moves_interval
-    is_bound = score.reference == "omniscient"
-    figures = {
-        "observes": score.observes,
-        "wins": f"{score.win_rate:.4%}"
-        + ("  (95%: {:.2%} to {:.2%})".format(*wins) if wins else ""),
-        "time-outs": f"{score.timeout_rate:.4%}",
-        "mean moves": f"{score.mean_moves:.4f}"
-        + ("  (95%: {:.2f} to {:.2f})".format(*moves) if moves else ""),
-        score.reference: f"{score.optimal_moves:.4f}"
-        + ("  (a bound, not the optimum)" if is_bound else ""),
-        "ratio": f"{score.ratio:.4f}",
-        "wasted moves": f"{score.mean_moves - score.optimal_moves:z.4f}"
-        + ("  (against that bound)" if is_bound else ""),
-    }
-    play = "" if score.method == "recorded" else f", {score.play} play"
-    title = f"{score.agent} on {score.env}{play}: {how[score.method]}"
-    lines = [title, *(f"  {name:<14}{value}" for name, value in figures.items())]
-    return [*lines, score.note] if score.note else lines
+    figures = (f"  {name:<14}{value}" for name, value in score.headline().items())
+    return [score.title, *figures, *filter(None, [score.note])]
 
 
 def _bands(rows: "list[DistanceRow]") -> list[list[str]]:

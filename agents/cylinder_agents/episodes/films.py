@@ -11,7 +11,7 @@ from cylinder_agents.support import progress
 from cylinder_agents.support.extras import require_extra
 from cylinder_envs.core.trail import Trail, view_of
 from cylinder_envs.episodes.file import Episode, read_episodes
-from cylinder_envs.render import strip
+from cylinder_envs.render import colours, strip
 from cylinder_envs.render.canvas import Canvas
 from cylinder_envs.render.gif import write_gif
 from cylinder_envs.support.errors import CylinderError, quoted, whole_number
@@ -19,6 +19,7 @@ from cylinder_envs.support.locks import exclusive
 
 SUFFIXES = (".gif", ".mp4", *strip.SUFFIXES)
 
+_BAND, _LONGEST_NAME, _ENDING_MS = 28, 40, 4000
 _SPAN = re.compile(r"\s*([0-9]{1,9})\s*(?:-\s*([0-9]{1,9})\s*)?")
 
 
@@ -32,20 +33,20 @@ def episodes_from(file: Path, number: int) -> Iterator[Episode]:
         raise CylinderError(f"There is no episode {number}: {file} holds {count}.")
 
 
-def write_film(trail: Trail[Any], out: Path, moves: str | None = None) -> None:
+def write_film(episode: Episode, out: Path, moves: str | None = None) -> None:
     """`moves`, such as '0,3,5-7', chooses a strip's pictures: each is the one after that move."""
-    kind, last = out.suffix.lower(), len(trail.actions)
+    kind, last = out.suffix.lower(), len(episode.trail.actions)
     with exclusive(out):
         if kind in strip.SUFFIXES:
             chosen = set(range(last + 1)) if moves is None else _read_moves(moves, last)
-            strip.write_strip(_pictures(trail, chosen), len(chosen), out)
+            strip.write_strip(_pictures(episode, chosen), len(chosen), out)
         elif kind == ".mp4":
             require_extra("video", "MP4")
             from cylinder_envs.render.video import write_mp4
 
-            write_mp4(_frames(trail), out)
+            write_mp4(_frames(episode), out)
         else:
-            write_gif(_frames(trail), out)
+            write_gif(_frames(episode), out)
 
 
 def _read_moves(text: str, last: int) -> set[int]:
@@ -61,15 +62,31 @@ def _read_moves(text: str, last: int) -> set[int]:
     return chosen
 
 
-def _pictures(trail: Trail[Any], moves: set[int]) -> Iterator[Canvas]:
-    view = view_of(trail.game)
-    return (view.picture(so_far) for so_far in _unfolding(trail) if len(so_far.actions) in moves)
+def _pictures(episode: Episode, moves: set[int]) -> Iterator[Canvas]:
+    view, last = view_of(episode.trail.game), len(episode.trail.actions)
+    for so_far in _unfolding(episode.trail):
+        if len(so_far.actions) in moves:
+            yield _credited(view.picture(so_far), episode, is_last=len(so_far.actions) == last)
 
 
-def _frames(trail: Trail[Any]) -> Iterator[tuple[Image, int]]:
-    view = view_of(trail.game)
-    for so_far in _unfolding(trail):
-        yield from ((canvas.image(), duration) for canvas, duration in view.animate(so_far))
+def _frames(episode: Episode) -> Iterator[tuple[Image, int]]:
+    view = view_of(episode.trail.game)
+    for so_far in _unfolding(episode.trail):
+        for canvas, duration in view.animate(so_far):
+            yield _credited(canvas, episode).image(), duration
+    if not episode.trail.won:
+        yield _credited(view.picture(episode.trail), episode, is_last=True).image(), _ENDING_MS
+
+
+def _credited(canvas: Canvas, episode: Episode, is_last: bool = False) -> Canvas:
+    """With a line below that says who plays what, and at the end if he has not won."""
+    (width, height), name = canvas.size, " ".join(episode.player.split())
+    name = name if len(name) <= _LONGEST_NAME else f"...{name[-_LONGEST_NAME:]}"
+    taller, is_cut = canvas.taller(_BAND), is_last and not episode.trail.won
+    taller.box((0, height, width, height + _BAND), colours.PALE_ORANGE if is_cut else colours.PANEL)
+    credit = f"{name} on {episode.env}" + ": it ends here, without a win" * is_cut
+    taller.text((width / 2, height + _BAND / 2), credit, 15)
+    return taller
 
 
 def _unfolding(trail: Trail[Any]) -> Iterator[Trail[Any]]:

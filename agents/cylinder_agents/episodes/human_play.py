@@ -1,18 +1,22 @@
 """One game played by a person, with undo and hints."""
 
+import json
+import secrets
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from cylinder_agents.core.task import Task
 from cylinder_agents.episodes.analysis import analyse
 from cylinder_agents.solvers.exploring import shortest_win
 from cylinder_agents.solvers.judge import OMNISCIENT, Judge, judge_for
 from cylinder_agents.solvers.mdp import UnsolvableError
-from cylinder_envs.core import sticky
+from cylinder_envs.core import rng, sticky
 from cylinder_envs.core.rules import NO_ACTION
 from cylinder_envs.core.trail import Trail
 from cylinder_envs.episodes.file import Episode
+from cylinder_envs.support.errors import whole_number
 
 
 class HumanGame:
@@ -22,6 +26,13 @@ class HumanGame:
         self.undos = self.hints = 0
         self._slips = [luck]
         """The stream before each move, so that an undo cannot change which moves stick."""
+
+    @classmethod
+    def dealt(cls, env: str, options: Mapping[str, Any], start: Any, seed: int | None) -> Self:
+        task = Task.of(env, options, start)
+        seed = secrets.randbelow(rng.SPAN) if seed is None else whole_number("seed", seed, 0)
+        luck = next(rng.random_numbers(seed))
+        return cls(task, task.game.start_for(start, luck), luck)
 
     def press(self, action: int) -> None:
         last = self.trail.pressed[-1] if self.trail.pressed else NO_ACTION
@@ -35,14 +46,24 @@ class HumanGame:
         trail = self.trail
         self.trail = Trail(trail.game, trail.states[0], trail.actions[:-1], trail.pressed[:-1])
 
-    def hint(self) -> int | None:
-        """The best action, by what the player can know if that can be told. None if he is lost."""
+    def hint(self) -> str:
+        """The best key, by what the player can know if that can be told."""
         self.hints += 1
         line = self._best_line(self.trail)
-        return line[0] if line else None
+        return f"Hint: {self.task.game.key_name(line[0])}." if line else "No win is left: undo."
 
-    def best_from_start(self) -> list[int] | None:
-        return self._best_line(Trail(self.task.game, self.trail.states[0]))
+    def closing_words(self) -> list[str]:
+        trail, game, count = self.trail, self.task.game, len(self.trail.actions)
+        ending = f"{'won in' if trail.won else 'stopped after'} {count} move{'s' * (count != 1)}"
+        helped = f" (hints: {self.hints}, undos: {self.undos})" if self.had_help else ""
+        lines = [f"You {ending}{helped}."]
+        if best := self._best_line(Trail(game, trail.states[0])):
+            start = game.write_start(trail.states[0])
+            start = start if isinstance(start, str) else json.dumps(start)
+            keys = " ".join(game.keys[action] for action in best)
+            proviso = ", if no key sticks" if self.task.world.sticky else ""
+            lines.append(f"{self.adviser} takes {len(best)} from {start}{proviso}: {keys}")
+        return lines
 
     @property
     def had_help(self) -> bool:

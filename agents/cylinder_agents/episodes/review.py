@@ -1,13 +1,13 @@
 """One page that reviews episodes as a chess engine does."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from cylinder_agents.episodes.commentary import Commentator, start_key
 from cylinder_agents.episodes.films import episodes_from
 from cylinder_agents.support import progress
-from cylinder_agents.support.pages import fill
+from cylinder_agents.support.pages import fill, framed
 from cylinder_envs.episodes.file import Episode, read_episodes
 from cylinder_envs.support.errors import CylinderError
 from cylinder_envs.support.files import write_text
@@ -23,26 +23,36 @@ class Review:
     is_whole: bool
     """False if later episodes, or their rivals, did not fit."""
     without_rival: int
+    page: str = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        return framed(self.page)
 
 
 def write_review(file: Path, out: Path, first: int = 1, versus: Path | None = None) -> Review:
     """Review `file` from episode `first` on, with the episodes of `versus` that share a start."""
     with exclusive(out):
-        return _write(file, out, first, versus)
-
-
-def _write(file: Path, out: Path, first: int, versus: Path | None) -> Review:
-    chosen, is_whole, damage = _take(episodes_from(file, first))
-    rivals: list[Episode] = []
-    alone = 0
-    if versus:
-        count, rivals, alone = _paired(chosen, versus)
-        if count < len(chosen):
-            chosen, is_whole, damage = chosen[:count], False, None
-    write_text(out, review_page(file.name, chosen, rivals, first, is_whole, alone))
+        review, damage = _review(file, first, versus)
+        write_text(out, review.page)
     if damage:
-        raise CylinderError(f"{damage} {out} holds the {len(chosen)} episodes before it.")
-    return Review(len(chosen), is_whole, alone)
+        raise CylinderError(f"{damage} {out} holds the {review.episodes} episodes before it.")
+    return review
+
+
+def read_review(file: Path, first: int = 1, versus: Path | None = None) -> Review:
+    review, damage = _review(file, first, versus)
+    if damage:
+        raise damage
+    return review
+
+
+def _review(file: Path, first: int, versus: Path | None) -> tuple[Review, CylinderError | None]:
+    chosen, is_whole, damage = _take(episodes_from(file, first))
+    count, rivals, alone = _paired(chosen, versus) if versus else (len(chosen), [], 0)
+    if count < len(chosen):
+        is_whole, damage = False, None
+    page = review_page(file.name, chosen[:count], rivals, first, is_whole, alone)
+    return Review(count, is_whole, alone, page), damage
 
 
 def review_page(

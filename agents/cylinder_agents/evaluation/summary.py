@@ -79,6 +79,42 @@ class Evaluation:
             raise CylinderError("A score that was stored as JSON has no results by start.")
         return found
 
+    @property
+    def title(self) -> str:
+        how = {
+            COMPUTED: f"exact, computed over all {self.starts:,} starts",
+            EVERY_START: f"exact, played from all {self.starts:,} starts",
+            SAMPLED: f"an estimate from {self.episodes:,} episodes, seed {self.seed}",
+            RECORDED: f"an estimate from {self.episodes:,} recorded episodes",
+        }
+        play = "" if self.method == RECORDED else f", {self.play} play"
+        return f"{self.agent} on {self.env}{play}: {how[self.method]}"
+
+    def headline(self) -> dict[str, str]:
+        """The main figures as text."""
+        wins, moves = self.win_rate_interval, self.mean_moves_interval
+        is_bound, unreadable = self.reference == "omniscient", self.unreadable_replies
+        return {
+            "observes": self.observes,
+            "wins": f"{self.win_rate:.4%}"
+            + ("  (95%: {:.2%} to {:.2%})".format(*wins) if wins else ""),
+            "time-outs": f"{self.timeout_rate:.4%}",
+            "mean moves": f"{self.mean_moves:.4f}"
+            + ("  (95%: {:.2f} to {:.2f})".format(*moves) if moves else ""),
+            self.reference: f"{self.optimal_moves:.4f}"
+            + ("  (a bound, not the optimum)" if is_bound else ""),
+            "ratio": f"{self.ratio:.4f}",
+            "wasted moves": f"{self.mean_moves - self.optimal_moves:z.4f}"
+            + ("  (against that bound)" if is_bound else ""),
+        } | (
+            {"unreadable": f"{unreadable:,} replies, which each cost a move"} if unreadable else {}
+        )
+
+    def _repr_html_(self) -> str:
+        from cylinder_agents.support.pages import cell
+
+        return cell(self.title, self.headline(), self.note)
+
 
 def summarise(
     task: Task,

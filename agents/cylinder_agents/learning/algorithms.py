@@ -23,6 +23,8 @@ ALGORITHMS = {
     "RecurrentPPO": Algorithm(
         _SB3, samples=True, sb3_class="sb3_contrib:RecurrentPPO", sb3_policy="LstmPolicy"
     ),
+    "PQN": Algorithm("pqn:PQNLearner", samples=False),
+    "GruPPO": Algorithm("gru_ppo:GruPPOLearner", samples=True),
     "QLearning": Algorithm("q_table:QLearner", samples=False),
     "ValueLearning": Algorithm("value.learner:ValueLearner", samples=False),
 }

@@ -46,6 +46,13 @@ class Schedule(Settings):
     end: Weight
 
 
+def value_at(setting: float | Schedule, progress: float) -> float:
+    """A setting's value once this share of the run is done."""
+    if isinstance(setting, Schedule):
+        return setting.start + progress * (setting.end - setting.start)
+    return setting
+
+
 class Range(Settings):
     """The values that `tune` may try for one hyperparameter."""
 

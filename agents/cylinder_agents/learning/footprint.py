@@ -33,10 +33,12 @@ def convolutions(image: Sequence[int]) -> list[Layer]:
     return layers
 
 
-def network_needs(layers: Sequence[Layer], batch: int, networks: int = 1) -> dict[str, int]:
+def network_needs(
+    layers: Sequence[Layer], batch: int, networks: int = 1, sized_by: str = "net_arch"
+) -> dict[str, int]:
     """In bytes, to train and save networks of these layers."""
     weights, outputs = map(sum, zip(*layers, strict=True))
     return {
-        "the network (net_arch)": _COPIES * networks * weights * FLOAT,
+        f"the network ({sized_by})": _COPIES * networks * weights * FLOAT,
         "a batch (batch_size or n_envs)": 2 * batch * outputs * FLOAT,
     }

@@ -1,6 +1,6 @@
 """The Muon optimiser of Keller Jordan and others, for a whole network on a CPU.
 
-`torch.optim.Muon` takes only matrices and computes in bfloat16, which many CPUs emulate slowly.
+`torch.optim.Muon` takes only matrices and always uses bfloat16, which many CPUs emulate slowly.
 """
 
 from collections.abc import Iterable
@@ -18,8 +18,15 @@ _LEAST_SIDE = 16  # output layers are thinner, and do better under Adam
 class Muon(torch.optim.Adam):
     """Steps each hidden layer's matrix equally far in all its directions, and the rest by Adam."""
 
-    def __init__(self, parameters: Iterable[torch.Tensor], lr: float, **settings: Any) -> None:
+    def __init__(
+        self,
+        parameters: Iterable[torch.Tensor],
+        lr: float,
+        precision: torch.dtype = torch.float32,
+        **settings: Any,
+    ) -> None:
         super().__init__(parameters, lr, **settings)
+        self._precision = precision
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -37,7 +44,8 @@ class Muon(torch.optim.Adam):
             state.update(step=torch.tensor(0.0), momentum=torch.zeros_like(weights))
         state["step"] += 1
         state["momentum"].lerp_(weights.grad, 1 - _MOMENTUM)
-        direction = orthogonalised(weights.grad.lerp(state["momentum"], _MOMENTUM))
+        ahead = weights.grad.lerp(state["momentum"], _MOMENTUM)
+        direction = orthogonalised(ahead.to(self._precision))
         weights.sub_(direction, alpha=rate * _STEP_SIZE * max(weights.shape) ** 0.5)
 
 

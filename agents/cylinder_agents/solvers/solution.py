@@ -36,6 +36,17 @@ class Solution:
     """The moves of a player who sees only the screen, where they can be computed."""
     note: str | None = None
 
+    def _repr_html_(self) -> str:
+        from cylinder_agents.support.pages import cell
+
+        where = f"over {self.starts:,} starts" if self.keys is None else f"from {self.start}"
+        figures = {f"{self.reference} moves": f"{self.moves:.6g}"}
+        if self.reference == OMNISCIENT and self.optimal_moves:
+            figures["seeing only the screen"] = f"{self.optimal_moves:.6g}"
+        if self.keys is not None:
+            figures["keys"] = " ".join(self.keys)
+        return cell(f"{self.env} {where}", figures, self.note)
+
 
 def solve(env: str, start: Any = None, **options: Any) -> Solution:
     """A shortest win from `start`, or the best mean over all of the env's starts."""

@@ -10,6 +10,7 @@ _MODULES = {
     "minari": ["minari", "h5py"],
     "cluster": ["distributed"],
     "tune": ["optuna", "tomli_w"],
+    "notebook": ["ipywidgets"],
     "trl": ["datasets", "trl"],
 }
 

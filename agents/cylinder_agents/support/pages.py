@@ -3,6 +3,8 @@
 import base64
 import io
 import re
+from collections.abc import Mapping
+from html import escape
 from typing import TYPE_CHECKING, Any
 
 import jinja2
@@ -31,6 +33,17 @@ def fill(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     return environment.get_template(template).render(colours=colours, dark=_IN_THE_DARK, **values)
+
+
+def framed(page: str) -> str:
+    """A whole page in a notebook's cell, where its styles and keys touch nothing else."""
+    look = "width:100%;height:46rem;border:0"
+    return f'<iframe sandbox="allow-scripts" style="{look}" srcdoc="{escape(page)}"></iframe>'
+
+
+def cell(title: str, figures: Mapping[str, object], note: str | None = None) -> str:
+    """A few named figures in a notebook's cell, in the notebook's own style."""
+    return fill("cell.html", title=title, figures=figures, note=note)
 
 
 def themed_pictures(figure: "Figure") -> tuple[str, str]:

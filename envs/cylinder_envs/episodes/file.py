@@ -9,12 +9,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
+from html import escape
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cylinder_envs.core.game import Game
 from cylinder_envs.core.state import flatten
-from cylinder_envs.core.trail import Trail
+from cylinder_envs.core.trail import Trail, view_of
 from cylinder_envs.registry import make_game, short_id
 from cylinder_envs.support.errors import CylinderError, check_format, one_of, quoted, whole_number
 from cylinder_envs.support.files import (
@@ -30,6 +31,7 @@ FORMAT = 1
 MAX_LINE_CHARACTERS = 1 << 20
 MAX_MOVE_LIMIT = 100_000
 
+_PICTURES = 9
 _FIELDS: dict[str, Any] = {
     "env": str,
     "options": dict,
@@ -70,6 +72,15 @@ class Episode:
     @property
     def outcome(self) -> str:
         return "won" if self.trail.won else "unfinished"
+
+    def _repr_html_(self) -> str:
+        """For a notebook: a few pictures, spread evenly from the start to the end."""
+        view, last = view_of(self.trail.game), len(self.trail.actions)
+        shown = {round(last * step / (_PICTURES - 1)) for step in range(_PICTURES)}
+        pictures = (view.picture(t).svg() for t in self.trail.unfold() if len(t.actions) in shown)
+        title = f"{self.player} on {self.env}: {self.outcome} after {len(self.turns)} moves"
+        grid = "display:grid;grid-template-columns:repeat(auto-fill,minmax(19rem,1fr));gap:.4rem"
+        return f'<p><b>{escape(title)}</b></p><div style="{grid}">{"".join(pictures)}</div>'
 
     def to_json(self) -> dict[str, Any]:
         game = self.trail.game

@@ -100,12 +100,14 @@ class Scene:
     """A unit of speed being sown: from which tier, to which, and how far along."""
 
 
-def paint(size: Size, scene: Scene) -> Canvas:
+def paint(size: Size, scene: Scene, remark: str = "") -> Canvas:
     canvas = Canvas(size.width, size.height)
     _cylinder(canvas, size, scene)
     _climber(canvas, size, scene)
     _margins(canvas, size)
     _speeds(canvas, size, scene)
+    note = remark or f"a cylinder, unrolled: after {size.ring} comes 1"
+    canvas.text((size.width / 2, size.bottom + 38), note, 16 if remark else 13, colours.MUTED)
     canvas.heading("The cylinder ladder", scene.moves)
     canvas.text((size.width / 2, size.bottom + 66), scene.caption, 19)
     (_calculator if size.is_calculators else _keypad)(canvas, size, scene)
@@ -182,8 +184,6 @@ def _margins(canvas: Canvas, size: Size) -> None:
         canvas.text((size.left - 50, size.place(0, tier)[1]), name, 15, colours.MUTED, "l")
     for coord in range(1, size.ring + 1):
         canvas.text((size.place(coord, 0)[0], size.bottom + 14), str(coord), 15, colours.MUTED)
-    note = f"a cylinder, unrolled: after {size.ring} comes 1"
-    canvas.text(((size.left + size.right) / 2, size.bottom + 34), note, 13, colours.MUTED)
 
 
 def _speeds(canvas: Canvas, size: Size, scene: Scene) -> None:

@@ -54,7 +54,7 @@ class LadderView:
         return "\n".join(lines)
 
     def picture(self, trail: Trajectory[State], possible: Sequence[State] = ()) -> Canvas:
-        return paint(self._size(trail), _settled(trail))
+        return paint(self._size(trail), _settled(trail), _key_remark(trail))
 
     def board(self, trail: Trajectory[State], advice: Advice) -> Canvas:
         def place(state: State) -> tuple[int, int]:
@@ -81,6 +81,15 @@ def _caption(trail: Trajectory[State]) -> str:
     if not trail.events:
         return _OPENING
     return _OUTCOMES.get(Event(trail.events[-1]), _FALL).format(tier=trail.state.tier)
+
+
+def _key_remark(trail: Trajectory[State]) -> str:
+    """A still picture cannot show the sowing, so it says what happened."""
+    if not trail.actions or trail.events[-1] == Event.REFUSED:
+        return ""
+    if key := trail.actions[-1]:
+        return f"Key {key} dealt tier {key}'s speed round the next tiers, and then every box ran."
+    return "Key 0 left the speeds as they were, and then every box ran."
 
 
 def _settled(trail: Trajectory[State]) -> Scene:
@@ -114,22 +123,22 @@ def _move(size: Size, trail: Trajectory[State]) -> Iterator[tuple[Scene, int]]:
             share = step / frames
             coords = [c + s * share for c, s in zip(before.coords, after.speeds, strict=True)]
             caption = "Every box runs right by its speed, round the cylinder."
-            yield replace(scene, coords=coords, caption=caption), _TWEEN_MS + 30
+            yield replace(scene, coords=coords, caption=caption), 900 if step == 1 else 90
     if end.passage:
         for step in range(_TWEENS):
             height = before.tier + (after.tier - before.tier) * step / _TWEENS
             yield replace(end, height=height), _TWEEN_MS if step else 400
-    yield end, 3000 if trail.won else 1200
+    yield end, 3000 if trail.won else 2200
 
 
 def _sowing(size: Size, scene: Scene, before: State, key: int) -> Iterator[tuple[Scene, int]]:
     if key == 0:
-        yield replace(scene, caption="Key 0 leaves the speeds as they are."), 900
+        yield replace(scene, caption="Key 0 leaves the speeds as they are."), 1800
         return
     scene = replace(
         scene, caption=f"Key {key} sows tier {key}'s speed over the next tiers, one each."
     )
-    yield scene, 700
+    yield scene, 2200
     order = sown_tiers(before, key)
     stops = iter(_halts(size, before, key))
     dealt = [0 if tier == key else speed for tier, speed in enumerate(before.speeds, 1)]

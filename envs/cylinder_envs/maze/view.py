@@ -63,7 +63,7 @@ class MazeView:
 
     def animate(self, trail: Trajectory[Any]) -> Iterator[tuple[Canvas, int]]:
         is_notable = not trail.events or trail.events[-1] in (Event.WON, Event.FOUND_TREASURE)
-        yield self.picture(trail), 2500 if is_notable else 1200 if self._wrapped(trail) else 400
+        yield self.picture(trail), 2500 if is_notable else 2000 if self._wrapped(trail) else 400
 
     def _caption(self, trail: Trajectory[Any]) -> str:
         wants_treasure = getattr(trail.state, "treasure", -1) >= 0

@@ -37,6 +37,19 @@ class Canvas:
             shape.paint(pen)
         return image.reduce(OVERSAMPLING)
 
+    def svg(self) -> str:
+        """For a web page. It shrinks to fit."""
+        left, top, right, bottom = self.frame
+        look = f"width:{right - left:g}px;max-width:100%;background:{PAPER};font-family:sans-serif"
+        box = f"{left:g} {top:g} {right - left:g} {bottom - top:g}"
+        return f'<svg viewBox="{box}" style="{look}">{"".join(s.svg() for s in self.shapes)}</svg>'
+
+    def taller(self, extra: int) -> "Canvas":
+        """A copy with room below."""
+        copy = Canvas(self.size[0], self.size[1] + extra)
+        copy.shapes += self.shapes
+        return copy
+
     def box(self, box: Box, fill: str, outline: str | None = None, radius: float = 0) -> None:
         self.shapes.append(Rectangle(box, fill, outline, radius))
 

@@ -37,9 +37,7 @@ class SlipView:
         return f"Key {chosen} was chosen, but {pressed} stuck."
 
     def _with_band(self, canvas: Canvas, trail: Trajectory[Any]) -> Canvas:
-        width, height = canvas.size
-        taller = Canvas(width, height + _BAND)
-        taller.shapes += canvas.shapes
+        (width, height), taller = canvas.size, canvas.taller(_BAND)
         if remark := self._remark(trail):
             taller.text((width / 2, height + _BAND / 2 - 4), remark, 18, VERMILION)
         return taller

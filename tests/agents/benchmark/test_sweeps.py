@@ -110,7 +110,7 @@ def test_a_sweep_its_failure_its_rerun_and_its_report(cli, workshop, tiny_config
     command, out = ["benchmark", "suite.toml", "--out", "out", "--jobs", 2], workshop / "out"
     first = cli(*command)
     assert (first.code, "Crash on MazeClassic-v0 failed" in first.err) == (1, True)
-    assert "ended with code 9" in open_page(out / "report.html").inner_text("ul")
+    assert "ended with code 9" in open_page(out / "report.html").inner_text(".entry.warning")
     finished = {path: path.stat().st_mtime_ns for path in out.glob("jobs/*/result.json")}
     assert len(finished) == 3
 
@@ -142,10 +142,12 @@ def test_a_sweep_its_failure_its_rerun_and_its_report(cli, workshop, tiny_config
     assert r"\<script\>" in (out / "results.md").read_text(encoding="utf-8")
     page = open_page(out / "report.html", width=390)
     assert page.title() == page.inner_text("h1") == HOSTILE
-    assert page.locator("tbody tr", has_text="script").locator("circle").count() == 4
+    assert page.locator(".entry", has_text="script").locator("circle").count() == 4
     assert page.locator("script").count() == 0
     assert page.evaluate("document.images[0].naturalWidth") > 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    link = page.locator("details", has_text="by chance").last.locator("a").get_attribute("href")
+    assert open_page(out / link).locator("#episode option").count() == 3
 
 
 @pytest.mark.heavy

@@ -14,6 +14,7 @@ from cylinder_agents.learning.config import load_config
 from cylinder_agents.learning.learner import learner_class
 from cylinder_agents.learning.muon import orthogonalised
 from cylinder_agents.learning.run import Run
+from cylinder_agents.learning.training import _torch_threads
 from cylinder_agents.learning.value.lookahead import Beam, Lookahead
 from cylinder_agents.solvers.numbered import NumberedSpace
 from cylinder_envs import CylinderError, read_episodes
@@ -29,6 +30,16 @@ algorithm = "ValueLearning"
 n_envs = 256
 options = { forecast = true, speed_sum = 1 }
 hyperparameters = { net_arch = [32, 32], groups = 16 }
+"""
+PQN = """
+algorithm = "PQN"
+options = { speed_sum = 1 }
+hyperparameters = { net_arch = [16, 16] }
+"""
+GRU = """
+algorithm = "GruPPO"
+options = { speed_sum = 1 }
+hyperparameters = { width = 16, gru_size = 16, n_steps = 8 }
 """
 
 
@@ -61,7 +72,7 @@ def test_value_learning_plays_well_and_better_with_a_search(config, tmp_path):
     assert (episode.player, episode.outcome) == ("mine+search", "won")
 
 
-@pytest.mark.parametrize("text", [TABLE, VALUE], ids=["table", "value"])
+@pytest.mark.parametrize("text", [TABLE, VALUE, PQN, GRU], ids=["table", "value", "pqn", "gru"])
 def test_they_repeat_resume_and_never_ask_the_solver(config, tmp_path, monkeypatch, text):
     def weights(name, stop=False, **arguments):
         with monkeypatch.context() as patch:
@@ -84,7 +95,7 @@ def test_they_repeat_resume_and_never_ask_the_solver(config, tmp_path, monkeypat
 
     # A run's curve is marked by the solver, so here the learner works alone, from first to last.
     settings = load_config(config(text, 4096))
-    with monkeypatch.context() as patch:
+    with monkeypatch.context() as patch, _torch_threads(settings.threads):
         patch.setattr(NumberedSpace, "distances", property(asked))
         patch.setattr(NumberedSpace, "solve", asked, raising=False)
         with pytest.raises(pytest.fail.Exception):

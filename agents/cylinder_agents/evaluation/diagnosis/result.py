@@ -23,6 +23,12 @@ class Diagnosis(Facts):
 
         return {plate.name: plate.figure for plate in plates(self)}
 
+    def _repr_html_(self) -> str:
+        from cylinder_agents.evaluation.diagnosis.page import page
+        from cylinder_agents.support.pages import framed
+
+        return framed(page(self))
+
     def save(self, path: PathLike) -> None:
         """Write one self-contained page, to a name that ends in .html."""
         from cylinder_agents.evaluation.diagnosis.page import page

@@ -14,7 +14,7 @@ from torch import nn
 
 from cylinder_agents.core.policy import Agent
 from cylinder_agents.core.task import Array, Task
-from cylinder_agents.learning.config import Config, Count, Positive, Schedule, Share
+from cylinder_agents.learning.config import Config, Count, Positive, Schedule, Share, value_at
 from cylinder_agents.learning.footprint import FLOAT, dense_layers, network_needs
 from cylinder_agents.learning.learner import Checkpoints, Learner
 from cylinder_agents.learning.muon import Muon
@@ -130,7 +130,5 @@ class ValueLearner(Learner):
         self._optimiser.step()
 
     def _rate(self) -> float:
-        rate, done = self._settings.learning_rate, self.steps / self.config.steps
-        if isinstance(rate, Schedule):
-            rate = rate.start + done * (rate.end - rate.start)
+        rate = value_at(self._settings.learning_rate, self.steps / self.config.steps)
         return rate * min((self.steps / self.config.n_envs + 1) / _WARM_UP_UPDATES, 1)

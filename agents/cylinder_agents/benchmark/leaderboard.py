@@ -1,0 +1,130 @@
+"""Ranks a sweep's agents on each env, with all that the report's page says of each."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from cylinder_agents.benchmark.curves import curve_card
+from cylinder_agents.benchmark.job import Job
+from cylinder_agents.benchmark.suite import value_text
+from cylinder_agents.benchmark.summary import HEADINGS, PLAYS, Row, cells
+from cylinder_agents.benchmark.sweep import Sweep
+from cylinder_agents.learning.run import Metrics
+from cylinder_agents.players.builtin import BUILTINS
+from cylinder_agents.support.pages import themed_pictures
+
+_SOLVERS = ("optimal", "omniscient")
+_MOST_BASELINES = 3
+
+Results = list[tuple[Job, dict[str, Any]]]
+
+
+@dataclass(frozen=True)
+class Entry:
+    row: Row
+    rank: int | None
+    """None for a solver, which is the yardstick and no rival."""
+    variant: str
+    """How it plays, if the agent has more than one row."""
+    text: dict[str, str]
+    lost: list[str]
+    """Its seeds or runs that failed."""
+    facts: dict[str, str]
+    review: str | None
+    """The address of a review of its worst starts."""
+
+
+@dataclass(frozen=True)
+class Standings:
+    env: str
+    entries: list[Entry]
+    failed: dict[str, str]
+    """The agents that have no score at all, each with its error."""
+    curves: dict[str, tuple[str, str]]
+
+    @property
+    def leader(self) -> Entry | None:
+        return next((entry for entry in self.entries if entry.rank), None)
+
+
+def leaderboard(rows: list[Row], sweep: Sweep) -> Iterator[Standings]:
+    drawn: set[str] = set()
+    for env in dict.fromkeys(job.env_name for job, _ in [*sweep.results, *sweep.failures]):
+        results: dict[str, Results] = defaultdict(list)
+        for job, result in sweep.results:
+            if job.env_name == env:
+                results[job.agent_name].append((job, result))
+        failures = [(job, error) for job, error in sweep.failures if job.env_name == env]
+        ranked = sorted((row for row in rows if row.env == env), key=lambda row: row.ratio)
+        rivals = [row for row in ranked if results[row.agent][0][0].agent not in _SOLVERS]
+        entries = [
+            Entry(
+                row=row,
+                rank=1 + sum(other.ratio < row.ratio for other in rivals)
+                if row in rivals
+                else None,
+                variant=PLAYS[row.play] * (sum(other.agent == row.agent for other in ranked) > 1),
+                text=dict(zip(HEADINGS, cells(row), strict=True)),
+                lost=[j.run or f"seed {j.seed}" for j, _ in failures if j.agent_name == row.agent],
+                facts=_facts(row, results[row.agent]),
+                review=_review(row, results[row.agent]),
+            )
+            for row in ranked
+        ]
+        failed = {job.agent_name: error for job, error in failures if job.agent_name not in results}
+        baselines = [row for row in rivals if results[row.agent][0][0].agent in BUILTINS]
+        curves = dict(_curves(results, baselines[:_MOST_BASELINES], drawn))
+        yield Standings(env, entries, failed, curves)
+
+
+def _facts(row: Row, results: Results) -> dict[str, str]:
+    job, result = results[0]
+    options = result["evaluations"][0].get("options", {})
+    steps = [each["curve"][-1]["steps"] for _, each in results if each["curve"]]
+    facts = {
+        "Play": PLAYS[row.play],
+        "Observes": row.observes,
+        "Regret a move": "" if row.regret_per_move is None else row.figure(row.regret_per_move, 3),
+        "Algorithm": job.config["algorithm"] if job.config else "",
+        "Training steps": f"{max(steps):,}" if steps else "",
+        "Options": ", ".join(f"{name}={value_text(value)}" for name, value in options.items()),
+        "Version": f"cylinder-gym {job.release}",
+    }
+    return {name: text for name, text in facts.items() if text}
+
+
+def _is_trained_where_scored(job: Job) -> bool:
+    """Only then can baselines' scores be laid on its curves."""
+    return job.config is not None and job.options.items() <= job.config["options"].items()
+
+
+def _review(row: Row, results: Results) -> str | None:
+    """Of its worst seed."""
+    found = [
+        (score["ratio"], f"jobs/{job.key}/{result['reviews'][row.play]}")
+        for job, result in results
+        for score in result["evaluations"]
+        if score["play"] == row.play and row.play in result.get("reviews", ())
+    ]
+    return max(found)[1] if found else None
+
+
+def _curves(
+    results: dict[str, Results], baselines: list[Row], drawn: set[str]
+) -> Iterator[tuple[str, tuple[str, str]]]:
+    for agent, jobs in results.items():
+        runs = {
+            job.run or ("its training" if job.seed is None else f"seed {job.seed}"): [
+                Metrics.of(row) for row in result["curve"]
+            ]
+            for job, result in jobs
+            if result["curve"]
+        }
+        if runs and (key := repr((agent, runs))) not in drawn:  # it may be scored on several envs
+            drawn.add(key)
+            best, score = next(iter(runs.values()))[-1].optimal_moves, jobs[0][1]["evaluations"][0]
+            marks = {score["reference"]: best}
+            if _is_trained_where_scored(jobs[0][0]):
+                marks |= {row.agent: row.mean_moves for row in baselines}
+            yield agent, themed_pictures(curve_card(runs, marks))

@@ -1,0 +1,37 @@
+"""Turns a recording into whatever a file's name asks for, or into a page for a notebook."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cylinder_agents.episodes.films import SUFFIXES, episodes_from, write_film
+from cylinder_agents.episodes.review import Review, read_review, write_review
+from cylinder_envs.render import strip
+from cylinder_envs.support.errors import CylinderError, one_of
+
+
+@dataclass(frozen=True)
+class Request:
+    file: Path
+    out: Path | None
+    episode: int
+    versus: Path | None
+    moves: str | None
+
+    def check(self, default: str | None = None) -> str | None:
+        """Gives the kind of output."""
+        kinds = [*SUFFIXES, ".html"]
+        kind = one_of("output type", self.out.suffix.lower(), kinds) if self.out else default
+        if self.versus and kind != ".html":
+            raise CylinderError("--versus needs a page: give --out a name that ends in .html.")
+        if self.moves is not None and kind not in strip.SUFFIXES:
+            raise CylinderError("--moves needs a strip: give --out a .png, .svg or .pdf.")
+        return kind
+
+    def fulfil(self) -> Review | Path:
+        kind = self.check(".html")
+        if self.out is None:
+            return read_review(self.file, self.episode, self.versus)
+        if kind == ".html":
+            return write_review(self.file, self.out, self.episode, self.versus)
+        write_film(next(episodes_from(self.file, self.episode)), self.out, self.moves)
+        return self.out
