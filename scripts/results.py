@@ -129,7 +129,7 @@ def _help(config: Config) -> str:
         "forecast": options.get("forecast"),
         "starts on any tier": options.get("any_tier"),
         "short episodes": config.training_move_limit,
-        "masks": config.algorithm == "MaskablePPO",
+        "masks": config.algorithm in ("MaskablePPO", "PQN", "GruPPO"),
         "the rules as a model": config.algorithm == "ValueLearning",
     }
     return ", ".join(name for name, is_on in had.items() if is_on) or "none"

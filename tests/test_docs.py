@@ -1,13 +1,15 @@
+import io
 import re
 import shlex
 import tomllib
+from importlib import import_module
 from pathlib import Path
 
 import gymnasium
 import pytest
 import typer
 
-from cylinder_agents import GroundTruth, solve
+from cylinder_agents import GroundTruth, evaluate, solve
 from cylinder_agents.benchmark.suite import Suite
 from cylinder_agents.cli import app
 from cylinder_agents.core.task import Task
@@ -52,6 +54,23 @@ def test_commands_in_examples_parse(script):
     for line in re.findall(r"cylinder-gym (.*)", script):
         name, *arguments = shlex.split(line.removeprefix("--game jugs "), comments=True)
         commands[name].make_context(name, arguments)
+
+
+def test_the_tutorials_commands_run(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.stdin", io.StringIO("hq"))
+    for line in re.findall(r"^cylinder-gym (.*)", PAGES[ROOT / "docs" / "tutorial.md"], re.M):
+        assert cli(*shlex.split(line)).code == 0, line
+    assert evaluate("LadderTiny-v0", "runs/short").ratio > 1.2  # there is something to find
+
+
+def test_the_reference_lists_every_public_name():
+    _, *sections = PAGES[ROOT / "docs" / "python.md"].split("\n## ")
+    listed = {part.split()[0]: set(re.findall(r"^\| `(\w+)`", part, re.M)) for part in sections}
+    modules = ("cylinder_agents", "cylinder_envs", "cylinder_envs.ladder")
+    public = {name: set(import_module(name).__all__) for name in modules}
+    public["cylinder_agents"].add("DiagnosisCallback")
+    assert listed == public
 
 
 def test_links_lead_somewhere():

@@ -19,7 +19,6 @@ from cylinder_envs.ladder.rules import (
     State,
     move,
     screen,
-    setup_of,
     useful,
 )
 from cylinder_envs.ladder.starts import read_start
@@ -77,11 +76,11 @@ class Ladder(Game[State, Setup, State]):
                 f"A speed can reach {sums[-1]} here, but with max_speed={max_speed} observations "
                 "have no room for that."
             )
-        self.setup = setup_of(tiers, ring, sums, max_speed)
+        self.setup = numbering.setup_of(tiers, ring, sums, max_speed)
         if flag("forecast", forecast) and observation != "features":
             raise CylinderError(f"forecast changes observation='features', not {observation!r}.")
         self.observer = observations.observer(observation, self.setup, forecast)
-        tier_size = numbering.tier_size(self.setup)
+        tier_size = self.setup.tier_size
         self.numbering = Numbering(tiers * tier_size, numbering.number_of)
         self.starts = range(tiers * tier_size if flag("any_tier", any_tier) else tier_size)
         self.options |= {
@@ -116,7 +115,7 @@ class Ladder(Game[State, Setup, State]):
 
     def moves_at_least(self, numbers: NDArray[Any]) -> NDArray[Any]:
         """He gains one tier a move at most."""
-        return np.asarray(self.tiers - numbers // numbering.tier_size(self.setup))
+        return np.asarray(self.tiers - numbers // self.setup.tier_size)
 
     def state_grid(self) -> Grid:
         return ladder_grid(self.tiers, self.ring)

@@ -10,11 +10,10 @@ from cylinder_envs.ladder.rules import PerTier, Setup, State
 _SPEED_BASE = 64  # speeds are worked out as the digits of one number
 
 
-def tier_size(setup: Setup) -> int:
-    shares = 0
-    for speed_sum in setup.speed_sums:
-        shares += _shares(speed_sum, len(setup.tiers))
-    return shares * placings(setup)
+def setup_of(tiers: int, ring: int, speed_sums: list[int], max_speed: int) -> Setup:
+    tier_size = sum(_shares(speed_sum, tiers) for speed_sum in speed_sums) * ring**tiers
+    numbered = (tuple(range(1, count + 1)) for count in (tiers, ring))
+    return Setup(next(numbered), next(numbered), bytes(sorted(speed_sums)), max_speed, tier_size)
 
 
 def placings(setup: Setup) -> int:
@@ -26,11 +25,11 @@ def number_of(setup: Setup, state: State) -> int:
     number = _rank(setup, state.speeds)
     for coord in state.coords:
         number = number * len(setup.coords) + coord - 1
-    return (state.tier - 1) * tier_size(setup) + number
+    return (state.tier - 1) * setup.tier_size + number
 
 
 def state_at(setup: Setup, number: int) -> State:
-    tier, rest = divmod(number, tier_size(setup))
+    tier, rest = divmod(number, setup.tier_size)
     rank, placing = divmod(rest, placings(setup))
     tiers = len(setup.tiers)
     speeds = each(_digit, setup.tiers, _speeds_at(setup, rank), _SPEED_BASE, tiers, 0)
@@ -44,8 +43,9 @@ def _rank(setup: Setup, speeds: PerTier) -> int:
     for count in range(1, tiers):
         above += speeds[tiers - count]
         rank += _shares(above - 1, count + 1)
-    for speed_sum in setup.speed_sums:
-        rank += _shares(speed_sum, tiers) * (speed_sum < above + speeds[0])
+    for place in range(len(setup.speed_sums) - 1):
+        lower = setup.speed_sums[place]
+        rank += _shares(lower, tiers) * (lower < above + speeds[0])
     return rank
 
 
@@ -56,9 +56,9 @@ def _speeds_at(setup: Setup, rank: int) -> int:
         place += 1
     left, digits = setup.speed_sums[place] + 0, 0  # adding 0 widens the byte
     for count in range(tiers, 1, -1):
-        above = 0
-        while _shares(above, count) <= rank:
-            above += 1
+        above = 0  # by bisection, the fewest units that have more shares than the rank
+        for bit in range(5, -1, -1):
+            above += (_shares(above + (1 << bit) - 1, count) <= rank) << bit
         rank -= _shares(above - 1, count)
         left, digits = above, digits * _SPEED_BASE + left - above
     return digits * _SPEED_BASE + left
@@ -66,7 +66,7 @@ def _speeds_at(setup: Setup, rank: int) -> int:
 
 def _shares(units: int, tiers: int) -> int:
     """The ways to share the units among the tiers."""
-    ways = 1
+    ways, units = 1, max(units, -1)  # so the compiler knows that it divides nothing negative
     for count in range(1, tiers):
         ways = ways * (units + count) // count
     return ways

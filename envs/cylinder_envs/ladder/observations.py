@@ -31,7 +31,7 @@ def observer(kind: str, setup: Setup, forecast: bool) -> Observer[State, Setup, 
         return Observer(spaces.Box(low, high, dtype=np.int8), write_raw)
     if kind == "pixels":
         return Observer(image_space(_BOX_HEIGHT + tiers * _TIER_HEIGHT, 0), write_pixels)
-    return Observer(spaces.Discrete((tiers + 1) * numbering.tier_size(setup)), write_index)
+    return Observer(spaces.Discrete((tiers + 1) * setup.tier_size), write_index)
 
 
 def write_features(setup: Setup, state: State, notes: Notes, row: Row) -> None:

@@ -25,6 +25,8 @@ class Setup(NamedTuple):
     """The sums that starts have, lowest first."""
     max_speed: int
     """The highest that observations have room for."""
+    tier_size: int
+    """The number of states on each tier."""
 
 
 class State(NamedTuple):
@@ -48,11 +50,6 @@ class Event(IntEnum):
 
 
 _STAYED, _CLIMBED, _REFUSED, _FELL_ONE = map(int, list(Event)[1:5])  # an enum is slow in Python
-
-
-def setup_of(tiers: int, ring: int, speed_sums: list[int], max_speed: int) -> Setup:
-    numbered = (tuple(range(1, count + 1)) for count in (tiers, ring))
-    return Setup(next(numbered), next(numbered), bytes(sorted(speed_sums)), max_speed)
 
 
 @narrow

@@ -3,10 +3,10 @@
 import gymnasium
 import pytest
 
-from cylinder_envs.ladder import State, display, overflow_stops
-from cylinder_envs.ladder.rules import Event, move, setup_of
+from cylinder_envs.ladder import State, display, numbering, overflow_stops
+from cylinder_envs.ladder.rules import Event, move
 
-SETUP = setup_of(4, 9, [8], 8)
+SETUP = numbering.setup_of(4, 9, [8], 8)
 
 
 def before(row):

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from cylinder_envs import CylinderError
 from cylinder_envs.ladder import State, numbering
-from cylinder_envs.ladder.rules import setup_of
 
 
 def make(**options):
@@ -67,8 +66,8 @@ def test_a_start_given_to_the_constructor_lasts_and_sets_the_sum():
 
 @pytest.mark.parametrize("speed_sum", [1, 8, 36])
 def test_every_way_to_share_the_speeds_has_one_number(speed_sum):
-    setup = setup_of(4, 9, [speed_sum], speed_sum)
-    numbers = range(0, numbering.tier_size(setup), 9**4)
+    setup = numbering.setup_of(4, 9, [speed_sum], speed_sum)
+    numbers = range(0, setup.tier_size, 9**4)
     found = [numbering.state_at(setup, number).speeds for number in numbers]
     shares = itertools.product(range(speed_sum + 1), repeat=3)
     assert sorted(found) == [(*s, speed_sum - sum(s)) for s in shares if sum(s) <= speed_sum]
@@ -76,8 +75,8 @@ def test_every_way_to_share_the_speeds_has_one_number(speed_sum):
 
 @given(st.integers(1, 36), st.integers(0, 10**9))
 def test_numbers_and_states_are_one_to_one(speed_sum, drawn):
-    setup = setup_of(4, 9, [speed_sum], speed_sum)
-    number = drawn % (5 * numbering.tier_size(setup))
+    setup = numbering.setup_of(4, 9, [speed_sum], speed_sum)
+    number = drawn % (5 * setup.tier_size)
     assert numbering.number_of(setup, numbering.state_at(setup, number)) == number
 
 
