@@ -14,18 +14,7 @@ from saved import Row, Saved, Score
 
 ROOT = Path(__file__).resolve().parents[1]
 STOCK = "stock-ppo"
-LEAST_WINS = 0.999
-TARGETS: dict[str, float | str] = {
-    "ladder-classic-ppo": 6,
-    "ladder-ppo": 10.0,
-    "ladder-q-table": 6.40,
-    "ladder-value": 7.0,
-    "ladder-value+search": 6.6,
-    "maze-ppo": 27.2,
-    "maze-lstm": 26.4,
-    "maze-treasure": 99.8,
-    "maze-random": "explorer",
-}
+BY_SEED = ("Seed 0", "1", "2", "3", "4", "Fewest wins", "Sampled")
 
 Table = list[list[str]]
 
@@ -65,22 +54,13 @@ def headline(saved: Saved) -> Table:
 
 
 def scores(saved: Saved) -> Table:
-    table = [["Agent", "Seed 0", "1", "2", "3", "4", "Fewest wins", "Sampled", "Target", "Met by"]]
-    for row in _tuned(saved):
-        target = TARGETS.get(row.name)
-        if isinstance(target, str):
-            target = saved.baselines(row.env)[target].mean_moves
-        verdict = ["", ""]
-        if target:
-            met = sum(s.mean_moves <= target and s.win_rate >= LEAST_WINS for s in row.scores)
-            verdict = [f"{target:.2f}", f"{met} of {len(row.scores)}"]
-        table.append([f"`{row.name}`", *_by_seed(saved, row), *verdict])
-    return table
+    rows = [[f"`{row.name}`", *_by_seed(saved, row)] for row in _tuned(saved)]
+    return [["Agent", *BY_SEED], *rows]
 
 
 def stock(saved: Saved) -> Table:
     rows = [[row.env, *_by_seed(saved, row)] for row in saved.trained() if row.agent == STOCK]
-    return [["Env", "Seed 0", "1", "2", "3", "4", "Fewest wins", "Sampled"], *rows]
+    return [["Env", *BY_SEED], *rows]
 
 
 def helps(saved: Saved) -> Table:
