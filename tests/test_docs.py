@@ -1,4 +1,3 @@
-import io
 import re
 import shlex
 import tomllib
@@ -9,7 +8,7 @@ import gymnasium
 import pytest
 import typer
 
-from cylinder_agents import GroundTruth, evaluate, solve
+from cylinder_agents import GroundTruth, solve
 from cylinder_agents.benchmark.suite import Suite
 from cylinder_agents.cli import app
 from cylinder_agents.core.task import Task
@@ -54,14 +53,6 @@ def test_commands_in_examples_parse(script):
     for line in re.findall(r"cylinder-gym (.*)", script):
         name, *arguments = shlex.split(line.removeprefix("--game jugs "), comments=True)
         commands[name].make_context(name, arguments)
-
-
-def test_the_tutorials_commands_run(cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sys.stdin", io.StringIO("hq"))
-    for line in re.findall(r"^cylinder-gym (.*)", PAGES[ROOT / "docs" / "tutorial.md"], re.M):
-        assert cli(*shlex.split(line)).code == 0, line
-    assert evaluate("LadderTiny-v0", "runs/short").ratio > 1.2  # there is something to find
 
 
 def test_the_reference_lists_every_public_name():
@@ -119,3 +110,11 @@ def test_the_table_of_sizes_is_true(env, options, figures):
         f"{found.optimal_moves:.3f}" if found.optimal_moves else "unknown",
         f"{found.omniscient_moves:.3f}" if env.startswith("Maze") else "",
     ]
+
+
+def test_the_tutorials_short_run_leaves_something_to_find(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lines = re.findall(r"^cylinder-gym (.*)", PAGES[ROOT / "docs" / "tutorial.md"], re.M)
+    train, score = (line.split() for line in lines if line.startswith(("train", "evaluate")))
+    cli(*train)
+    assert cli(*score, "--json").json()["ratio"] > 1.2

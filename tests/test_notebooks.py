@@ -63,7 +63,7 @@ def test_results_display_in_a_cell_and_names_stay_text(open_page, tmp_path):
     found = diagnose("MazeClassic-v0", "optimal", gamma=0.9)
     assert "optimal on MazeClassic-v0" in shown(found).frames[1].inner_text("h1")
 
-    record("MazeClassic-v0", "optimal", "a.jsonl", start=18)
+    record("MazeClassic-v0", "omniscient", "a.jsonl", start=18)
     fields = json.loads(Path("a.jsonl").read_bytes())
     Path("a.jsonl").write_text(json.dumps(fields | {"player": HOSTILE}))
     page = shown(next(read_episodes("a.jsonl")))

@@ -174,10 +174,10 @@ def test_no_slip_is_blamed_on_the_player(cli, tmp_path, open_page):
     assert (score(file).optimal_move_share, score(file).regret_per_move) == pytest.approx((1, 0))
     cli("render", file, "--out", tmp_path / "e.html")
     page, trail = open_page(tmp_path / "e.html"), next(read_episodes(file)).trail
-    assert "Mistakes: 0" in page.inner_text(".summary")
+    assert "No mistakes." in page.inner_text(".summary")
     for _ in range(np.flatnonzero(np.subtract(trail.actions, trail.pressed))[0]):
         page.click("#forward")
-    assert re.search("perfect. But key .* will stick", page.inner_text(".verdict"))
+    assert re.search("perfect. But key .* sticks, which is not his doing", page.inner_text(".verdict"))
 
 
 def test_an_export_has_both_keys_and_what_the_env_showed(cli, tmp_path):

@@ -94,20 +94,22 @@ class Scene:
     moves: int
     key: int | None
     caption: str
+    remark: str
+    """What the key did, which a still picture cannot show."""
     passage: tuple[int, int] | None = None
     """The tiers that the climber leaves and reaches."""
     flight: tuple[int, int, float] | None = None
     """A unit of speed being sown: from which tier, to which, and how far along."""
 
 
-def paint(size: Size, scene: Scene, remark: str = "") -> Canvas:
+def paint(size: Size, scene: Scene) -> Canvas:
     canvas = Canvas(size.width, size.height)
     _cylinder(canvas, size, scene)
     _climber(canvas, size, scene)
     _margins(canvas, size)
     _speeds(canvas, size, scene)
-    note = remark or f"a cylinder, unrolled: after {size.ring} comes 1"
-    canvas.text((size.width / 2, size.bottom + 38), note, 16 if remark else 13, colours.MUTED)
+    note = scene.remark or f"a cylinder, unrolled: after {size.ring} comes 1"
+    canvas.text((size.width / 2, size.bottom + 38), note, 16 if scene.remark else 13, colours.MUTED)
     canvas.heading("The cylinder ladder", scene.moves)
     canvas.text((size.width / 2, size.bottom + 66), scene.caption, 19)
     (_calculator if size.is_calculators else _keypad)(canvas, size, scene)

@@ -54,7 +54,7 @@ class LadderView:
         return "\n".join(lines)
 
     def picture(self, trail: Trajectory[State], possible: Sequence[State] = ()) -> Canvas:
-        return paint(self._size(trail), _settled(trail), _key_remark(trail))
+        return paint(self._size(trail), _settled(trail))
 
     def board(self, trail: Trajectory[State], advice: Advice) -> Canvas:
         def place(state: State) -> tuple[int, int]:
@@ -84,7 +84,6 @@ def _caption(trail: Trajectory[State]) -> str:
 
 
 def _key_remark(trail: Trajectory[State]) -> str:
-    """A still picture cannot show the sowing, so it says what happened."""
     if not trail.actions or trail.events[-1] == Event.REFUSED:
         return ""
     if key := trail.actions[-1]:
@@ -105,6 +104,7 @@ def _settled(trail: Trajectory[State]) -> Scene:
         moves=len(trail.actions),
         key=trail.actions[-1] if trail.actions else None,
         caption=_caption(trail),
+        remark=_key_remark(trail),
         passage=(trail.states[-2].tier, state.tier) if changed_tier else None,
     )
 
@@ -114,7 +114,7 @@ def _move(size: Size, trail: Trajectory[State]) -> Iterator[tuple[Scene, int]]:
     before, after = trail.states[-2:]
     key, end = trail.actions[-1], _settled(trail)
     if trail.events[-1] != Event.REFUSED:
-        scene = replace(end, height=before.tier, box=before.tier, passage=None)
+        scene = replace(end, height=before.tier, box=before.tier, passage=None, remark="")
         scene = replace(scene, x=display(before), y=before.tier)
         unmoved = replace(scene, speeds=before.speeds, coords=before.coords)
         yield from _sowing(size, unmoved, before, key)

@@ -195,7 +195,7 @@ def _opening(canvas: Canvas, plan: _Map, cell: int, action: int) -> None:
     near, far = plan.edge(cell, action), plan.edge(cell, action, _OVERHANG)
     if beyond < 0:
         canvas.arrow(near, far, colours.GREEN, 3)
-        canvas.text((far[0], far[1] - 10), "exit", 14, colours.GREEN)
+        canvas.text((far[0], far[1] - 10), "exit", 17, colours.GREEN)
     elif action in (LEFT, RIGHT) and beyond // side != cell // side:
         canvas.arrow(near, far, colours.PURPLE, 3)
     elif plan.layout.cells[beyond] & WALLS[opposite(action)]:
