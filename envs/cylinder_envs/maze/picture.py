@@ -96,8 +96,10 @@ def _furnished_map(canvas: Canvas, plan: _Map, scene: Scene) -> None:
     _floor(canvas, plan)
     for cell in sorted(cell for cell in scene.possible if cell < len(scene.layout.maze)):
         canvas.box(square(plan.centre(cell), plan.pitch / 2), colours.PALE_ORANGE)
-    for (start, end), count in Counter(_half_steps(plan, scene.path)).items():
+    walked = Counter(_half_steps(plan, scene.path))
+    for start, end in walked:
         canvas.line(start, end, colours.SKY, 7 * plan.zoom)
+    for (start, end), count in walked.items():
         if count > 1:  # he has come this way again
             canvas.line(start, end, colours.BLUE, 3 * plan.zoom)
     canvas.disc(plan.centre(scene.path[0]), 8 * plan.zoom, colours.BLUE)
