@@ -177,7 +177,8 @@ def test_no_slip_is_blamed_on_the_player(cli, tmp_path, open_page):
     assert "No mistakes." in page.inner_text(".summary")
     for _ in range(np.flatnonzero(np.subtract(trail.actions, trail.pressed))[0]):
         page.click("#forward")
-    assert re.search("perfect. But key .* sticks, which is not his doing", page.inner_text(".verdict"))
+    verdict = page.inner_text(".verdict")
+    assert re.search("perfect. But key .* sticks, which is not his doing", verdict)
 
 
 def test_an_export_has_both_keys_and_what_the_env_showed(cli, tmp_path):
