@@ -1,5 +1,6 @@
 """A diagnosis's plots. Each fits one column of a paper, and leaves its title to the caption."""
 
+import io
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,17 @@ _STYLES = {
 _MOST_MARKERS, _BINS = 25, 10
 
 
+class _CellFigure(Figure):
+    """A notebook shows a plain Figure as text until something has drawn with pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        picture = io.BytesIO()
+        self.savefig(picture, format="png", dpi=120)
+        return picture.getvalue()
+
+
 def blank(across: str, up: str, height: float = 3.1) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(WIDTH, height), dpi=200, layout="constrained")
+    figure = _CellFigure(figsize=(WIDTH, height), dpi=200, layout="constrained")
     axes = figure.add_subplot(facecolor="none")
     axes.set_xlabel(across, **TEXT)
     axes.set_ylabel(up, **TEXT)
