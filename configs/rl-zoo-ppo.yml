@@ -23,6 +23,16 @@ Cylinder/LadderClassic-v0:
   gae_lambda: 1.0
   policy_kwargs: "dict(net_arch=[128, 128], activation_fn=nn.ReLU)"
 
+Cylinder/LadderTiny-v0:  # --eval-env-kwargs forecast:True
+  <<: *ladder
+  n_timesteps: 300_000
+
+Cylinder/LadderSmall-v0:  # --eval-env-kwargs forecast:True
+  <<: *ladder
+  n_timesteps: 1_000_000
+
+Cylinder/LadderLarge-v0: *ladder  # --eval-env-kwargs forecast:True
+
 Cylinder/Maze-v0: &maze  # --eval-env-kwargs history:7
   policy: MlpPolicy
   n_timesteps: 1_000_000

@@ -50,8 +50,10 @@ def test_every_algorithm_trains_with_no_wrapper(env_id):
 @pytest.mark.heavy
 @pytest.mark.parametrize("game", ["Ladder", "Maze"])
 def test_every_algorithm_trains_in_spawned_processes(game):
-    """A game's ids have the same spaces, so one batch holds them all."""
-    ids = [full_id(name) for name in env_specs() if name.startswith(game)]
+    """One batch holds every id that has the game's own size, and so its spaces."""
+    space = gymnasium.make(full_id(f"{game}-v0")).observation_space
+    ids = [i for i in map(full_id, env_specs()) if gymnasium.make(i).observation_space == space]
+    assert len(ids) > 1
     envs = SubprocVecEnv([lambda name=name: gymnasium.make(name) for name in ids], "spawn")
     try:
         for each in ALGORITHMS:
