@@ -111,7 +111,7 @@ function showBoard({ episode, part, section }) {
   const best = Math.min(...costs.filter((cost) => cost !== null));
   part(".costs").replaceChildren(...costs.map((_, action) => costItem(episode, at, action, best)));
   const isMean = episode.judge === "belief" || episode.isSticky;
-  part(".unit").textContent = costs.length ? `Moves to win${isMean ? ", on average," : ""} after each key:` : "";
+  part(".unit").textContent = costs.length ? `Moves to win${isMean ? ", on average," : ""} starting with each key:` : "";
   const seen = data.texts[episode.screens[at]];
   part(".seen").textContent = seen ? `He is told: “${seen}”` : "";
   part(".replies").replaceChildren(
