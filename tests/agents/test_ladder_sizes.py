@@ -90,7 +90,8 @@ def test_past_the_limit_for_a_table_a_score_is_against_a_search_and_says_so(cli,
     record("Ladder-v0", "greedy", tmp_path / "e.jsonl", episodes=2, **HUGE)
     assert score(tmp_path / "e.jsonl").ratio > 1
     assert cli("export", tmp_path / "e.jsonl", "--out", tmp_path / "e.npz").code == 0
-    assert np.isnan(np.load(tmp_path / "e.npz")["optimal_action_values"]).all()
+    with np.load(tmp_path / "e.npz") as arrays:
+        assert np.isnan(arrays["optimal_action_values"]).all()
 
     env = gymnasium.make("Cylinder/LadderClassic-v0", **HUGE)
     env.reset()

@@ -185,7 +185,9 @@ def test_an_export_has_both_keys_and_what_the_env_showed(cli, tmp_path):
     file = tmp_path / "e.jsonl"
     record(TINY, "random", file, seed=1, sticky=0.5)
     assert cli("export", file, "--out", tmp_path / "e.npz", "--gamma", 0.9).code == 0
-    arrays, env = np.load(tmp_path / "e.npz"), gymnasium.make(f"Cylinder/{TINY}", sticky=0.5)
+    with np.load(tmp_path / "e.npz") as saved:
+        arrays = dict(saved)
+    env = gymnasium.make(f"Cylinder/{TINY}", sticky=0.5)
     truth, (first, _) = GroundTruth(TINY, sticky=0.5, gamma=0.9), env.reset(seed=1)
     assert (arrays["observations"][0] == first).all()
     assert (arrays["actions"] != arrays["pressed"]).any()
