@@ -14,24 +14,25 @@ from cylinder_agents.cli.output import progress_bar
 from cylinder_agents.learning.run import BEST, DESCRIPTION, METRICS
 from cylinder_agents.players.pretrained import INDEX, WEIGHTS
 from cylinder_agents.support import progress
-from saved import Saved, save
+from saved import SUITES, Saved, save
 
 
 def main() -> None:
-    planned = load_suite("reference").jobs
-    agents = list(dict.fromkeys(job.agent_name for job in planned))
+    planned = {suite: load_suite(suite).jobs for suite in SUITES}
+    agents = list(dict.fromkeys(job.agent_name for jobs in planned.values() for job in jobs))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=agents, default=agents, metavar="AGENT")
     parser.add_argument("--out", type=Path, default="runs/reference", help="keeps finished jobs")
     arguments = parser.parse_args()
 
-    jobs = [job for job in planned if job.agent_name in arguments.only]
-    with progress.shown_by(progress_bar):
-        sweep = run_sweep(jobs, arguments.out)
-    if sweep.failures:
-        sys.exit("\n".join(f"{job.label} failed: {error}" for job, error in sweep.failures))
-    save(sweep, planned)
-    ship(Saved(), jobs, arguments.out)
+    chosen = {s: [job for job in planned[s] if job.agent_name in arguments.only] for s in SUITES}
+    for suite, jobs in chosen.items():
+        with progress.shown_by(progress_bar):
+            sweep = run_sweep(jobs, arguments.out)
+        if sweep.failures:
+            sys.exit("\n".join(f"{job.label} failed: {error}" for job, error in sweep.failures))
+        save(suite, sweep, planned[suite])
+    ship(Saved(), chosen["reference"], arguments.out)
     results.main()
 
 

@@ -2,19 +2,18 @@
 
 import math
 import re
-from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from cylinder_agents.benchmark.curves import plot_moves
-from cylinder_agents.learning.config import Config
 from cylinder_envs.render import colours
 from saved import Row, Saved, Score
+from tracks import help_of, is_model_free
 
 ROOT = Path(__file__).resolve().parents[1]
 STOCK = "stock-ppo"
-BY_SEED = ("Seed 0", "1", "2", "3", "4", "Fewest wins", "Sampled")
 
 Table = list[list[str]]
 
@@ -28,10 +27,16 @@ def main() -> None:
 
 def pages(saved: Saved) -> dict[Path, str]:
     """Each page, with a fresh table between every `<!-- name -->` and `<!-- /name -->`."""
-    tables = {table.__name__: table for table in (headline, scores, helps, stock, baselines)}
+    tables = {
+        "headline": headline(saved),
+        "model_free": leaderboard(saved, model_free=True),
+        "anything_goes": leaderboard(saved, model_free=False),
+        "difficulty": difficulty(Saved("difficulty")),
+        "baselines": baselines(saved),
+    }
 
     def fresh(found: re.Match[str]) -> str:
-        head, *rows = tables[found[1]](saved)
+        head, *rows = tables[found[1]]
         lines = [f"| {' | '.join(row)} |\n" for row in (head, ["---"] * len(head), *rows)]
         return f"<!-- {found[1]} -->\n{''.join(lines)}<!-- /{found[1]} -->"
 
@@ -41,35 +46,47 @@ def pages(saved: Saved) -> dict[Path, str]:
 
 
 def headline(saved: Saved) -> Table:
-    table = [["Env", "Random", "Best heuristic", "Stock PPO", "`pretrained`", "Perfect play"]]
+    table = [["Env", "Random", "Best heuristic", "Model-free", "Anything goes", "Perfect play"]]
     for env in saved.envs:
-        heuristics = saved.baselines(env)
+        heuristics, ranked = saved.baselines(env), saved.ranked(env)
         random = heuristics.pop("random")
         heuristic = min(heuristics.values(), key=lambda score: score.ratio)
-        untuned = next(r.median for r in saved.trained() if (r.env, r.agent) == (env, STOCK))
-        best = next(row.median for row in saved.shipped() if row.env == env)
-        figures = map(_moves, (random, heuristic, untuned, best))
-        table.append([env, *figures, _perfect(untuned)])
+        leaders = next(filter(is_model_free, ranked)), ranked[0]
+        trained = [f"{_moves(row.median)} in {_minutes(row)} min" for row in leaders]
+        table.append([env, _moves(random), _moves(heuristic), *trained, _perfect(random)])
     return table
 
 
-def scores(saved: Saved) -> Table:
-    rows = [[f"`{row.name}`", *_by_seed(saved, row)] for row in _tuned(saved)]
-    return [["Agent", *BY_SEED], *rows]
+def leaderboard(saved: Saved, model_free: bool) -> Table:
+    head = ["Env", "Agent", "Moves", "Seeds 0 to 4", "Fewest wins", "Sampled", "Core-minutes"]
+    table = [[*head, "Help it had"]]
+    for env in saved.envs:
+        rows = [row for row in saved.ranked(env) if is_model_free(row) == model_free]
+        table += [["" if rank else env, *_entry(saved, row)] for rank, row in enumerate(rows)]
+    return table
 
 
-def stock(saved: Saved) -> Table:
-    rows = [[row.env, *_by_seed(saved, row)] for row in saved.trained() if row.agent == STOCK]
-    return [["Env", *BY_SEED], *rows]
+def _entry(saved: Saved, row: Row) -> list[str]:
+    # Two places would hide the gap to perfect play.
+    places = 4 if any(s.exact and 0 < s.ratio - 1 < 0.0005 for s in row.scores) else 2
+    sampled = saved.sampled(row)
+    return [
+        f"`{row.name}`",
+        f"**{_moves(row.median, places)}**",
+        ", ".join(_moves(score, places) for score in row.scores),
+        _percent(min(score.win_rate for score in row.scores)),
+        _moves(sampled.median) if sampled else "",
+        _minutes(row),
+        ", ".join(help_of(row)) or "none",
+    ]
 
 
-def helps(saved: Saved) -> Table:
-    table = [["Config", "Env", "Learner", "Help it had", "Steps", "Minutes"]]
-    for row in _tuned(saved):
-        if (config := row.config) and row.name == row.agent:
-            minutes = max(curve[-1].seconds for curve in row.curves) / 60
-            figures = [f"{config.steps / 1e6:g}M", f"{minutes:.1f}"]
-            table.append([f"`{row.agent}`", row.env, config.algorithm, _help(config), *figures])
+def difficulty(saved: Saved) -> Table:
+    table = [["Env", "`sticky`", "Perfect play", "`PQN`", "`GruPPO`"]]
+    for (env, sticky), group in groupby(saved.trained(), lambda row: (row.env, row.dial_value)):
+        scores = {row.config.algorithm: row.median for row in group if row.config}
+        played = [_with_wins(scores[name]) if name in scores else "" for name in ("PQN", "GruPPO")]
+        table.append([env, f"{sticky or 0:g}", _perfect(scores["GruPPO"]), *played])
     return table
 
 
@@ -83,45 +100,21 @@ def baselines(saved: Saved) -> Table:
 
 
 def curves(saved: Saved) -> Figure:
-    rows = [row for row in _tuned(saved) if row.name == row.agent]
-    figure = Figure(figsize=(10, 13), dpi=90, layout="constrained", facecolor=colours.PAPER)
-    for axes, row in zip(figure.subplots(math.ceil(len(rows) / 2), 2).flat, rows, strict=False):
+    rows = [row for row in saved.trained() if row.name == row.agent != STOCK]
+    lines = math.ceil(len(rows) / 3)
+    figure = Figure((11, 2.4 * lines), dpi=90, layout="constrained", facecolor=colours.PAPER)
+    for place, row in enumerate(rows, 1):
         runs = {f"seed {s.seed}": curve for s, curve in zip(row.scores, row.curves, strict=True)}
+        axes = figure.add_subplot(lines, 3, place)
         plot_moves(axes, runs, {row.median.reference: row.curves[0][-1].optimal_moves})
         axes.set(title=row.agent, ylabel="mean moves")
-    lines = figure.axes[0].get_lines()
-    labels = [*runs, "perfect play (for maze-random, a bound)"]
-    figure.legend(lines, labels, loc="outside lower center", ncols=len(lines), frameon=False)
+    labels = [*runs, "perfect play (on MazeRandom-v0, a bound)"]
+    figure.legend(axes.get_lines(), labels, loc="outside lower center", ncols=6, frameon=False)
     return figure
 
 
-def _tuned(saved: Saved) -> Sequence[Row]:
-    return [row for row in saved.trained() if row.agent != STOCK]
-
-
-def _help(config: Config) -> str:
-    options = config.training_task.game.options
-    had = {
-        "shaped reward": options["reward"] == "shaped",
-        f"last {options.get('history')} screens": options.get("history"),
-        "visit counts": options.get("visits"),
-        "chart": options.get("chart"),
-        "forecast": options.get("forecast"),
-        "starts on any tier": options.get("any_tier"),
-        "short episodes": config.training_move_limit,
-        "masks": config.algorithm in ("MaskablePPO", "PQN", "GruPPO"),
-        "the rules as a model": config.algorithm == "ValueLearning",
-    }
-    return ", ".join(name for name, is_on in had.items() if is_on) or "none"
-
-
-def _by_seed(saved: Saved, row: Row) -> list[str]:
-    # Two places would hide the gap to perfect play.
-    places = 4 if any(s.exact and 0 < s.ratio - 1 < 0.0005 for s in row.scores) else 2
-    each = [("**{}**" if s == row.median else "{}").format(_moves(s, places)) for s in row.scores]
-    sampled = saved.sampled(row)
-    fewest = _percent(min(score.win_rate for score in row.scores))
-    return [*each, fewest, _moves(sampled.median) if sampled else ""]
+def _minutes(row: Row) -> str:
+    return f"{row.minutes:.1f}"
 
 
 def _moves(score: Score, places: int = 2) -> str:
@@ -138,7 +131,9 @@ def _percent(share: float) -> str:
 
 
 def _perfect(score: Score) -> str:
-    return f"{'above ' * (score.reference == 'omniscient')}{score.optimal_moves:.2f}"
+    """From the score's own starts, so it is an estimate where they were drawn."""
+    bound = "above " if score.reference == "omniscient" else ""
+    return f"{bound}{'' if score.exact else '≈'}{score.optimal_moves:.2f}"
 
 
 if __name__ == "__main__":

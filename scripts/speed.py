@@ -23,6 +23,7 @@ import peers
 from cylinder_agents import GroundTruth, diagnose, evaluate
 from cylinder_agents.cli.output import print_table
 from cylinder_agents.core.task import Task
+from cylinder_agents.learning.config import Config, load_config
 from cylinder_envs.compiled.outputs import in_objects
 from cylinder_envs.registry import env_specs
 from timing import CALLS, PEER, Work, ours, peer, rates, stepping
@@ -181,7 +182,6 @@ def training() -> None:
     import torch
     from stable_baselines3.common.vec_env import DummyVecEnv
 
-    from cylinder_agents.learning.config import Config
     from cylinder_agents.learning.sb3.learner import SB3Learner
 
     torch.set_num_threads(1)
@@ -226,6 +226,21 @@ def _share_in_env(model: Any) -> float:
     return sum(spent) / (time.perf_counter() - began)
 
 
+def learners(goal: float = 26.4, seeds: int = 5) -> None:
+    from racing import seconds_to_reach
+
+    configs = [load_config(name) for name in ("maze-lstm", "maze-gru")]
+    times = np.array(
+        [[seconds_to_reach(goal, c.changed(seed=seed)) for c in configs] for seed in range(seeds)]
+    )
+    medians = np.median(times, axis=0)
+    rows = [
+        [config.name, " ".join(f"{t:.1f}" for t in each), f"{medians[0] / median:.1f}"]
+        for config, each, median in zip(configs, times.T, medians, strict=True)
+    ]
+    print_table([f"to {goal} moves on Maze-v0", "seconds by seed", "times as soon"], rows)
+
+
 def waits() -> None:
     import torch
     from torch.nn import Linear, ReLU, Sequential
@@ -266,7 +281,7 @@ def _once(job: Callable[[], Any]) -> int:
 
 
 def main(arguments: Sequence[str]) -> None:
-    known = batched, scaling, dials, autoreset, scoring, single, training, waits
+    known = batched, scaling, dials, autoreset, scoring, single, training, learners, waits
     parts: dict[str, Callable[[], None]] = {part.__name__: part for part in known}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}")

@@ -11,6 +11,7 @@ import torch
 from gymnasium import spaces
 from pydantic import Field
 from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from cylinder_agents.core.policy import Agent, Seeded, sample
 from cylinder_agents.core.task import Array, Task
@@ -40,6 +41,7 @@ from cylinder_envs.support.errors import CylinderError
 from cylinder_envs.support.memory import require_room
 
 _MASKED = -1e9  # as a logit. Minus infinity would make the entropy NaN
+_LONGEST_KEPT = 4.0  # as the update gate's bias: at first, the slowest unit fades over 55 moves
 
 
 class Hyperparameters(CommonSettings):
@@ -53,6 +55,9 @@ class Hyperparameters(CommonSettings):
     clip_range: Positive = 0.2
     ent_coef: Weight | Schedule = 0.01
     vf_coef: Weight = 0.5
+    payoff_coef: Weight = 0.0
+    """Of the loss for foreseeing which moves are paid, which gives the memory work to do."""
+    reward_scale: Positive = 1.0
 
 
 class Gru(nn.Module):
@@ -60,6 +65,7 @@ class Gru(nn.Module):
         super().__init__()
         self.from_input = Linear(inputs, 3 * size)
         self.from_memory = nn.Linear(size, 3 * size, bias=False)
+        self.from_input.bias.data[size : 2 * size] += torch.linspace(0, _LONGEST_KEPT, size)
 
     def forward(self, inputs: Tensor, memory: Tensor, goes_on: Tensor) -> Tensor:
         """The memory after each step. `goes_on` is 0 where an episode begins, and otherwise 1."""
@@ -75,6 +81,15 @@ class Gru(nn.Module):
         return torch.stack(memories)
 
 
+class Outputs(NamedTuple):
+    """By step and env, but for `memory`, which is that after the last step."""
+
+    logits: Tensor
+    payoff_logits: Tensor
+    values: Tensor
+    memory: Tensor
+
+
 class ActorCritic(nn.Module):
     def __init__(self, task: Task, settings: Hyperparameters) -> None:
         super().__init__()
@@ -82,20 +97,18 @@ class ActorCritic(nn.Module):
         self.encoder = Linear(spaces.flatdim(task.observation.space), width)
         self.gru = Gru(width, self.memory_size) if self.memory_size else None
         self.hidden = Linear(width + self.memory_size, width)
-        self.output = nn.Linear(width, task.world.action_count + 1)
+        self.output = nn.Linear(width, 2 * task.world.action_count + 1)
         nn.init.normal_(self.output.weight, std=0.01)
         nn.init.zeros_(self.output.bias)
 
-    def forward(
-        self, inputs: Tensor, memory: Tensor, goes_on: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """For inputs by step and env: the logits, the values, and the memory after the last."""
+    def forward(self, inputs: Tensor, memory: Tensor, goes_on: Tensor) -> Outputs:
         seen = self.encoder(inputs).relu()
         if self.gru:
             memories = self.gru(seen, memory, goes_on)
             seen, memory = torch.cat([seen, memories], dim=-1), memories[-1]
         outputs = self.output(self.hidden(seen).relu().float())
-        return outputs[..., :-1], outputs[..., -1], memory
+        logits, payoff_logits = outputs[..., :-1].chunk(2, dim=-1)
+        return Outputs(logits, payoff_logits, outputs[..., -1], memory)
 
 
 class Rollout(NamedTuple):
@@ -108,6 +121,7 @@ class Rollout(NamedTuple):
     actions: Tensor
     log_chances: Tensor
     is_move: Tensor
+    is_paid: Tensor
     returns: Tensor
     advantages: Tensor
 
@@ -175,7 +189,7 @@ class GruPPOLearner(NetworkLearner[ActorCritic]):
         for step in range(settings.n_steps + 1):
             inputs = self.inputs(self._observations)[None]
             goes_on = self.tensor(~self._begins[None]).to(self.precision)
-            logits, estimates, memory = self.network(inputs, self._memory, goes_on)
+            logits, _, estimates, memory = self.network(inputs, self._memory, goes_on)
             values[step] = estimates[0].numpy(force=True)
             if step == settings.n_steps:  # that pass was only for the last values
                 break
@@ -198,28 +212,39 @@ class GruPPOLearner(NetworkLearner[ActorCritic]):
         )
         advantages = _standardised((returns - values[:-1]) * is_move)
         inputs, goes_on, penalties, actions, logits = map(torch.cat, zip(*seen, strict=True))
-        log_chances = _log_softmax(logits).gather(-1, actions)[..., 0]
-        rest = map(self.tensor, (is_move, returns, advantages))
+        log_chances = _of_action(_log_softmax(logits), actions)
+        rest = map(self.tensor, (is_move, np.float32(rewards > 0), returns, advantages))
         return Rollout(first_memory[None], inputs, goes_on, penalties, actions, log_chances, *rest)
 
     def _update(self, batch: Rollout) -> None:
         settings = self._settings
-        logits, values, _ = self.network(batch.inputs, batch.memory[0], batch.goes_on)
+        logits, payoff_logits, values, _ = self.network(
+            batch.inputs, batch.memory[0], batch.goes_on
+        )
         log_chances = _log_softmax(logits + batch.penalties)
-        ratios = (log_chances.gather(-1, batch.actions)[..., 0] - batch.log_chances).exp()
+        ratios = (_of_action(log_chances, batch.actions) - batch.log_chances).exp()
         clipped = ratios.clamp(1 - settings.clip_range, 1 + settings.clip_range)
         gains = torch.minimum(ratios * batch.advantages, clipped * batch.advantages)
         entropies = -(log_chances.exp() * log_chances).sum(dim=-1)
         errors = (values - batch.returns).square()
         ent_coef = value_at(settings.ent_coef, self.progress)
         losses = settings.vf_coef * errors - gains - ent_coef * entropies
+        if settings.payoff_coef:
+            losses += settings.payoff_coef * binary_cross_entropy_with_logits(
+                _of_action(payoff_logits, batch.actions), batch.is_paid, reduction="none"
+            )
         self.descend((losses * batch.is_move).mean())
 
 
 def _unit(config: Config) -> float:
     """What the value counts in, so that the network's output stays near 1."""
-    task, gamma = config.training_task, Hyperparameters.read(config.hyperparameters).gamma
-    return horizon(task, gamma) if task.reward.name == "moves" else 1
+    task, settings = config.training_task, Hyperparameters.read(config.hyperparameters)
+    largest = horizon(task, settings.gamma) if task.reward.name == "moves" else 1
+    return largest / settings.reward_scale
+
+
+def _of_action(by_key: Tensor, actions: Tensor) -> Tensor:
+    return by_key.gather(-1, actions)[..., 0]
 
 
 def _standardised(numbers: Array) -> Array:
@@ -278,10 +303,9 @@ class Player(Seeded):
             self._network(rows[None], memory[part], goes_on[None, part])
             for part, rows in self._inputs.in_parts(observation)
         ]
-        logits, values, memory = (
-            torch.cat(each, dim=axis)
-            for each, axis in zip(zip(*parts, strict=True), (1, 1, 0), strict=True)
-        )
+        logits = torch.cat([part.logits[0] for part in parts])
+        values = torch.cat([part.values[0] for part in parts])
+        memory = torch.cat([part.memory for part in parts])
         return (
             logits.numpy().reshape(*shape, logits.shape[-1]),
             values.numpy().reshape(shape),

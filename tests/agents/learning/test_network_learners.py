@@ -38,11 +38,28 @@ def test_pqn_learns_the_true_action_values_and_is_scored_exactly(trained, sticky
 
 def test_only_with_its_gru_does_ppo_get_out_of_a_maze_that_needs_memory(trained, tmp_path):
     maze = "options = { level = 0, size = 7 }\ntraining_options.reward = 'shaped'"
-    run = trained("GruPPO", "Maze-v0", 200_000, "gru_size = 32, width = 32", maze)
+    run = trained("GruPPO", "Maze-v0", 200_000, "gru_size = 32, width = 32, reward_scale = 3", maze)
     score = evaluate("Maze-v0", run)
     assert (score.exact, score.win_rate) == (True, 1)
     assert score.mean_moves < evaluate("Maze-v0", "memoryless", level=0, size=7).mean_moves
     assert diagnose("Maze-v0", run).estimate == pytest.approx(0.6, abs=0.3)
+
+
+def test_ppo_learns_to_foresee_which_moves_are_paid(trained):
+    maze = "options = { level = 0, size = 3, reward = 'shaped' }"
+    settings = "gru_size = 32, width = 32, n_steps = 16, ent_coef = 5.0, payoff_coef = 5.0"
+    agent = load_agent("Maze-v0", trained("GruPPO", "Maze-v0", 60_000, settings, maze))
+    envs = gymnasium.make_vec("Cylinder/Maze-v0", 500, level=0, size=3, reward="shaped")
+    (seen, info), memory = envs.reset(seed=0), torch.zeros(500, 32)
+    random, foreseen, paid = np.random.default_rng(0), [], []
+    for _ in range(5):  # no episode can be over yet
+        outputs = agent.policy._network(torch.tensor(seen)[None], memory, torch.ones(1, 500))
+        keys = (random.random((500, 4)) * info["action_mask"]).argmax(axis=1)
+        foreseen.append((outputs.payoff_logits[0, range(500), keys] > 0).numpy())
+        (seen, rewards, *_, info), memory = envs.step(keys), outputs.memory
+        paid.append(rewards > 0)
+    assert 0.3 < np.mean(paid) < 0.7
+    assert np.mean(np.equal(foreseen, paid)) > 0.9
 
 
 @pytest.mark.parametrize(

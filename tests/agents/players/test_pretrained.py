@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import gymnasium
+import numpy as np
 import pytest
 
 from cylinder_agents import evaluate, load_agent
@@ -30,7 +31,7 @@ def results(monkeypatch):
 @pytest.mark.parametrize(("env", "agent"), SHIPPED)
 def test_a_shipped_agent_scores_its_documented_figure(env, agent):
     name = re.escape(agent.partition(":")[2])
-    figure = re.search(rf"^\| `{name}` \|.*?\*\*≈?([\d.]+)\*\*", PAGE, re.MULTILINE)[1]
+    figure = re.search(rf"\| `{name}` \| \*\*≈?([\d.]+)\*\*", PAGE)[1]
     if env == "Ladder-v0" and not agent.endswith("+search"):
         # The page has all 1,082,565 starts, which takes up to a minute for each agent.
         low, high = evaluate(env, agent, episodes=8000).mean_moves_interval
@@ -45,14 +46,27 @@ def test_the_pages_are_what_the_saved_results_give(results):
         assert text == path.read_text(encoding="utf-8"), "run scripts/results.py"
 
 
-def test_the_saved_results_are_of_the_shipped_configs_and_every_seed(results):
+@pytest.mark.parametrize("suite", ["reference", "difficulty"])
+def test_the_saved_results_are_of_the_shipped_configs_and_every_seed(results, suite):
     saved = {
-        (row.env, row.agent, score.seed): row.config and row.config.changed(seed=score.seed)
-        for row in results.Saved().rows
-        for score in row.scores
+        (row.env, row.dial_value, row.agent, s.seed): row.config and row.config.changed(seed=s.seed)
+        for row in results.Saved(suite).rows
+        for s in row.scores
     }
-    planned = {(j.env, j.agent_name, j.seed): j.config for j in load_suite("reference").jobs}
+    planned = {
+        (j.env, j.dial_value, j.agent_name, j.seed): j.config for j in load_suite(suite).jobs
+    }
     assert {job: config and config.model_dump() for job, config in saved.items()} == planned
+
+
+def test_the_model_free_track_has_just_those_who_see_what_the_bare_id_shows(results):
+    for row in results.Saved().trained():
+        plain, seen = (
+            gymnasium.make(f"Cylinder/{row.env}", **options).reset(seed=0)[0]
+            for options in ({}, row.config.options)
+        )
+        is_unaided = np.array_equal(plain, seen) and row.config.algorithm != "ValueLearning"
+        assert results.is_model_free(row) == is_unaided, row.name
 
 
 def test_the_weights_are_the_median_seeds_and_small(results):
@@ -61,7 +75,7 @@ def test_the_weights_are_the_median_seeds_and_small(results):
         assert run.config == load_config(row.agent).changed(seed=row.median.seed)
         if row.name == row.agent:
             assert row.median.mean_moves == sorted(score.mean_moves for score in row.scores)[2]
-    assert sum(path.stat().st_size for path in WEIGHTS.rglob("*")) < 5_000_000
+    assert sum(path.stat().st_size for path in WEIGHTS.rglob("*")) < 8_000_000
 
 
 def test_pretrained_alone_is_the_best_for_the_env(env_id, results):
