@@ -213,7 +213,8 @@ class GruPPOLearner(NetworkLearner[ActorCritic]):
         advantages = _standardised((returns - values[:-1]) * is_move)
         inputs, goes_on, penalties, actions, logits = map(torch.cat, zip(*seen, strict=True))
         log_chances = _of_action(_log_softmax(logits), actions)
-        rest = map(self.tensor, (is_move, np.float32(rewards > 0), returns, advantages))
+        is_paid = (rewards > 0).astype(np.float32)
+        rest = map(self.tensor, (is_move, is_paid, returns, advantages))
         return Rollout(first_memory[None], inputs, goes_on, penalties, actions, log_chances, *rest)
 
     def _update(self, batch: Rollout) -> None:
