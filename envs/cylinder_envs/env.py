@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from cylinder_envs.core import rng, sticky
 from cylinder_envs.core.game import Game
+from cylinder_envs.core.label import labelled
 from cylinder_envs.core.parts import parts_of
 from cylinder_envs.core.rules import NO_ACTION, WON
 from cylinder_envs.core.state import State
@@ -43,7 +44,7 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
         self._slips, self.pressed = 0, NO_ACTION
         """The key that was really pressed last."""
         self.action_space = spaces.Discrete(self._world.action_count)
-        self.observation_space = space = observation.space
+        self.observation_space = space = labelled(observation.space, self.game)
         self.metadata = render_metadata()
         self._is_index = isinstance(space, spaces.Discrete)
         self._blank_row = np.zeros(space.shape or 1, space.dtype)

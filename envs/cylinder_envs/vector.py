@@ -20,6 +20,7 @@ from cylinder_envs.compiled.pinning import Pinned
 from cylinder_envs.compiled.stepper import default_threads, stepper
 from cylinder_envs.core import rng
 from cylinder_envs.core.game import Game
+from cylinder_envs.core.label import labelled
 from cylinder_envs.core.parts import parts_of
 from cylinder_envs.core.state import flatten, unflatten_all
 from cylinder_envs.core.sticky import PRESSED
@@ -71,14 +72,16 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         self._takes_limit_from_spec = max_episode_steps is None
 
         self.single_action_space = spaces.Discrete(len(self.game.keys))
-        self.single_observation_space = space = parts.observation.space
+        limit = read_move_limit(max_episode_steps)
+        space = labelled(parts.observation.space, self.game, max_episode_steps)
+        self.single_observation_space = space
         row_bytes = math.prod(space.shape or ()) * np.dtype(space.dtype).itemsize
         observations = _OBSERVATION_COPIES * self.num_envs * row_bytes
         require_room(f"A batch of {self.num_envs:,} envs", {"its observations": observations})
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.observation_space = batch_space(space, self.num_envs)
 
-        self._batch = blank_batch(parts, self.num_envs, read_move_limit(max_episode_steps))
+        self._batch = blank_batch(parts, self.num_envs, limit)
         self._batch.deals[:] = self.np_random.integers(rng.SPAN, size=self.num_envs)
         self._has_reset = self._may_step = False
         self._trails: dict[int, Trail[Any]] = {}
