@@ -1,28 +1,36 @@
 """Refuses settings that cannot fit in memory, before any work starts."""
 
-import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+
+import psutil
 
 from cylinder_envs.support.errors import CylinderError
 
 _GIB = 1 << 30
-_ASSUMED_MEMORY = 64 * _GIB  # where the system does not say
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_OWN_CGROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
+"""By controller. Version 2 of cgroups names none."""
 
 
 @cache
 def machine_memory() -> int:
-    limits = []
-    with suppress(AttributeError, ValueError, OSError):
-        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    for file in _CONTAINER_LIMITS:
-        with suppress(ValueError, OSError):
-            limits.append(int(Path(file).read_bytes()))
-    return min(limits, default=_ASSUMED_MEMORY)
+    """The bytes that this process may use: the machine's, or less in a container or a SLURM job."""
+    return int(min([psutil.virtual_memory().total, *_cgroup_limits()]))
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """Those of this process's cgroup and of each one above it. psutil does not read them."""
+    for line in _OWN_CGROUPS.read_text("utf-8").splitlines() if _OWN_CGROUPS.exists() else ():
+        _, controller, path = line.split(":", 2)
+        if name := _LIMIT_FILES.get(controller):
+            own = PurePosixPath(path.lstrip("/"))
+            for group in (own, *own.parents):
+                with suppress(OSError, ValueError):  # it is not mounted here, or its limit is "max"
+                    yield int((_CGROUPS / controller / group / name).read_bytes())
 
 
 def require_room(what: str, needs: Mapping[str, int]) -> None:
