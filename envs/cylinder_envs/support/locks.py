@@ -16,6 +16,8 @@ def exclusive(path: PathLike) -> Iterator[None]:
     """Be the only writer of this file or folder, which need not exist yet.
 
     The system holds the lock and drops it with the process, so what a kill leaves blocks nothing.
+    On a disk without `flock` the lock is the file itself. filelock then takes it over from a dead
+    process of this machine, but cannot know whether one on another machine still runs.
     """
     from filelock import FileLock, Timeout
 
@@ -30,7 +32,8 @@ def exclusive(path: PathLike) -> Iterator[None]:
                 undo.enter_context(FileLock(lock_file, blocking=False))
             except Timeout as error:
                 raise CylinderError(
-                    f"Another command is writing {path}. Wait for it, or choose another name."
+                    f"Another command is writing {path}. Wait for it, or choose another name. "
+                    f"If none is running on any machine, remove {lock_file}."
                 ) from error
         # While it is still held, or it might by then be the next holder's.
         undo.callback(_remove_if_unused, lock_file)

@@ -1,4 +1,6 @@
+import errno
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +16,12 @@ from cylinder_envs.support.locks import exclusive
 with exclusive("out"):
     print(flush=True)
     input()
+"""
+WITHOUT_FLOCK = """
+import errno, fcntl, socket
+def flock(*_):
+    raise OSError(errno.ENOSYS, "Function not implemented")
+fcntl.flock, socket.gethostname = flock, lambda: {host!r}
 """
 
 
@@ -32,12 +40,42 @@ def test_a_second_holder_is_refused_under_any_name_for_the_output():
     with exclusive("runs/a"):
         assert_refused("runs/a")
         Path("runs/a").mkdir()
-        Path("link").symlink_to("runs/a")
-        for name in ("runs/a/", "runs/../runs/a", Path("runs/a").absolute(), "link"):
+        for name in ("runs/a/", "runs/../runs/a", Path("runs/a").absolute()):
             assert_refused(name)
         with exclusive("runs/b"), exclusive("runs/a/inner"):
             pass
     assert list(Path("runs").rglob("*")) == [Path("runs/a")]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a link needs an administrator")
+def test_a_second_holder_is_refused_through_a_link():
+    Path("out").mkdir()
+    Path("link").symlink_to("out")
+    with exclusive("out"):
+        assert_refused("link")
+
+
+@pytest.mark.filterwarnings("ignore:flock not supported")
+@pytest.mark.parametrize("machine", ["this", "another"])
+def test_a_killed_holder_on_a_disk_without_flock(monkeypatch, machine):
+    def flock(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", flock)
+    host = socket.gethostname() if machine == "this" else "node-7"
+    program = WITHOUT_FLOCK.format(host=host) + HOLDER
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", program], **pipes) as holder:
+        holder.stdout.readline()
+        assert_refused("out")
+        holder.kill()
+    if machine == "another":
+        with pytest.raises(CylinderError) as refusal, exclusive("out"):
+            pass
+        Path(str(refusal.value).partition(", remove ")[2].removesuffix(".")).unlink()
+    with exclusive("out"):
+        assert_refused("out")
+    assert list(Path().iterdir()) == []
 
 
 def test_another_process_holds_it_until_it_is_killed():
