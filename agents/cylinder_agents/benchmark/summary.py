@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import fmean, stdev
 from typing import Any
+
+from scipy import stats
 
 from cylinder_agents.benchmark.job import Job
 from cylinder_agents.benchmark.sweep import Sweep
-from cylinder_agents.evaluation.statistics import Interval, mean_interval
+
+Interval = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,7 @@ def _row(env: str, agent: str, play: str, scores: list[dict[str, Any]]) -> Row:
         mean_moves=mean("mean_moves"),
         optimal_moves=mean("optimal_moves"),
         ratio=mean("ratio"),
-        ratio_interval=mean_interval(ratios),
+        ratio_interval=_t_interval(ratios),
         seeds=[score["training_seed"] for score in scores],
         ratios=ratios,
         runs=[score["run"] for score in scores],
@@ -108,6 +111,15 @@ def _row(env: str, agent: str, play: str, scores: list[dict[str, Any]]) -> Row:
         mean_moves_interval=interval and tuple(interval),
         regret_per_move=None if None in regrets else fmean(regrets),
     )
+
+
+def _t_interval(values: list[float]) -> Interval | None:
+    """Student's 95% interval for the mean. One value gives none."""
+    if len(values) < 2:
+        return None
+    mean, margin = fmean(values), stats.t.ppf(0.975, len(values) - 1) * stdev(values)
+    margin /= len(values) ** 0.5
+    return float(mean - margin), float(mean + margin)
 
 
 PLAYS = {"greedy": "first choice", "sampled": "by chance", "search": "with search"}

@@ -10,12 +10,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from cylinder_agents.benchmark.cluster import Cluster
 from cylinder_agents.benchmark.job import FORMAT, RESULT, RUN, Job, Outcome, pack_agent
 from cylinder_agents.benchmark.process import run_job
 from cylinder_agents.learning.run import BEST
 from cylinder_agents.support import progress
-from cylinder_envs.compiled.threads import usable_cores
 from cylinder_envs.support.errors import check_format, whole_number
 from cylinder_envs.support.files import reporting, write_bytes
 
@@ -39,7 +40,8 @@ def run_sweep(
     time_limit: int | None = None,
 ) -> Sweep:
     if processes is None:
-        processes = usable_cores()
+        # A SLURM job may use only some of the cores. macOS has no such setting.
+        processes = psutil.cpu_count() if psutil.MACOS else len(psutil.Process().cpu_affinity())
     else:
         processes = whole_number("jobs", processes, 1, MAX_PROCESSES)
     if time_limit is not None:
