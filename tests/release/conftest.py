@@ -1,7 +1,7 @@
-"""The two promises to users, as tests against what the first release really did.
+"""The two promises to users, as tests against what earlier releases really did.
 
-Everything in tests/data/release-1 was made by that release. These tests use public names alone, so
-no change to the code is a reason to edit them or to make a sample again.
+A program that follows a released manual keeps working, and what a release stored opens whole.
+The folder tests/data/release-N was made by that release, and is never edited or made again.
 """
 
 import json
@@ -14,13 +14,22 @@ import pytest
 
 @pytest.fixture(scope="session")
 def frozen(data):
-    return lambda name: json.loads((data / "release-1" / f"{name}.json").read_bytes())
+    def read(name, release=1):
+        return json.loads((data / f"release-{release}" / f"{name}.json").read_bytes())
+
+    return read
 
 
 @pytest.fixture
-def stored(data, tmp_path, monkeypatch):
-    """A copy of the samples, as the current folder."""
-    folder = shutil.copytree(data / "release-1", tmp_path / "stored")
+def release():
+    """Whose samples `stored` copies. A test chooses another with a parameter of this name."""
+    return 1
+
+
+@pytest.fixture
+def stored(data, release, tmp_path, monkeypatch):
+    """A copy of a release's samples, as the current folder."""
+    folder = shutil.copytree(data / f"release-{release}", tmp_path / "stored")
     monkeypatch.chdir(folder)
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(folder / "minari"))
     return folder

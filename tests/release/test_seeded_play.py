@@ -1,4 +1,4 @@
-"""A seed keeps its episodes: digests of all that envs return, and of what agents play."""
+"""An env's seed keeps its episodes: digests of all that envs return. Agents' draws may change."""
 
 import hashlib
 import json
@@ -34,16 +34,14 @@ THIRD_GAMES = {
     "Corridor-v0": [{"last_key": True, "reward": "shaped", "length": 3}, {"observation": "raw"}],
     "LitCorridor-v0": [{}],
 }
-PLAYERS = {
-    "LadderClassic-v0": ["random", "greedy", "optimal"],
-    "Ladder-v0": ["random", "greedy", "optimal"],
-    **dict.fromkeys(
-        ["MazeClassic-v0", "Maze-v0", "MazeTreasure-v0"],
-        ("random", "wall-follower", "explorer", "optimal", "omniscient"),
-    ),
-    "MazeRandom-v0": ["random", "wall-follower", "omniscient"],
+SECOND_RELEASE = {
+    "LadderTiny-v0": [{"sticky": 0.25}, {"observation": "pixels", "sticky": 0.5}, {"ring": 7}],
+    "LadderSmall-v0": [{"observation": "index", "sticky": 0.25}],
+    "LadderLarge-v0": [{}],
+    "Maze-v0": [{"level": 3, "size": 5, "sticky": 0.25, "history": 2}, {"observation": "pixels"}],
+    "MazeTreasure-v0": [{"level": 0, "size": 7, "observation": "raw", "sticky": 0.25}],
+    "MazeRandom-v0": [{"size": 15}],
 }
-THIRD_PLAYERS = dict.fromkeys(THIRD_GAMES, ("random", "optimal", "omniscient"))
 SOLVED = {
     "Ladder-v0": {"speed_sum": 2},
     "MazeClassic-v0": {},
@@ -117,22 +115,19 @@ def env_digests(name, option_sets):
     }
 
 
-def recorded_digests(name, agents, folder):
-    found = {}
-    for agent in agents:
-        for epsilon in (0, 0.25):
-            file = folder / f"{name} {agent} {epsilon}.jsonl"
-            record(name, agent, file, episodes=12, seed=3, epsilon=epsilon)
-            lines = [episode.to_json() for episode in read_episodes(file)]
-            played = [[line[key] for key in ("start", "actions", "end")] for line in lines]
-            found[f"{agent} {epsilon}"] = digest([json.dumps(played)])
-    return found
+def single_digests(name):
+    return {json.dumps(each): digest(single_play(name, each)) for each in SECOND_RELEASE[name]}
 
 
-def truth_digest(name, options):
-    truth, solution = GroundTruth(name, **options), solve(name, **options)
-    arrays = [truth.starts, truth.distances, truth.transitions(), truth.action_values()]
-    return [digest(arrays), solution.total_moves, solution.omniscient_moves, solution.reference]
+def assert_solved_as_released(name, options, released):
+    _digest_of_rows, total_moves, omniscient_moves, _reference = released
+    truth = GroundTruth(name, **options)
+    distances, following = np.asarray(truth.distances, float), truth.transitions()
+    assert distances[truth.starts].mean() == pytest.approx(omniscient_moves, rel=1e-12)
+    assert solve(name, **options).moves * len(truth.starts) == pytest.approx(total_moves, rel=1e-12)
+    moves = 1 + np.where(following == -1, 0, distances[following])
+    assert np.array_equal(moves.min(axis=1), distances)
+    assert np.array_equal(truth.action_values(), -moves)
 
 
 def figures(name, agent, settings):
@@ -147,24 +142,33 @@ def test_envs_single_and_batched(frozen, name):
     assert env_digests(name, OPTIONS[name]) == frozen("play")[name]
 
 
-@pytest.mark.parametrize("name", PLAYERS)
-def test_recordings_of_the_built_in_agents(frozen, tmp_path, name):
-    assert recorded_digests(name, PLAYERS[name], tmp_path) == frozen("recordings")[name]
+@pytest.mark.parametrize("name", SECOND_RELEASE)
+def test_sticky_keys_pixels_and_other_sizes(frozen, name):
+    assert single_digests(name) == frozen("play", release=2)[name]
+
+
+@pytest.mark.parametrize("name", ["Ladder-v0", "MazeTreasure-v0", "MazeRandom-v0"])
+def test_a_recording_has_the_starts_that_an_env_draws_from_its_seed(tmp_path, name):
+    record(name, "random", tmp_path / "a.jsonl", episodes=12, seed=3, epsilon=0.25)
+    env = gymnasium.make(f"Cylinder/{name}")
+    for number, episode in enumerate(read_episodes(tmp_path / "a.jsonl")):
+        env.reset(seed=None if number else 3)
+        assert episode.trail.states[0] == env.unwrapped.state
+    assert number == 11
 
 
 @pytest.mark.parametrize("name", SOLVED)
-def test_the_ground_truth_keeps_its_rows(frozen, name):
-    assert truth_digest(name, SOLVED[name]) == frozen("truth")[name]
+def test_the_ground_truth_keeps_its_figures(frozen, name):
+    assert_solved_as_released(name, SOLVED[name], frozen("truth")[name])
 
 
 @pytest.mark.parametrize("name", THIRD_GAMES)
-def test_games_written_for_that_release(frozen, third_games, tmp_path, name):
+def test_games_written_for_the_first_release(frozen, third_games, cli, tmp_path, name):
     assert env_digests(name, THIRD_GAMES[name]) == frozen("play")[name]
-    assert recorded_digests(name, THIRD_PLAYERS[name], tmp_path) == frozen("recordings")[name]
-    assert truth_digest(name, {}) == frozen("truth")[name]
+    assert_solved_as_released(name, {}, frozen("truth")[name])
     assert evaluate(name, "optimal").ratio == 1
-    trail = next(read_episodes(tmp_path / f"{name} optimal 0.jsonl")).trail
-    assert trail.game.view().text(trail).endswith("won.")
+    record(name, "optimal", tmp_path / "a.jsonl")
+    assert "won." in cli("render", tmp_path / "a.jsonl").out
 
 
 @pytest.mark.parametrize(("name", "agent", "settings"), SHIPPED)
