@@ -19,7 +19,7 @@ from cylinder_agents.support import progress
 from cylinder_agents.support.extras import require_extra
 from cylinder_envs.core.rules import NO_ACTION
 from cylinder_envs.core.sticky import PRESSED, SHOW_PRESSED, STICKY
-from cylinder_envs.episodes.file import read_episodes
+from cylinder_envs.episodes.file import Episode, read_episodes
 from cylinder_envs.registry import env_spec
 from cylinder_envs.support.errors import CylinderError, whole_number
 from cylinder_envs.support.files import reporting, write_bytes
@@ -35,7 +35,7 @@ _INFOS = ("action_mask", "optimal_action_values", "true_values", "true_action_va
 
 @dataclass(frozen=True)
 class Dataset:
-    """A file's episodes, all checked, to be replayed through one env."""
+    """A file's episodes that press a key, all checked, to be replayed through one env."""
 
     file: Path
     task: Task
@@ -52,22 +52,21 @@ class Dataset:
         count = None if count is None else whole_number("episodes", count, 1, sys.maxsize)
         gamma = read_discount(gamma)
         first, episodes, steps, players, limits = None, 0, 0, set(), set()
-        for episodes, episode in enumerate(islice(read_episodes(file), count), 1):
+        for number, episode in _with_moves(file, count):
             if first is None:
                 first = episode
                 task = Task.holding(episode.env, episode.trail.game).presented(**changes)
             if setting_of(episode) != setting_of(first):
                 raise CylinderError(
-                    f"A dataset holds one env, but episode {episodes} of {file} has another id or "
+                    f"A dataset holds one env, but episode {number} of {file} has another id or "
                     "other options than the first."
                 )
-            if not episode.trail.actions:
-                raise CylinderError(f"Episode {episodes} of {file} has no moves to export.")
+            episodes += 1
             steps += len(episode.trail.actions)
             players.add(episode.player)
             limits.add(episode.move_limit or task.move_limit)
         if first is None:
-            raise CylinderError(f"{file} holds no episodes.")
+            raise CylinderError(f"{file} holds no episodes with moves to export.")
         return cls(
             file, replace(task, move_limit=max(limits)), episodes, steps, sorted(players), gamma
         )
@@ -84,7 +83,7 @@ class Dataset:
         env = self.make_env(**{STICKY: 0, SHOW_PRESSED: keys.is_shown} if keys.chance else {})
         valuer = Valuer(self.task, self.gamma)
         with progress.bar("Exporting", self.episodes) as advance:
-            for episode in islice(read_episodes(self.file), self.episodes):
+            for _, episode in islice(_with_moves(self.file), self.episodes):
                 trail = episode.trail
                 start = game.write_start(trail.states[0])
                 first, info = env.unwrapped.reset(options={"start": start})
@@ -109,6 +108,12 @@ class Dataset:
                     },
                 )
                 advance(1)
+
+
+def _with_moves(file: Path, count: int | None = None) -> Iterator[tuple[int, Episode]]:
+    """The first `count` episodes, numbered, without games in which no reply could be read."""
+    numbered = enumerate(islice(read_episodes(file), count), 1)
+    return ((number, episode) for number, episode in numbered if episode.trail.actions)
 
 
 def write_npz(dataset: Dataset, out: Path, flat: bool = False) -> None:

@@ -86,12 +86,20 @@ def _begun(state: TaskState, record: str | Path | None) -> gymnasium.Env[str, st
     return game
 
 
+def _is_out_of_context(state: TaskState) -> bool:
+    """Whether the model's context is full, so that its last output is an error and no reply."""
+    return bool(state.output.choices) and state.output.stop_reason == "model_length"
+
+
 @solver
 def take_turns(record: str | None = None) -> Solver:
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         game, is_over = _begun(state, record), False  # never closed: a broken game is no lost one
         while not is_over:
             state = await generate(state)
+            if _is_out_of_context(state):
+                state.messages.pop()
+                break
             screen, _, won, timed_out, _ = game.step(state.output.completion)
             state.messages.append(ChatMessageUser(content=screen))
             is_over = won or timed_out
@@ -112,7 +120,7 @@ def totals() -> Metric:
 
 @scorer(metrics=[totals()])
 def against_perfect_play() -> Scorer:
-    """Replays the replies, so that a game which one of Inspect's limits ended is a time-out."""
+    """Replays the replies, so that a game which a limit or a full context ended is a time-out."""
 
     async def score(state: TaskState, target: Target) -> Score:
         from cylinder_agents.episodes.score import score_recording
@@ -120,10 +128,12 @@ def against_perfect_play() -> Scorer:
         replies = [message.text for message in state.messages if message.role == "assistant"]
         with TemporaryDirectory() as folder:
             with _begun(state, file := Path(folder, "game.jsonl")) as game:
-                for reply in replies or [""]:
+                for reply in replies or [""]:  # a recording needs a move
                     game.step(reply)
             found = score_recording(file)
         figures = {name: getattr(found, name) for name in _FIGURES}
+        if not replies:
+            figures["unreadable_replies"] = 0
         return Score(value=figures, explanation=f"Against {found.reference} play.")
 
     return score
@@ -154,6 +164,8 @@ def by_the_rules() -> Scorer:
     async def score(state: TaskState, target: Target) -> Score:
         from cylinder_agents.text.puzzle import Puzzle
 
+        if _is_out_of_context(state):
+            return Score(value={"score": 0.0, "unreadable": 0}, explanation="The context is full.")
         puzzle, reply = Puzzle(**state.metadata), state.output.completion
         value = {"score": puzzle.score(reply), "unreadable": int(puzzle.read(reply) is None)}
         return Score(value=value, answer=reply)

@@ -40,7 +40,7 @@ class Puzzle:
     """One shortest line. Any other is as good."""
 
     def read(self, reply: str) -> tuple[int, ...] | None:
-        """The actions that a reply gives, or None if it is unreadable or ambiguous."""
+        """The actions in a reply's last stated answer, or None if it is unreadable."""
         if not isinstance(reply, str):
             raise CylinderError(f"A reply must be text, not {quoted(reply)}.")
         reader = ReplyReader(make_game(self.env, self.options))

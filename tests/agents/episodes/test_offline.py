@@ -10,6 +10,7 @@ from cylinder_agents import GroundTruth, evaluate, record
 from cylinder_agents.core.task import Task
 from cylinder_agents.episodes.values import reference_scores
 from cylinder_agents.evaluation.statistics import mean_interval
+from cylinder_envs import RecordEpisodes, TextPlay
 
 pytestmark = pytest.mark.usefixtures("empty_folder")
 
@@ -38,6 +39,18 @@ def test_importance_sampling_finds_a_policys_exact_value(export):
     low, high = mean_interval(weights * returns)
     values = [truth.values(policy)[truth.starts].mean() for policy in (behaviour, target, other)]
     assert values[0] < low < values[1] < high < values[2]
+
+
+def test_a_game_with_no_readable_reply_is_left_out(export, cli):
+    with RecordEpisodes(TextPlay(gymnasium.make("Cylinder/MazeClassic-v0")), "a.jsonl") as env:
+        for replies in (["?"], ["up", "?", "up"], ["?", "?"], ["left"]):
+            env.reset(options={"start": 10})
+            for reply in replies:
+                env.step(reply)
+    data = export()
+    assert (data["episode_lengths"].tolist(), data["actions"].tolist()) == ([2, 1], [2, 2, 0])
+    assert export("--episodes", 3)["episode_lengths"].tolist() == [2]
+    assert "no episodes with moves" in cli("export", "a.jsonl", "--episodes", 1).err
 
 
 def test_the_flat_layout_has_a_row_for_each_transition(export):

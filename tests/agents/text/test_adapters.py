@@ -16,6 +16,7 @@ pytestmark = [pytest.mark.heavy, pytest.mark.filterwarnings("default")]
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TINY = "LadderTiny-v0"
+TOO_LONG = "Error 400: the prompt is longer than the context."
 
 
 @pytest.fixture(autouse=True)
@@ -36,7 +37,9 @@ def run(task, player, limits=(), **arguments):
     from inspect_ai.model import ModelOutput, ModelUsage, get_model
 
     def answer(messages, *_):
-        output = ModelOutput.from_content("mockllm/model", player(messages[-1].text))
+        reply = player(messages[-1].text)
+        stop = "model_length" if reply == TOO_LONG else "stop"
+        output = ModelOutput.from_content("mockllm/model", reply, stop)
         output.usage = ModelUsage()  # or Inspect would fetch a tokeniser to count with
         return output
 
@@ -78,6 +81,23 @@ def test_a_babbler_is_capped_and_counted():
 def test_a_game_that_inspect_cuts_short_is_a_time_out():
     found = figures(run("games", perfect, {"message_limit": 2}, episodes=3))
     assert (found["win_rate"], found["mean_moves"]) == (0, 100)
+
+
+@pytest.mark.parametrize("turn", [1, 2])
+def test_a_full_context_ends_the_game_as_a_time_out_and_is_no_reply(turn):
+    screens = []
+
+    def forgetful(screen):
+        screens.append(screen)
+        return TOO_LONG if len(screens) >= turn else "Answer: up"
+
+    found = figures(run("games", forgetful, env="Maze-v0", episodes=1))
+    assert (len(screens), found["mean_moves"], found["unreadable_replies"]) == (turn, 200, 0)
+
+
+def test_a_puzzle_too_long_for_the_context_is_no_unreadable_reply():
+    found = figures(run("puzzles", lambda _: TOO_LONG, env=TINY, count=2))
+    assert (found["score mean"], found["unreadable mean"]) == (0, 0)
 
 
 def test_finished_games_survive_a_failure_and_the_broken_one_is_left_out():

@@ -146,3 +146,11 @@ def test_replies_that_do_not_match_the_actions_are_refused(tmp_path, replies):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"replies": replies}))
     with pytest.raises(CylinderError, match="line 1: The episode's 'replies'"):
         list(read_episodes(path))
+
+
+def test_a_recording_keeps_its_keys_however_its_replies_would_be_read_now(tmp_path):
+    recorded(path := tmp_path / "a.jsonl", ["?", "up", "up"])
+    replies = [BABBLE | {"text": "Answer: up"}, UP | {"text": "Answer: down"}, UP | {"text": "?"}]
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"replies": replies}))
+    (episode,) = read_episodes(path)
+    assert (episode.trail.actions, episode.turns) == ([2, 2], [False, True, True])
