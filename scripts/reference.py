@@ -28,7 +28,7 @@ def main() -> None:
     chosen = {s: [job for job in planned[s] if job.agent_name in arguments.only] for s in SUITES}
     for suite, jobs in chosen.items():
         with progress.shown_by(progress_bar):
-            sweep = run_sweep(jobs, arguments.out)
+            sweep = run_sweep(jobs, arguments.out, tell=print)
         if sweep.failures:
             sys.exit("\n".join(f"{job.label} failed: {error}" for job, error in sweep.failures))
         save(suite, sweep, planned[suite])

@@ -1,23 +1,21 @@
 """Runs jobs on a Dask cluster, whose workers must have the same code as this machine."""
 
-import hashlib
 import json
 import pickle
 import time
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
-from pathlib import Path
+from functools import partial
 from typing import Any
 
-import cylinder_envs
-from cylinder_agents.benchmark.job import IMPORTS, Job, Outcome, other_copy
+from cylinder_agents.benchmark.job import IMPORTS, RUN, Job, Outcome
 from cylinder_agents.benchmark.process import run_job
-from cylinder_agents.players.usercode import source_digest
+from cylinder_agents.players.usercode import changed_modules
 from cylinder_agents.support.extras import require_extra
 from cylinder_envs.support.errors import CylinderError
 
 _CONNECT_SECONDS = 10
+_FETCH_SECONDS = 5
 _POLL_SECONDS = 0.2
 
 
@@ -31,7 +29,7 @@ class Cluster:
     def run(
         self, jobs: Sequence[Job], time_limit: int | None
     ) -> Generator[tuple[int, Outcome], None, None]:
-        """Each outcome as it comes, with its job's place. A lost worker's job goes to another."""
+        """Each job's index and outcome, as they come. A lost worker's job goes to another."""
         require_extra("cluster", "--scheduler")
         import distributed
 
@@ -42,14 +40,13 @@ class Cluster:
         except (OSError, ValueError) as error:
             raise CylinderError(f"No Dask scheduler answers at {self.address}: {error}.") from None
         with client:
-            task = _checked_task(time_limit)
+            # Dask's scheduler would unpickle a plain task, and it need not have this package.
+            tasks = (pickle.dumps(partial(_run_on_worker, job, time_limit)) for job in jobs)
             futures = {
-                client.submit(task, pickle.dumps(job), pure=False): place
-                for place, job in enumerate(jobs)
+                client.submit(lambda task: pickle.loads(task)(), task, pure=False): place
+                for place, task in enumerate(tasks)
             }
-            for future in self._as_completed(client, futures):
-                yield futures.pop(future), _outcome(future)
-                future.release()
+            yield from self._as_completed(client, futures)
             why = (
                 f"The scheduler at {self.address} had no worker for {self.patience} s. Start some, "
                 "or allow longer with --wait-for-workers."
@@ -57,11 +54,16 @@ class Cluster:
             for place in futures.values():
                 yield place, Outcome({}, why)
 
-    def _as_completed(self, client: Any, futures: dict[Any, int]) -> Generator[Any, None, None]:
-        """Ends early if there is nobody to do the rest."""
+    def _as_completed(
+        self, client: Any, futures: dict[Any, int]
+    ) -> Generator[tuple[int, Outcome], None, None]:
+        """Takes each from `futures`, and ends early if there is nobody to do the rest."""
         deadline = None
         while True:
-            yield from [future for future in futures if future.done()]
+            for future in list(futures):
+                if outcome := _fetch(future):
+                    yield futures.pop(future), _checked(outcome)
+                    future.release()
             if not futures:
                 return
             if _has_workers(client):
@@ -74,54 +76,40 @@ class Cluster:
             time.sleep(_POLL_SECONDS)
 
 
-def installed_copy() -> str:
-    """The release, with a digest of its code, since two copies may share a version number."""
-    digest = hashlib.sha256()
-    for package in (Path(cylinder_envs.__file__).parent, Path(__file__).parents[1]):
-        for file in sorted(package.rglob("*.py"), key=Path.as_posix):
-            digest.update(file.read_bytes().replace(b"\r\n", b"\n"))
-    return f"{version('cylinder-gym')} (code {digest.hexdigest()[:12]})"
-
-
-def run_on_worker(job: bytes, time_limit: int | None) -> Outcome:
-    """Dask cannot stop a task that has begun: it only marks it as cancelled."""
+def _run_on_worker(job: Job, time_limit: int | None) -> Outcome:
+    """Dask only marks a running task as cancelled, so we watch for that and stop the job."""
     import distributed
 
     worker = distributed.get_worker()
     task = worker.state.tasks[worker.get_current_task()]
-    return run_job(pickle.loads(job), time_limit, lambda: task.state == "cancelled")
+    return run_job(job, time_limit, lambda: task.state == "cancelled")
 
 
-def _checked_task(time_limit: int | None) -> Callable[[bytes], Outcome | str]:
-    """A closure travels whole, so it runs on a worker with any release, or with none."""
-    ours = installed_copy()
-
-    def job(pickled: bytes) -> Any:
+def _fetch(future: Any) -> Outcome | None:
+    """None if it is not done, or if its worker left with the result before we had it."""
+    seconds = _FETCH_SECONDS
+    while future.done():
         try:
-            from cylinder_agents.benchmark.cluster import installed_copy, run_on_worker
-        except ImportError:
-            theirs = "an earlier one, or none"
-        else:
-            if (theirs := installed_copy()) == ours:
-                return run_on_worker(pickled, time_limit)
-        return (
-            f"Its worker has another release of cylinder-gym: {theirs}. Install this one there: "
-            f"{ours}."
+            outcome: Outcome = future.result(seconds)
+        except Exception as error:  # whatever the cluster did to this job, the rest go on
+            if isinstance(error, TimeoutError) and future.status != "error":
+                seconds *= 2  # if it is still done, it is a large run on a slow network
+                continue
+            cause = f"Dask could not run it: {error!r}."
+            return Outcome({}, f"{cause} Check that each worker has this copy of cylinder-gym.")
+        return outcome
+    return None
+
+
+def _checked(outcome: Outcome) -> Outcome:
+    """A failure in its place, if the worker's copy of one of the user's modules is not ours."""
+    imports = outcome.files.get(IMPORTS) or outcome.files.get(f"{RUN}/{IMPORTS}", b"{}")
+    if changed := changed_modules(json.loads(imports)):
+        return Outcome(
+            {},
+            f"Its worker has another copy of the module {changed[0]} than this machine. Give every "
+            "worker the same copy, and run the sweep again.",
         )
-
-    return job
-
-
-def _outcome(future: Any) -> Outcome:
-    try:
-        outcome: Outcome | str = future.result()
-    except Exception as error:  # whatever the cluster did to this job, the rest go on
-        outcome = repr(error)
-    if isinstance(outcome, str):
-        return Outcome({}, outcome)
-    for module, digest in json.loads(outcome.files.get(IMPORTS, b"{}")).items():
-        if source_digest(module) not in ("", digest):
-            return Outcome({}, other_copy(module))
     return outcome
 
 

@@ -1,13 +1,16 @@
 """Learning curves, drawn against perfect play."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, PercentFormatter
 
 from cylinder_agents.evaluation.diagnosis.plots import TEXT, blank
 from cylinder_agents.learning.run import Metrics
+from cylinder_agents.support.pages import themed_pictures
 from cylinder_envs.render import colours
 
 _COLOURS = (colours.BLUE, colours.ORANGE, colours.PURPLE, colours.SKY, colours.VERMILION)
@@ -46,12 +49,25 @@ def curve_card(runs: Runs, marks: Mapping[str, float]) -> Figure:
     return figure
 
 
+def pictures(figure: Figure) -> tuple[str, str]:
+    """For a light page and a dark one. The browser sets the text, so names may be in any script."""
+    with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        return themed_pictures(figure)
+
+
 def plot_moves(axes: Axes, runs: Runs, marks: Mapping[str, float]) -> None:
     _plot(axes, runs, "mean_moves")
     for number, (label, level) in enumerate(marks.items()):
         colour, dashes = (colours.MUTED, _DASHES[-number]) if number else (colours.GREEN, "-")
         axes.axhline(level, color=colour, linestyle=dashes, label=f"{label}: {level:.2f}")
-    axes.set(yscale="log", ylabel="mean moves (fewer is better)")
+    axes.set(ylabel="mean moves (fewer is better)")
+    log_axis(axes)
+
+
+def log_axis(axes: Axes) -> None:
+    """Make the vertical axis logarithmic, with plain numbers on it."""
+    axes.set_yscale("log")
     axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7)))
     axes.yaxis.set_major_formatter("{x:g}")
     axes.yaxis.set_minor_formatter(NullFormatter())

@@ -1,98 +1,124 @@
-"""Lays a sweep's rows out as charts of the ratio against a dial. The page draws them."""
+"""Charts of the ratio against a dial, each with the table of its figures."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from cylinder_agents.benchmark.curves import log_axis
 from cylinder_agents.benchmark.job import Job
-from cylinder_agents.benchmark.scale import RatioScale, along
 from cylinder_agents.benchmark.suite import value_text
-from cylinder_agents.benchmark.summary import Row
+from cylinder_agents.benchmark.summary import PLAYS, Row
+from cylinder_agents.evaluation.diagnosis.plots import TEXT, blank
+from cylinder_envs.render import colours
 
-# In percent of the axis, so that labels stay apart on a phone.
-_ROOM_FOR_A_LETTER = 2.8
-_LONGEST_LABEL = 12
-
-
-class Setting(NamedTuple):
-    """One value of the dial."""
-
-    text: str
-    percent: float
-    label: str
-    """What the axis has room to say."""
-    is_bound: bool
+_COLOURS = (colours.BLUE, colours.VERMILION, colours.INK, colours.PURPLE, colours.ORANGE)
+_MARKERS = "osD^"
+_DASHES = {"greedy": "-", "sampled": "--", "search": ":"}
+_MOST_TICKS = 8
 
 
-class Series(NamedTuple):
-    agent: str
-    play: str
-    agent_number: int
-    play_number: int
-    """Among this agent's styles of play."""
-    rows: list[Row | None]
-    """One for each setting, or None where it was not scored."""
-
-
-class DialChart(NamedTuple):
+class Dial(NamedTuple):
     env: str
-    dial: str
-    settings: list[Setting]
-    series: list[Series]
-    scale: RatioScale
+    option: str
+    values: list[Any]
+    """Numbers in rising order, and other values in the suite's."""
+    lines: dict[tuple[str, str], list[Row | None]]
+    """By agent and style of play: a row for each value, or None where there is no score."""
+
+    @property
+    def labels(self) -> list[str]:
+        """Each value as text, with a star if the ratios at it are to a bound."""
+        columns = zip(*self.lines.values(), strict=True)
+        return [
+            value_text(value) + "*" * any(row.is_bound for row in rows if row)
+            for value, rows in zip(self.values, columns, strict=True)
+        ]
 
 
-def dial_charts(rows: Sequence[Row], jobs: Sequence[Job]) -> list[DialChart]:
-    """The jobs give the settings, so that one at which they all failed leaves a gap."""
-    values: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
+def dials(rows: Sequence[Row], jobs: Sequence[Job]) -> list[Dial]:
+    """The jobs give the values, so that one at which they all failed leaves a gap."""
+    envs: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
     for job in jobs:
         if job.dial:
-            values[job.dial_env, job.dial][job.env_name] = job.dial_value
+            envs[job.dial_env, job.dial][job.env_name] = job.dial_value
     return [
-        _chart(env, dial, by_name, scored)
-        for (env, dial), by_name in values.items()
+        _dial(env, option, values, scored)
+        for (env, option), values in envs.items()
         if (scored := [row for row in rows if row.dial_env == env])
     ]
 
 
-def _chart(env: str, dial: str, values: dict[str, Any], rows: list[Row]) -> DialChart:
-    percents = _percents(values)
-    bounded = {row.env for row in rows if row.reference == "omniscient"}
-    texts = [value_text(values[name]) for name in percents]
-    labels = _labels(texts, [*percents.values()])
-    settings = [
-        Setting(text, percents[name], label, name in bounded)
-        for name, text, label in zip(percents, texts, labels, strict=True)
-    ]
-    scored: dict[str, dict[str, dict[str, Row]]] = defaultdict(lambda: defaultdict(dict))
+def _dial(env: str, option: str, values: dict[str, Any], rows: list[Row]) -> Dial:
+    """`values` has the dial's value on each of its envs."""
+    names = sorted(values, key=values.__getitem__) if _are_numbers([*values.values()]) else values
+    scored: dict[tuple[str, str], dict[str, Row]] = defaultdict(dict)
     for row in rows:
-        scored[row.agent][row.play][row.env] = row
-    series = [
-        Series(agent, play, agent_number, play_number, [*map(by_env.get, percents)])
-        for agent_number, (agent, plays) in enumerate(scored.items())
-        for play_number, (play, by_env) in enumerate(plays.items())
+        scored[row.agent, row.play][row.env] = row
+    lines = {line: [by_env.get(name) for name in names] for line, by_env in scored.items()}
+    return Dial(env, option, [values[name] for name in names], lines)
+
+
+def dial_chart(dial: Dial) -> Figure:
+    legend_lines = (len(dial.lines) + 1) // 2
+    figure, axes = blank(dial.option, "ratio (lower is better)", height=2.8 + 0.3 * legend_lines)
+    places = dial.values if _are_numbers(dial.values) else range(len(dial.values))
+    axes.axhline(1, color=colours.GREEN, linewidth=1)
+    agents = list(dict.fromkeys(agent for agent, _ in dial.lines))
+    handles = [
+        _plot(axes, places, rows, agents.index(agent), _DASHES[play])
+        for (agent, play), rows in dial.lines.items()
     ]
-    tops = [row.ratio_interval[1] for row in rows if row.ratio_interval]
-    scale = RatioScale.spanning([*tops, *(row.ratio for row in rows)])
-    return DialChart(env, dial, settings, series, scale)
+    log_axis(axes)
+    # A few seeds' interval may reach 0, which a logarithmic axis cannot show.
+    lowest = min(row.ratio for rows in dial.lines.values() for row in rows if row)
+    _, top = axes.set_ylim(0.97 * min(lowest, 1), max(axes.get_ylim()[1], 1.1))
+    if top < 3:  # the logarithmic ticks would be 1 and 2 at most
+        axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5]))
+    _label_values(axes, places, dial)
+    axes.grid(color=colours.PANEL)
+    names = [f"{_short(agent, 24)}\n{PLAYS[play]}" for agent, play in dial.lines]
+    legend = figure.legend(handles, names, loc="outside lower center", ncols=2, frameon=False)
+    for text in legend.get_texts():
+        text.set(**TEXT | {"fontsize": 7.5})
+    return figure
 
 
-def _percents(values: dict[str, Any]) -> dict[str, float]:
-    """From left to right. Numbers lie to scale, and other values evenly in the order given."""
-    are_numbers = all(type(value) in (int, float) for value in values.values())
-    places = values if are_numbers else {name: place for place, name in enumerate(values)}
-    low, span = min(places.values()), max(places.values()) - min(places.values())
-    ordered = sorted(places, key=places.__getitem__)
-    return {name: along((places[name] - low) / span if span else 0.5) for name in ordered}
+def _plot(
+    axes: Axes, places: Sequence[float], rows: list[Row | None], number: int, dashes: str
+) -> Line2D:
+    """One line, with a gap where there is no score. Returns its key for the legend."""
+    colour, marker = _COLOURS[number % len(_COLOURS)], _MARKERS[number % len(_MARKERS)]
+    look: dict[str, Any] = {"color": colour, "marker": marker, "markersize": 4.5}
+    ratios = [row.ratio if row else np.nan for row in rows]
+    (line,) = axes.plot(places, ratios, linestyle=dashes, linewidth=1.3, **look)
+    for place, row in zip(places, rows, strict=True):
+        if row and row.interval:
+            axes.vlines(place, *row.interval, color=colour, linewidth=4, alpha=0.3)
+        if row and not row.exact:
+            axes.plot(place, row.ratio, markerfacecolor=colours.WHITE, **look)
+    return line
 
 
-def _labels(texts: list[str], percents: list[float]) -> list[str]:
-    """A label that would run into the one before it is left out. The table has them all."""
-    labels, free_from = [], float("-inf")
-    for text, percent in zip(texts, percents, strict=True):
-        label = text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 1]}…"
-        half = _ROOM_FOR_A_LETTER * (len(label) + 1) / 2
-        fits = percent - half >= free_from
-        labels.append(label if fits else "")
-        free_from = percent + half if fits else free_from
-    return labels
+def _label_values(axes: Axes, places: Sequence[float], dial: Dial) -> None:
+    if len(places) > _MOST_TICKS and _are_numbers(dial.values):
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+        return
+    every = -(-len(places) // _MOST_TICKS)
+    labels = [_short(label, 14) for label in dial.labels]
+    slant = {"rotation": 30, "ha": "right"} if max(map(len, labels)) > 5 else {}
+    axes.set_xticks(places[::every], labels[::every], minor=False, parse_math=False, **slant)
+
+
+def _short(text: str, width: int) -> str:
+    """The table beside the chart has it in full."""
+    return text if len(text) <= width else f"{text[: width - 1]}…"
+
+
+def _are_numbers(values: list[Any]) -> bool:
+    return all(type(value) in (int, float) for value in values)

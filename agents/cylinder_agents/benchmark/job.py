@@ -8,12 +8,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import cylinder_envs
 from cylinder_agents.learning.run import BEST, DESCRIPTION, METRICS
 from cylinder_agents.learning.sb3.beside import files_beside
 from cylinder_agents.players.builtin import BUILTINS
 from cylinder_agents.players.loading import split_search
-from cylinder_agents.players.usercode import names_a_module, source_digest
-from cylinder_envs.registry import game_module
+from cylinder_agents.players.usercode import names_a_module
 
 FORMAT = 1
 RESULT = "result.json"
@@ -21,6 +21,7 @@ SPEC = "job.json"
 INPUTS = "agent"
 RUN = "run"
 IMPORTS = "imports.json"
+"""A digest of each of the user's modules that a training or a scoring imported."""
 STATISTICS = "vec_normalize"
 """The option that names an SB3 model's statistics. In a job it is a path among the files."""
 
@@ -38,15 +39,14 @@ class Job:
     episodes: int | None
     options: dict[str, Any] = field(default_factory=dict)
     config: dict[str, Any] | None = None
-    """What to train. If there is nothing, `agent` is scored as it is."""
+    """What to train. A worker that is given one trains it, and otherwise scores `agent`."""
     agent: str = ""
     files: Files = field(default_factory=dict)
     """Where there are any, `agent` is a path among them or names a module."""
-    source_digest: str = ""
     game: str = ""
     """The module that registers `env`, if it is not one of ours."""
-    game_digest: str = ""
-    release: str = field(default_factory=lambda: version("cylinder-gym"))
+    code: str = ""
+    """The copy of this package that must run it, as `installed_code` names it."""
     runs_users_code: bool = False
     """If so, what it imports and reads is unknown, and a stored score may be out of date."""
     run: str = ""
@@ -68,13 +68,18 @@ class Job:
         return f"{self.agent_name} on {self.env_name}{f', {self.run}' if self.run else seed}"
 
     @property
+    def stem(self) -> str:
+        """The part of `key` that is for people to read."""
+        return re.sub("[^A-Za-z0-9]+", "-", self.label).strip("-")[:60]
+
+    @property
     def key(self) -> str:
-        """A folder name that changes with the settings, weights, modules and release."""
+        """Its folder's name, which changes with the settings, the weights and our code."""
         fields = json.loads(self.to_json())
         for name in _CHANGE_NO_RESULT:
             del fields[name]
         digest = hashlib.sha256(json.dumps(fields).encode()).hexdigest()[:12]
-        return f"{re.sub('[^A-Za-z0-9]+', '-', self.label).strip('-')[:60]}-{digest}"
+        return f"{self.stem}-{digest}"
 
     @property
     def training(self) -> str | None:
@@ -94,10 +99,8 @@ class Outcome:
 
 def pack_agent(agent: str) -> dict[str, Any]:
     """The fields of a Job that let another machine load this agent."""
-    if agent in BUILTINS:
+    if agent in BUILTINS or names_a_module(agent):
         return {"agent": agent}
-    if names_a_module(agent):
-        return {"agent": agent, "source_digest": source_digest(agent.partition(":")[0])}
     plain, search = split_search(agent)
     path = Path(plain)
     if path.suffix == ".zip":
@@ -110,14 +113,10 @@ def pack_agent(agent: str) -> dict[str, Any]:
     return {"agent": weights.name + search, "files": files}
 
 
-def pack_game(env: str) -> dict[str, str]:
-    module = game_module(env)
-    is_ours = module.partition(".")[0] == "cylinder_envs"
-    return {} if is_ours else {"game": module, "game_digest": source_digest(module)}
-
-
-def other_copy(module: str) -> str:
-    return (
-        f"The process that ran it has another copy of the module {module} than the one that the "
-        "sweep was started with. Give every worker the same copy, and run the sweep again."
-    )
+def installed_code() -> str:
+    """The version with a digest of the source, since two copies may share a version number."""
+    digest = hashlib.sha256()
+    for package in (Path(cylinder_envs.__file__).parent, Path(__file__).parents[1]):
+        for file in sorted(package.rglob("[!.]*.py"), key=Path.as_posix):  # not editors' scratch
+            digest.update(file.read_bytes().replace(b"\r\n", b"\n"))
+    return f"{version('cylinder-gym')} (code {digest.hexdigest()[:12]})"

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from cylinder_agents.benchmark.curves import curve_card
+from cylinder_agents.benchmark.curves import curve_card, pictures
 from cylinder_agents.benchmark.job import Job
 from cylinder_agents.benchmark.suite import value_text
 from cylinder_agents.benchmark.summary import HEADINGS, PLAYS, Row, cells
 from cylinder_agents.benchmark.sweep import Sweep
 from cylinder_agents.learning.run import Metrics
 from cylinder_agents.players.builtin import BUILTINS
-from cylinder_agents.support.pages import themed_pictures
 
 _SOLVERS = ("optimal", "omniscient")
 _MOST_BASELINES = 3
@@ -24,15 +23,13 @@ Results = list[tuple[Job, dict[str, Any]]]
 class Entry:
     row: Row
     rank: int | None
-    """None for a solver, which is the yardstick and no rival."""
+    """None for a solver, which is not ranked."""
     variant: str
     """How it plays, if the agent has more than one row."""
     text: dict[str, str]
     lost: list[str]
     """Its seeds or runs that failed."""
     facts: dict[str, str]
-    review: str | None
-    """The address of a review of its worst starts."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,7 @@ class Standings:
 
 def leaderboard(rows: list[Row], sweep: Sweep) -> Iterator[Standings]:
     drawn: set[str] = set()
-    for env in dict.fromkeys(job.env_name for job, _ in [*sweep.results, *sweep.failures]):
+    for env in dict.fromkeys(job.env_name for job in sweep.jobs):
         results: dict[str, Results] = defaultdict(list)
         for job, result in sweep.results:
             if job.env_name == env:
@@ -68,19 +65,17 @@ def leaderboard(rows: list[Row], sweep: Sweep) -> Iterator[Standings]:
                 text=dict(zip(HEADINGS, cells(row), strict=True)),
                 lost=[j.run or f"seed {j.seed}" for j, _ in failures if j.agent_name == row.agent],
                 facts=_facts(row, results[row.agent]),
-                review=_review(row, results[row.agent]),
             )
             for row in ranked
         ]
         failed = {job.agent_name: error for job, error in failures if job.agent_name not in results}
         baselines = [row for row in rivals if results[row.agent][0][0].agent in BUILTINS]
-        curves = dict(_curves(results, baselines[:_MOST_BASELINES], drawn))
+        curves = dict(_curves(results, ranked, baselines[:_MOST_BASELINES], drawn))
         yield Standings(env, entries, failed, curves)
 
 
 def _facts(row: Row, results: Results) -> dict[str, str]:
-    job, result = results[0]
-    options = result["evaluations"][0].get("options", {})
+    job, _ = results[0]
     steps = [each["curve"][-1]["steps"] for _, each in results if each["curve"]]
     facts = {
         "Play": PLAYS[row.play],
@@ -88,8 +83,8 @@ def _facts(row: Row, results: Results) -> dict[str, str]:
         "Regret a move": "" if row.regret_per_move is None else row.figure(row.regret_per_move, 3),
         "Algorithm": job.config["algorithm"] if job.config else "",
         "Training steps": f"{max(steps):,}" if steps else "",
-        "Options": ", ".join(f"{name}={value_text(value)}" for name, value in options.items()),
-        "Version": f"cylinder-gym {job.release}",
+        "Options": ", ".join(f"{name}={value_text(value)}" for name, value in row.options.items()),
+        "Version": f"cylinder-gym {job.code}",
     }
     return {name: text for name, text in facts.items() if text}
 
@@ -99,19 +94,8 @@ def _is_trained_where_scored(job: Job) -> bool:
     return job.config is not None and job.options.items() <= job.config["options"].items()
 
 
-def _review(row: Row, results: Results) -> str | None:
-    """Of its worst seed."""
-    found = [
-        (score["ratio"], f"jobs/{job.key}/{result['reviews'][row.play]}")
-        for job, result in results
-        for score in result["evaluations"]
-        if score["play"] == row.play and row.play in result.get("reviews", ())
-    ]
-    return max(found)[1] if found else None
-
-
 def _curves(
-    results: dict[str, Results], baselines: list[Row], drawn: set[str]
+    results: dict[str, Results], rows: list[Row], baselines: list[Row], drawn: set[str]
 ) -> Iterator[tuple[str, tuple[str, str]]]:
     for agent, jobs in results.items():
         runs = {
@@ -123,8 +107,8 @@ def _curves(
         }
         if runs and (key := repr((agent, runs))) not in drawn:  # it may be scored on several envs
             drawn.add(key)
-            best, score = next(iter(runs.values()))[-1].optimal_moves, jobs[0][1]["evaluations"][0]
-            marks = {score["reference"]: best}
+            reference = next(row.reference for row in rows if row.agent == agent)
+            marks = {reference: next(iter(runs.values()))[-1].optimal_moves}
             if _is_trained_where_scored(jobs[0][0]):
                 marks |= {row.agent: row.mean_moves for row in baselines}
-            yield agent, themed_pictures(curve_card(runs, marks))
+            yield agent, pictures(curve_card(runs, marks))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cylinder_agents.benchmark.job import STATISTICS, Job, pack_agent, pack_game
+from cylinder_agents.benchmark.job import STATISTICS, Job, installed_code, pack_agent
 from cylinder_agents.benchmark.own_runs import find_runs, training_seed
 from cylinder_agents.benchmark.suite import FORMAT, MAX_JOBS, AgentEntry, Suite, SuiteEnv
 from cylinder_agents.core.task import MOVE_LIMIT, Task
@@ -23,7 +23,7 @@ from cylinder_agents.players.transfer import task_for
 from cylinder_agents.players.usercode import names_a_module
 from cylinder_agents.support.extras import MissingExtraError, require_extra
 from cylinder_agents.support.settings import locate, read_toml, with_paths_from
-from cylinder_envs.registry import game_class_of, short_id
+from cylinder_envs.registry import game_class_of, game_module, short_id
 from cylinder_envs.support.errors import CylinderError, check_format, one_of
 from cylinder_envs.support.files import PathLike, expanded, reporting
 
@@ -60,7 +60,9 @@ def _plan(suite: Suite, folder: Path, trust: bool) -> Plan:
                 raise
             left_out[entry.label] = str(error)
     order = [env.label for env in suite.expanded_envs]
-    return Plan(suite.name, sorted(jobs, key=lambda job: order.index(job.env_name)), left_out)
+    jobs.sort(key=lambda job: order.index(job.env_name))
+    code = installed_code()
+    return Plan(suite.name, [replace(job, code=code) for job in jobs], left_out)
 
 
 def _jobs_of_runs(suite: Suite, entry: AgentEntry, folder: Path, trust: bool) -> Iterator[Job]:
@@ -104,10 +106,10 @@ def _jobs(suite: Suite, entry: AgentEntry, folder: Path, trust: bool) -> Iterato
             "env": short_id(env.env),
             "episodes": entry.episodes or suite.episodes,
             "options": task.self_contained(scored),
-            **pack_game(env.env),
+            "game": _users_game(env.env),
             **_dial_of(env),
         }
-        runs_users_code = "game" in common or names_a_module(agent)
+        runs_users_code = bool(common["game"]) or names_a_module(agent)
         if config:
             trained = _for_training(config.changed(steps=entry.steps), env.env, shared | own)
             task = task_for(trained, env.env, scored)
@@ -121,6 +123,11 @@ def _jobs(suite: Suite, entry: AgentEntry, folder: Path, trust: bool) -> Iterato
             jobs = [_with_wrappers(Job(**common, **pack_agent(agent)), wrappers)]
         _require_same_game(entry.label, task, env.label, listed)
         yield from (replace(job, runs_users_code=runs_users_code) for job in jobs)
+
+
+def _users_game(env: str) -> str:
+    module = game_module(env)
+    return "" if module.partition(".")[0] == "cylinder_envs" else module
 
 
 def _dial_of(env: SuiteEnv) -> dict[str, Any]:

@@ -10,7 +10,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from cylinder_agents.benchmark.job import INPUTS, RESULT, SPEC, Job, Outcome
+import psutil
+
+from cylinder_agents.benchmark.job import INPUTS, RESULT, RUN, SPEC, Job, Outcome
+from cylinder_agents.learning.run import BEST
 from cylinder_envs.support.files import write_bytes
 
 _WORKER = [sys.executable, "-P", "-m", "cylinder_agents.benchmark.worker"]
@@ -18,9 +21,10 @@ _POLL_SECONDS = 0.2
 
 
 def run_job(job: Job, time_limit: int | None, is_abandoned: Callable[[], bool]) -> Outcome:
-    with tempfile.TemporaryDirectory(prefix="cylinder-job-") as scratch:
+    # Windows cannot remove the log while a process that is being killed still has it open.
+    with tempfile.TemporaryDirectory(prefix="cylinder-job-", ignore_cleanup_errors=True) as scratch:
         folder, made = Path(scratch), Path(scratch, "made")
-        (folder / SPEC).write_text(job.to_json(), encoding="utf-8")
+        write_bytes(folder / SPEC, job.to_json().encode())
         for name, data in job.files.items():
             write_bytes(folder / INPUTS / name, data)
         with (
@@ -34,13 +38,15 @@ def run_job(job: Job, time_limit: int | None, is_abandoned: Callable[[], bool]) 
                 start_new_session=True,
             ) as process,
         ):
+            worker = psutil.Process(process.pid)
             try:
                 stopped = _wait(process, time_limit, is_abandoned)
             finally:
-                end_with_children(process.pid)
+                kill_job(worker)
         if stopped:
             return Outcome({}, stopped)
-        if (code := process.returncode) or not (made / RESULT).is_file():
+        product = made / RUN / BEST if job.config else made / RESULT
+        if (code := process.returncode) or not product.is_file():
             said = (folder / "log").read_text("utf-8", "replace").strip().splitlines()
             return Outcome(
                 {}, said[-1] if said and code == 1 else f"Its process ended with code {code}."
@@ -49,13 +55,21 @@ def run_job(job: Job, time_limit: int | None, is_abandoned: Callable[[], bool]) 
         return Outcome({path.relative_to(made).as_posix(): path.read_bytes() for path in files})
 
 
-def end_with_children(pid: int) -> None:
+def kill_job(worker: psutil.Process) -> None:
     """Kill a job's process and all that its policy started."""
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
-    else:
-        with suppress(ProcessLookupError, PermissionError):  # they have all ended already
-            os.killpg(pid, signal.SIGKILL)
+    kill_children(worker)
+    with suppress(psutil.Error, OSError):  # it has ended already
+        if sys.platform == "win32":
+            worker.kill()
+        else:  # its group also has the processes whose parent has gone, which psutil cannot trace
+            os.killpg(worker.pid, signal.SIGKILL)
+
+
+def kill_children(parent: psutil.Process) -> None:
+    with suppress(psutil.Error):
+        for child in parent.children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()
 
 
 def _wait(

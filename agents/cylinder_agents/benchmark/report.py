@@ -1,17 +1,22 @@
 """Writes a sweep as JSON, CSV, Markdown and one self-contained page. Names stay plain text."""
 
 import csv
+import hashlib
 import io
 import json
+import math
 import re
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from cylinder_agents.benchmark.dials import dial_charts
+from matplotlib.colors import LogNorm
+
+from cylinder_agents.benchmark.curves import pictures
+from cylinder_agents.benchmark.dials import dial_chart, dials
 from cylinder_agents.benchmark.job import Job
 from cylinder_agents.benchmark.leaderboard import leaderboard
-from cylinder_agents.benchmark.scale import RatioScale
 from cylinder_agents.benchmark.summary import (
     HEADINGS,
     PLAYS,
@@ -23,7 +28,7 @@ from cylinder_agents.benchmark.summary import (
 )
 from cylinder_agents.benchmark.sweep import Sweep
 from cylinder_agents.support.pages import fill
-from cylinder_envs.support.files import write_text
+from cylinder_envs.support.files import write_bytes, write_text
 
 FORMAT = 1
 PAGE = "report.html"
@@ -34,24 +39,38 @@ _CSV_COLUMNS = [
     *("optimal_move_share", "regret_per_move", "observes", "error", "run"),
     *("dial", "dial_value", "dial_env"),
     *("mean_moves_low", "mean_moves_high", "win_rate_low", "win_rate_high"),
+    *("mean_return", "optimal_return"),
 ]
 
 
 def write_report(title: str, sweep: Sweep, out: Path) -> dict[str, Any]:
     """Write the four files, and return what the JSON one holds."""
     rows, scores = summarise(sweep), evaluations(sweep)
+    code = next((job.code for job in sweep.jobs), None)
     results = {
         "format": FORMAT,
         "name": title,
+        "code": code,
         "summary": [asdict(row) for row in rows],
         "evaluations": scores,
         "failures": [{"job": job.label, "error": error} for job, error in sweep.failures],
     }
+    _keep_results_of_other_code(out, code)
     write_text(out / "results.json", json.dumps(results, indent=2) + "\n")
     write_text(out / "results.csv", _csv([*map(_with_ends, scores), *_as_scores(sweep.failures)]))
     write_text(out / "results.md", _markdown(rows, sweep.failures))
     write_text(out / PAGE, _page(title, rows, sweep))
     return results
+
+
+def _keep_results_of_other_code(out: Path, code: str | None) -> None:
+    """They may have been published, and no sweep by this code can give them again."""
+    with suppress(FileNotFoundError, ValueError, AttributeError):  # it is missing or damaged
+        earlier = (out / "results.json").read_bytes()
+        if json.loads(earlier).get("code") != code:
+            write_bytes(
+                out / f"earlier-results-{hashlib.sha256(earlier).hexdigest()[:8]}.json", earlier
+            )
 
 
 def _with_ends(score: dict[str, Any]) -> dict[str, Any]:
@@ -93,14 +112,22 @@ def _markdown(rows: list[Row], failures: list[tuple[Job, str]]) -> str:
 
 
 def _page(title: str, rows: list[Row], sweep: Sweep) -> str:
-    scale = RatioScale.spanning(ratio for row in rows for ratio in row.ratios)
+    ticks = _doublings([ratio for row in rows for ratio in row.ratios])
+    along = LogNorm(ticks[0], ticks[-1], clip=True)
     return fill(
         "report.html",
         title=title,
         standings=list(leaderboard(rows, sweep)),
         failures=sweep.failures,
-        dials=dial_charts(rows, [job for job, _ in [*sweep.results, *sweep.failures]]),
-        ticks=scale.ticks,
-        percent=scale.percent,
+        dials=[(dial, pictures(dial_chart(dial))) for dial in dials(rows, sweep.jobs)],
+        ticks=ticks,
+        percent=lambda ratio: round(100 * float(along(ratio)), 2),
         plays=PLAYS,
     )
+
+
+def _doublings(ratios: list[float]) -> list[float]:
+    """The powers of 2 that span the ratios, for the dots beside each agent's name."""
+    # Perfect play can score a rounding error below 1, which is not worth a doubling.
+    powers = [0, 1, *(round(math.log2(ratio), 9) for ratio in ratios)]
+    return [2.0**power for power in range(math.floor(min(powers)), math.ceil(max(powers)) + 1)]

@@ -1,4 +1,7 @@
-"""Gathers a sweep's results into one row for each env, agent and style of play."""
+"""Gathers a sweep's results into one row for each env, agent and style of play.
+
+Only `_row` reads the figures of a stored evaluation. The report's page is made from the rows.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -8,6 +11,7 @@ from typing import Any
 from scipy import stats
 
 from cylinder_agents.benchmark.job import Job
+from cylinder_agents.benchmark.store import JOBS
 from cylinder_agents.benchmark.sweep import Sweep
 
 Interval = tuple[float, float]
@@ -40,6 +44,23 @@ class Row:
     mean_moves_interval: Interval | None
     """The sampling error, where there is just one score and it is an estimate."""
     regret_per_move: float | None
+    mean_return: float | None
+    optimal_return: float | None
+    options: dict[str, Any]
+    review: str | None
+    """The page that reviews the worst starts of the worst seed, relative to the report."""
+
+    @property
+    def is_bound(self) -> bool:
+        """Whether the ratio is to a player who sees everything, and not to the optimum."""
+        return self.reference == "omniscient"
+
+    @property
+    def interval(self) -> Interval | None:
+        """The ratio's 95% interval: over the seeds, or over the episodes of a single estimate."""
+        if moves := self.mean_moves_interval:
+            return moves[0] / self.optimal_moves, moves[1] / self.optimal_moves
+        return self.seeds_interval
 
     @property
     def seeds_interval(self) -> Interval | None:
@@ -69,10 +90,15 @@ def names_of(job: Job) -> dict[str, Any]:
 def evaluations(sweep: Sweep) -> list[dict[str, Any]]:
     """Every evaluation, under the suite's names and with its training seed."""
     return [
-        {"observes": ""} | score | names_of(job)  # a stored result may lack that key
+        score | names_of(job) | {"review": _review(job, result, score["play"])}
         for job, result in sweep.results
         for score in result["evaluations"]
     ]
+
+
+def _review(job: Job, result: dict[str, Any], play: str) -> str | None:
+    page = result.get("reviews", {}).get(play)
+    return f"{JOBS}/{job.key}/{page}" if page else None
 
 
 def summarise(sweep: Sweep) -> list[Row]:
@@ -86,13 +112,16 @@ def _row(env: str, agent: str, play: str, scores: list[dict[str, Any]]) -> Row:
     def mean(name: str) -> float:
         return fmean(score[name] for score in scores)
 
+    def mean_if_known(name: str) -> float | None:
+        return None if any(score.get(name) is None for score in scores) else mean(name)
+
     ratios, first = [score["ratio"] for score in scores], scores[0]
-    regrets = [score["regret_per_move"] for score in scores]
+    reviews = [(score["ratio"], score["review"]) for score in scores if score["review"]]
     interval = first.get("mean_moves_interval") if len(scores) == 1 else None
     return Row(
         env=env,
         agent=agent,
-        observes="; ".join(dict.fromkeys(score["observes"] for score in scores)),
+        observes="; ".join(dict.fromkeys(score.get("observes", "") for score in scores)),
         play=play,
         exact=all(score["exact"] for score in scores),
         reference=first["reference"],
@@ -109,7 +138,11 @@ def _row(env: str, agent: str, play: str, scores: list[dict[str, Any]]) -> Row:
         dial_env=first["dial_env"],
         episodes=next((score.get("episodes") for score in scores if not score["exact"]), None),
         mean_moves_interval=interval and tuple(interval),
-        regret_per_move=None if None in regrets else fmean(regrets),
+        regret_per_move=mean_if_known("regret_per_move"),
+        mean_return=mean_if_known("mean_return"),
+        optimal_return=mean_if_known("optimal_return"),
+        options=first.get("options", {}),
+        review=max(reviews)[1] if reviews else None,
     )
 
 
@@ -157,7 +190,7 @@ def cells(row: Row) -> list[str]:
             if row.mean_moves_interval
             else ""
         ),
-        f"{row.optimal_moves:.2f}{' (bound)' if row.reference == 'omniscient' else ''}",
+        f"{row.optimal_moves:.2f}{' (bound)' if row.is_bound else ''}",
         row.figure(row.ratio, 3),
         "{:.3f} to {:.3f}".format(*row.seeds_interval) if row.seeds_interval else "",
         ", ".join(f"{seed}: {row.figure(each, 3)}" for seed, each in by_seed if seed is not None),

@@ -1,27 +1,27 @@
 """Runs a suite's unfinished jobs, here or on a Dask cluster, and keeps each result as it comes."""
 
-import json
 import threading
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import psutil
 
 from cylinder_agents.benchmark.cluster import Cluster
-from cylinder_agents.benchmark.job import FORMAT, RESULT, RUN, Job, Outcome, pack_agent
+from cylinder_agents.benchmark.job import Job, Outcome, pack_agent
 from cylinder_agents.benchmark.process import run_job
-from cylinder_agents.learning.run import BEST
+from cylinder_agents.benchmark.store import Store
 from cylinder_agents.support import progress
-from cylinder_envs.support.errors import check_format, whole_number
-from cylinder_envs.support.files import reporting, write_bytes
+from cylinder_envs.support.errors import whole_number
 
 MAX_PROCESSES = 4096
 MAX_SECONDS = 10**9
+
+_EDITED = "The game's modules were edited during its training. Run the sweep again."
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,10 @@ class Sweep:
     skipped: int
     """How many of the results were there already."""
 
+    @property
+    def jobs(self) -> list[Job]:
+        return [job for job, _ in [*self.results, *self.failures]]
+
 
 def run_sweep(
     jobs: Sequence[Job],
@@ -38,7 +42,9 @@ def run_sweep(
     processes: int | None = None,
     cluster: Cluster | None = None,
     time_limit: int | None = None,
+    tell: Callable[[str], None] = lambda _: None,
 ) -> Sweep:
+    """A training is stored before it is scored, so that no fault in the scoring can cost it."""
     if processes is None:
         # A SLURM job may use only some of the cores. macOS has no such setting.
         processes = psutil.cpu_count() if psutil.MACOS else len(psutil.Process().cpu_affinity())
@@ -46,21 +52,35 @@ def run_sweep(
         processes = whole_number("jobs", processes, 1, MAX_PROCESSES)
     if time_limit is not None:
         whole_number("The time limit", time_limit, 1, MAX_SECONDS)
-    with reporting("write", out):
-        (out / "jobs").mkdir(parents=True, exist_ok=True)
-    pending = [job for job in jobs if _stored(out, job) is None or job.runs_users_code]
     run = cluster.run if cluster else partial(_here, processes=processes)
-    errors = {}
-    if pending:
-        with progress.bar("Running jobs", len(pending)) as advance:
-            for wave, work in _waves(out, jobs, pending):
-                with closing(run(work, time_limit)) as outcomes:
-                    for place, outcome in outcomes:
-                        errors[wave[place].key] = outcome.error
-                        _store(out, wave[place], outcome)
-                        advance(1)
-    # A job that has just failed may have an older result.
-    stored = [(job, None if errors.get(job.key) else _stored(out, job)) for job in jobs]
+    store = Store.open(out)
+
+    def run_all(title: str, work: list[tuple[Job, Job]]) -> dict[str, str | None]:
+        """Does a step of each job and stores what it made. Gives any errors by the jobs' keys."""
+        errors: dict[str, str | None] = {}
+        if work:
+            outcomes = run([step for _, step in work], time_limit)
+            with progress.bar(title, len(work)) as advance, closing(outcomes):
+                for place, outcome in outcomes:
+                    job, _ = work[place]
+                    store.keep(job, outcome.files)
+                    errors[job.key] = outcome.error
+                    advance(1)
+        return errors
+
+    pending = [job for job in jobs if job.runs_users_code or store.result(job) is None]
+    trainings = _trainings(pending, store.runs(jobs))
+    if outdated := store.outdated(jobs):
+        tell(_run_again(outdated, trainings, store.folder))
+    first = [*trainings, *(job for job in pending if not job.config)]
+    errors = run_all("Running jobs", [(job, job) for job in first])
+    # A job that is left with no network to score fails as its training did.
+    causes = {job.training: errors[job.key] for job in trainings}
+    errors |= {job.key: causes.get(job.training) or _EDITED for job in pending if job.config}
+    errors |= run_all("Scoring trained agents", _scorings(pending, store.runs(jobs)))
+
+    # A job that has just failed may have an older result, which must not stand in.
+    stored = [(job, None if errors.get(job.key) else store.result(job)) for job in jobs]
     return Sweep(
         results=[(job, result) for job, result in stored if result],
         failures=[(job, str(errors.get(job.key))) for job, result in stored if not result],
@@ -68,38 +88,32 @@ def run_sweep(
     )
 
 
-def _waves(
-    out: Path, jobs: Sequence[Job], pending: list[Job]
-) -> Iterator[tuple[list[Job], list[Job]]]:
-    """The jobs that can run together, each time with what is left to do of them.
-
-    A network is trained once, so the other jobs that need it wait for a later wave.
-    """
-    while pending:
-        runs, begun = _finished_runs(out, jobs), set[str]()
-        wave, work, waiting = [], [], []
-        for job in pending:
-            if job.training in begun:
-                waiting.append(job)
-                continue
-            wave.append(job)
-            if job.training in runs:
-                work.append(replace(job, config=None, **pack_agent(str(runs[job.training]))))
-            else:
-                work.append(job)
-                begun |= {job.training} if job.training else set()
-        yield wave, work
-        pending = waiting
+def _trainings(pending: list[Job], runs: dict[str, Path]) -> list[Job]:
+    """The first job that needs each network that is not yet trained."""
+    first: dict[str, Job] = {}
+    for job in pending:
+        if job.training and job.training not in runs:
+            first.setdefault(job.training, job)
+    return list(first.values())
 
 
-def _finished_runs(out: Path, jobs: Sequence[Job]) -> dict[str, Path]:
-    """The run folder of each training. It is kept even where its score must be taken again."""
-    return {
-        job.training: run
-        for job in jobs
-        if job.training and ((run := out / "jobs" / job.key / RUN) / BEST).is_file()
-        if _stored(out, job)
-    }
+def _scorings(pending: list[Job], runs: dict[str, Path]) -> list[tuple[Job, Job]]:
+    """Each job whose network is trained, and the same job with those weights for its config."""
+    packed = cache(lambda training: pack_agent(str(runs[training])))
+    return [
+        (job, replace(job, config=None, **packed(job.training)))
+        for job in pending
+        if job.training in runs
+    ]
+
+
+def _run_again(outdated: list[Job], trainings: list[Job], folder: Path) -> str:
+    retrained = {job.training for job in outdated} & {job.training for job in trainings}
+    advice = " To score a stored run without training, list its folder under `runs` in a suite."
+    return (
+        f"The code or the settings have changed. Jobs to run again: {len(outdated)}. Trainings "
+        f"among them: {len(retrained)}. All that they made before stays in {folder}."
+    ) + (advice if retrained else "")
 
 
 def _here(
@@ -116,19 +130,3 @@ def _here(
     finally:
         is_over.set()
         pool.shutdown(cancel_futures=True)
-
-
-def _store(out: Path, job: Job, outcome: Outcome) -> None:
-    # The result goes last, since it is what marks the job as finished.
-    for name in sorted(outcome.files, key=lambda name: name == RESULT):
-        write_bytes(out / "jobs" / job.key / name, outcome.files[name])
-
-
-def _stored(out: Path, job: Job) -> dict[str, Any] | None:
-    try:
-        result: dict[str, Any] = json.loads((out / "jobs" / job.key / RESULT).read_bytes())
-        version = result["format"]
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
-    check_format("job result", version, FORMAT)
-    return result

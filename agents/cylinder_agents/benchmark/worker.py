@@ -1,4 +1,4 @@
-"""The process that does one job: `python -m cylinder_agents.benchmark.worker JOB OUT`."""
+"""Trains or scores one job: `python -m cylinder_agents.benchmark.worker JOB OUT`."""
 
 import json
 import os
@@ -6,6 +6,8 @@ import sys
 import threading
 from dataclasses import asdict
 from pathlib import Path
+
+import psutil
 
 from cylinder_agents.benchmark.job import (
     FORMAT,
@@ -16,9 +18,9 @@ from cylinder_agents.benchmark.job import (
     SPEC,
     STATISTICS,
     Job,
-    other_copy,
+    installed_code,
 )
-from cylinder_agents.benchmark.process import end_with_children
+from cylinder_agents.benchmark.process import kill_children, kill_job
 from cylinder_agents.core.policy import SEARCH, Agent
 from cylinder_agents.core.rollout import Rollout
 from cylinder_agents.episodes.review import review_page
@@ -34,7 +36,6 @@ from cylinder_agents.players.usercode import (
     import_game,
     imported_digests,
     names_a_module,
-    source_digest,
 )
 from cylinder_envs.core.trail import Trail
 from cylinder_envs.episodes.file import Episode
@@ -46,22 +47,32 @@ _REVIEWED_STARTS, _REVIEWED_MOVES = 3, 100
 
 def work(folder: Path, out: Path) -> None:
     job = Job(**json.loads((folder / SPEC).read_text("utf-8")))
-    module = job.agent.partition(":")[0] if names_a_module(job.agent) else ""
-    for name, digest in ((module, job.source_digest), (job.game, job.game_digest)):
-        if digest and source_digest(name) not in ("", digest):
-            raise CylinderError(other_copy(name))
+    if (ours := installed_code()) != job.code:
+        raise CylinderError(
+            f"Its worker has another release of cylinder-gym: {ours}. The sweep began with "
+            f"{job.code}. Install the same copy everywhere, and run the sweep again."
+        )
     if job.game:
         import_game(job.game)
-    source: str | Path = folder / INPUTS / job.agent if job.files and not module else job.agent
-    run = Run.open(folder / INPUTS) if Run.is_at(folder / INPUTS) else None
+    theirs = [job.game, job.agent] if names_a_module(job.agent) else [job.game]
+    before = imported_digests(*theirs)  # a file may be edited during a long training
     if job.config:
         from cylinder_agents.learning.training import train_run
 
-        run = train_run(Config.read(job.config), out / RUN)
-        source = run.folder
+        out = train_run(Config.read(job.config), out / RUN).folder
+    else:
+        _score(job, folder / INPUTS, out)
+    if job.runs_users_code:
+        imports = imported_digests(*theirs) | before
+        write_text(out / IMPORTS, json.dumps(imports, indent=2))
+
+
+def _score(job: Job, inputs: Path, out: Path) -> None:
+    source = inputs / job.agent if job.files and not names_a_module(job.agent) else job.agent
+    run = Run.open(inputs) if Run.is_at(inputs) else None
     options = dict(job.options)
     if STATISTICS in options:
-        options[STATISTICS] = folder / INPUTS / options[STATISTICS]
+        options[STATISTICS] = inputs / options[STATISTICS]
     agent = load_agent(job.env, source, trust=True, **options)  # the suite's reader has asked
 
     scores = [evaluate_agent(agent, episodes=job.episodes)]
@@ -75,8 +86,6 @@ def work(folder: Path, out: Path) -> None:
         "reviews": {s.play: page for s in scores if (page := _review_worst(agent, s, out))},
         "curve": [asdict(row) for row in run.metrics()] if run else [],
     }
-    if job.runs_users_code:
-        write_text(out / IMPORTS, json.dumps(imported_digests(module, job.game), indent=2))
     write_text(out / RESULT, json.dumps(result, indent=2))
 
 
@@ -105,15 +114,17 @@ def _can_sample(agent: Agent, run: Run | None, job: Job) -> bool:
 def _exit_with_parent(pipe: int) -> None:
     """The parent holds our input open, so its end means that nobody wants the result."""
     os.read(pipe, 1)
-    end_with_children(os.getpid())
-    os._exit(1)
+    kill_job(psutil.Process())
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_exit_with_parent, args=[os.dup(0)], daemon=True).start()
+    from_parent = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # a policy that asks for input must not wait
+    threading.Thread(target=_exit_with_parent, args=[from_parent], daemon=True).start()
     try:
         work(*map(Path, sys.argv[1:]))
     except (Exception, SystemExit) as error:
         cause = str(error) if isinstance(error, CylinderError) else f"{fault(error)}."
         sys.exit(f"\n{cause}")  # the parent reads the last line
+    finally:
+        kill_children(psutil.Process())  # once we have gone, they cannot be traced to us

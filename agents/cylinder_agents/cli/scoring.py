@@ -101,7 +101,8 @@ def benchmark(
         int, Option(min=0, metavar="SECONDS", help="How long the scheduler may have no worker.")
     ] = 60,
     time_limit: Annotated[
-        int | None, Option(metavar="SECONDS", help="Fail any job that takes longer.")
+        int | None,
+        Option(metavar="SECONDS", help="Fail any training or scoring that takes longer."),
     ] = None,
     trust: Trust = False,
     as_json: AsJson = False,
@@ -119,7 +120,7 @@ def benchmark(
         remark(f"Leaving out {agent}. {reason}")
     cluster = Cluster(scheduler, wait_for_workers, remark) if scheduler else None
     with exclusive(out):
-        sweep = run_sweep(plan.jobs, out, jobs, cluster, time_limit)
+        sweep = run_sweep(plan.jobs, out, jobs, cluster, time_limit, remark)
         results = write_report(plan.title, sweep, out)
     if as_json:
         print_json(results)

@@ -35,7 +35,7 @@ def descends_from(thing: object, package: str) -> bool:
 
 
 def import_from_here(module: str) -> ModuleType:
-    """Takes a module's name, or the name of its file in the current folder."""
+    """Import a module by its name, or by the name of its file in the current folder."""
     if str(Path.cwd()) not in sys.path:  # as `python -m` would have it
         sys.path.append(str(Path.cwd()))
     name = module.removesuffix(".py")
@@ -66,7 +66,8 @@ def fault(error: BaseException) -> str:
 def own_traceback(error: BaseException, agent: str) -> str | None:
     """An error's traceback from where the user's code was entered, or None if it never was.
 
-    Their agent may be installed among the libraries, or be made of torch's layers alone.
+    The package of `agent` counts as theirs even if it is installed. So does torch, since a network
+    may be made of its layers alone.
     """
     packages, entry = (_package(agent), "torch"), error.__traceback__
     while entry:
@@ -79,18 +80,26 @@ def own_traceback(error: BaseException, agent: str) -> str | None:
 
 
 def imported_digests(*named: str) -> dict[str, str]:
-    """Of the imported modules that are the user's: no library's, or in a package that is named."""
+    """A digest of each imported module that is the user's, by the module's name.
+
+    A module is theirs if it lies outside the libraries, or in the package of one that is `named`.
+    """
     packages = set(map(_package, named))
     digests = {}
     for name, module in list(sys.modules.items()):
         file = str(getattr(module, "__dict__", {}).get("__file__"))  # a lazy module stays unloaded
         if file.endswith(".py") and (_package(name) in packages or not _is_library(file)):
-            digests[name] = source_digest(name)
+            digests[name] = _source_digest(name)
     return {name: digest for name, digest in digests.items() if digest}
 
 
-def source_digest(module: str) -> str:
-    """Changes with a module's file. It runs none of it, so a broken one can do no harm here."""
+def changed_modules(digests: dict[str, str]) -> list[str]:
+    """Those of some `imported_digests` whose file is different here and now."""
+    return [name for name, digest in digests.items() if _source_digest(name) not in ("", digest)]
+
+
+def _source_digest(module: str) -> str:
+    """Empty if the module has no file here. Nothing is imported, so a broken one does no harm."""
     parts = module.removesuffix(".py").split(".")
     folders, source = [*_installed_in(parts[0]), *sys.path, str(Path.cwd())], None
     for part in parts:

@@ -1,13 +1,16 @@
 import csv
 import json
-import math
 
+import numpy as np
 import pytest
+from scipy import stats
 
 from cylinder_agents import evaluate
+from cylinder_agents.benchmark.dials import dial_chart, dials
 from cylinder_agents.benchmark.job import Job
 from cylinder_agents.benchmark.plan import load_suite
 from cylinder_agents.benchmark.report import write_report
+from cylinder_agents.benchmark.summary import summarise
 from cylinder_agents.benchmark.sweep import Sweep
 from cylinder_envs import CylinderError
 
@@ -101,31 +104,46 @@ def result(agent, value, ratio, seed=None, exact=True):
     return job, {"evaluations": [score | {"ratio": ratio, "regret_per_move": None}], "curve": []}
 
 
-def test_the_chart_has_each_ratio_where_it_belongs(tmp_path, open_page):
-    ratios = {12: 8, 3: 1, 4: 2, 6: 5}
-    results = [result(HOSTILE, ring, ratio, exact=ring < 12) for ring, ratio in ratios.items()]
-    results += [result("b", ring, 2 + seed / 100, seed) for ring in (3, 6, 12) for seed in (0, 1)]
-    failures = [(result("b", 4, 1)[0], "It broke.")]
-    write_report("dials", Sweep(results, failures, 0), tmp_path)
+RATIOS = {12: 8, 3: 1, 4: 2, 6: 5}
 
+
+@pytest.fixture
+def sweep():
+    results = [result(HOSTILE, ring, ratio, exact=ring < 12) for ring, ratio in RATIOS.items()]
+    for ring, seeds in {3: 3, 6: 2, 12: 3}.items():
+        results += [result("_$b^$ 迷路", ring, 2 + seed / 100, seed) for seed in range(seeds)]
+    return Sweep(results, [(result("_$b^$ 迷路", 4, 1)[0], "It broke.")], 0)
+
+
+def test_the_chart_has_each_ratio_where_it_belongs(sweep):
+    (dial,) = dials(summarise(sweep), sweep.jobs)
+    figure = dial_chart(dial)
+    (axes,) = figure.axes
+    _perfect, first, hollow, second = (line.get_xydata() for line in axes.lines)
+    assert (axes.get_yscale(), first.tolist()) == ("log", sorted(map(list, RATIOS.items())))
+    assert hollow.tolist() == [[12, 8]]
+    # No line crosses the failed job, and two seeds give no interval.
+    np.testing.assert_allclose(second, [[3, 2.01], [4, np.nan], [6, 2.005], [12, 2.01]])
+    low, high = stats.ttest_1samp([2, 2.01, 2.02], 0).confidence_interval()
+    bars = [bar.get_segments()[0] for bar in axes.collections]
+    np.testing.assert_allclose(bars, [[[ring, low], [ring, high]] for ring in (3, 12)])
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["3", "4", "6", "12*"]
+    assert figure.legends[0].get_texts()[1].get_text().startswith("_$b^$ 迷路")
+
+
+def test_the_page_has_the_chart_and_its_figures(sweep, tmp_path, open_page):
+    write_report("dials", sweep, tmp_path)
     page = open_page(tmp_path / "report.html", width=390)
-    first, second = page.locator(".chart .series").all()
-    boxes = [mark.bounding_box() for mark in first.locator("path").all()]
-    across, up = ([box[axis] - boxes[0][axis] for box in boxes] for axis in "xy")
-    assert [3 + 9 * x / across[-1] for x in across] == pytest.approx(sorted(ratios), abs=0.05)
-    assert [3 * y / up[-1] for y in up] == pytest.approx([0, 1, math.log2(5), 3], abs=0.05)
-    assert up[-1] < 0 < across[-1]
-    kinds = [mark.get_attribute("class") for mark in first.locator("path").all()]
-    assert kinds == ["exact", "exact", "exact", "estimate"]
-    # No line crosses the failed job, so one joins the two marks after it.
-    assert [second.locator(part).count() for part in (".spread", "line:not(.spread)")] == [3, 1]
+    assert page.evaluate("document.querySelector('.dial img').naturalWidth") > 0
+    cells = [text.split("\n") for text in page.locator(".dial td").all_inner_texts()]
+    assert cells[3:7] == [["≈8.00"], ["2.010", "1.99 to 2.03"], ["\N{EN DASH}"], ["2.005"]]
     assert page.locator(".dial thead th").all_inner_texts()[1:] == ["3", "4", "6", "12*"]
     assert f"{HOSTILE}: the ratio against ring" in page.locator("h2").all_inner_texts()
     assert page.locator("script").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
     summary = json.loads((tmp_path / "results.json").read_text())["summary"]
-    assert {row["dial_value"]: row["ratio"] for row in summary[:4]} == ratios
+    assert {row["dial_value"]: row["ratio"] for row in summary[:4]} == RATIOS
     with (tmp_path / "results.csv").open(encoding="utf-8", newline="") as file:
         *_, failed = csv.DictReader(file)
     assert (failed["dial"], failed["dial_value"], failed["dial_env"]) == (

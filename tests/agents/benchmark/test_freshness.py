@@ -3,18 +3,17 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
-import psutil
 import pytest
 
 import cylinder_agents
 from cylinder_envs.support.locks import exclusive
+from processes import HEEDS_CTRL_C, has_ended, stop
 
 POLICY = """
 import pathlib, subprocess, sys, time
@@ -50,7 +49,7 @@ def start():
         def start_(*arguments, cwd=None, **environment):
             command = [sys.executable, "-m", *map(str, arguments)]
             process = subprocess.Popen(
-                command, cwd=cwd, env=os.environ | environment, preexec_fn=heed_ctrl_c
+                command, cwd=cwd, env=os.environ | environment, **HEEDS_CTRL_C
             )
             stack.enter_context(process)
             stack.callback(process.kill)
@@ -63,11 +62,6 @@ def start():
 def scheduler(start):
     start("dask", "scheduler", *LOCAL, "--port", 0, "--scheduler-file", "address")
     return json.loads(once_written("address"))["address"]
-
-
-def heed_ctrl_c():
-    """A shell has its background jobs ignore it."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def suite(agent):
@@ -86,12 +80,6 @@ def once_written(name):
     return eventually(lambda: Path(name).exists() and Path(name).read_text())
 
 
-def has_ended(pid):
-    with suppress(psutil.NoSuchProcess):
-        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-    return True
-
-
 def test_a_policy_is_scored_again_and_its_old_score_never_stands_in(cli):
     def moves():
         return [row["mean_moves"] for row in cli(*SWEEP, "--json").json()["summary"]]
@@ -105,7 +93,7 @@ def test_a_policy_is_scored_again_and_its_old_score_never_stands_in(cli):
 
 
 @pytest.mark.heavy
-def test_a_third_game_is_scored_again_without_training_again(data, start):
+def test_a_third_game_is_trained_again_only_once_one_of_its_modules_changes(data, start):
     game = (data / "release-1/games/jugs.py").read_text()
     Path("jugs.py").write_text(game.replace("move_limit=30", "move_limit=__import__('habits').KEY"))
     Path("q.toml").write_text(
@@ -121,14 +109,34 @@ def test_a_third_game_is_scored_again_without_training_again(data, start):
 
     trained, moves = sweep()
     assert min(moves) > 1
+    assert sweep() == (trained, moves)
     Path("habits.py").write_text("KEY = 1")
-    assert sweep() == (trained, pytest.approx([1] * len(moves)))
+    retrained, moves = sweep()
+    assert (retrained > trained, moves) == (True, pytest.approx([1] * len(moves)))
+    (earlier,) = Path("out").glob("jobs/*/earlier-run-1/best.safetensors")
+    assert earlier.stat().st_mtime_ns == trained
 
 
 def test_a_second_sweep_on_the_same_folder_is_refused(cli):
     with exclusive("out"):
         done = cli(*SWEEP)
     assert (done.code, "Another command" in done.err, Path("out").exists()) == (1, True, False)
+
+
+def test_a_job_that_ends_leaves_no_child_even_in_another_session(cli):
+    child = "[sys.executable, '-c', 'import time; time.sleep(300)'], start_new_session=True"
+    noted = f"pathlib.Path('child').write_text(str(subprocess.Popen({child}).pid))"
+    Path("entry.py").write_text(f"{POLICY}\n{noted}")
+    assert cli(*SWEEP).code == 0
+    eventually(lambda: has_ended(Path("child").read_text()))
+
+
+@pytest.mark.heavy
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no process groups")
+def test_a_job_that_crashes_leaves_no_child(cli):
+    Path("entry.py").write_text(f"{POLICY}\nimport os\ntime.sleep = os._exit\nhang(None)")
+    assert "ended with code" in cli(*SWEEP).err
+    eventually(lambda: has_ended(Path("child").read_text()))
 
 
 @pytest.mark.heavy
@@ -139,12 +147,12 @@ def test_a_time_limit_ends_a_policys_children(cli):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("how", ["Ctrl-C", "kill"])
 def test_stopping_a_sweep_ends_a_policys_children(start, how):
     Path("entry.py").write_text(f"{POLICY}\nhang(None)")
     sweep = start("cylinder_agents.cli", *SWEEP)
     child = once_written("child")
-    sweep.send_signal(how)
+    stop(sweep, how)
     assert sweep.wait(120) != 0
     eventually(lambda: has_ended(child))
 
@@ -180,5 +188,5 @@ def test_a_worker_with_other_code_fails_the_job_and_says_why(cli, start, schedul
     suite("entry:hang")
     sweep = start("cylinder_agents.cli", *command)
     child = once_written(remote / "child")
-    sweep.send_signal(signal.SIGINT)
+    stop(sweep, "Ctrl-C")
     eventually(lambda: has_ended(child))

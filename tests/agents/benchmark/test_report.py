@@ -47,6 +47,18 @@ def test_agents_are_ranked_and_named_apart_and_no_failure_is_hidden(report, open
     assert "Regret a move 0.250" in page.locator("details").nth(1).inner_text()
 
 
+def test_returns_are_reported_where_a_result_has_them(tmp_path):
+    results = [(job("new"), result(score(2, mean_return=-20, optimal_return=-10, later_field=1)))]
+    results.append((job("old"), result(score(3))))
+    rows = write_report("Returns", Sweep(results, [], 0), tmp_path)["summary"]
+    assert [(row["mean_return"], row["optimal_return"]) for row in rows] == [
+        (-20, -10),
+        (None, None),
+    ]
+    with (tmp_path / "results.csv").open(encoding="utf-8", newline="") as file:
+        assert [line["mean_return"] for line in csv.DictReader(file)] == ["-20", ""]
+
+
 def test_an_estimate_shows_its_error_and_two_seeds_give_no_interval(report, open_page):
     page = open_page(report / "report.html")
     rough = page.locator("summary", has_text="rough").inner_text()

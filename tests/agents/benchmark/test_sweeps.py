@@ -1,4 +1,5 @@
 import csv
+import hashlib
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ import time
 from contextlib import ExitStack
 from importlib.machinery import PathFinder
 
+import psutil
 import pytest
 from scipy import stats
 
@@ -15,6 +17,7 @@ from cylinder_agents.benchmark.plan import load_suite
 from cylinder_agents.core.task import Task
 from cylinder_agents.players.builtin import builtin_names
 from cylinder_agents.players.pretrained import pretrained_names
+from cylinder_agents.players.usercode import changed_modules
 from cylinder_envs import CylinderError
 from cylinder_envs.registry import env_specs
 
@@ -35,11 +38,11 @@ class Crash(Up):
         return super().predict(*arguments, **keywords)
 
 class Stall(Up):
-    '''The first time round, it says which worker runs it and then hangs.'''
+    '''The first time round, it says which process it is and then hangs.'''
     def predict(self, *arguments, **keywords):
         mark = pathlib.Path(__file__).with_name("worker")
         if not mark.exists():
-            mark.write_text(str(os.getppid()))
+            mark.write_text(str(os.getpid()))
             time.sleep(120)
         return super().predict(*arguments, **keywords)
 """
@@ -69,7 +72,7 @@ def test_the_default_suite_has_every_agent_that_can_run_here(monkeypatch):
 
 
 @pytest.mark.parametrize("module", ["hooked", "hooked.policy"])
-def test_an_edit_to_an_editable_install_makes_a_new_job(tmp_path, monkeypatch, module):
+def test_an_edit_to_an_editable_install_is_seen_without_importing_it(tmp_path, monkeypatch, module):
     file = tmp_path / "source" / f"{module.replace('.', '/')}.py"
     file.parent.mkdir(parents=True)
     (file.parent / "__init__.py").write_text("raise SystemExit")
@@ -78,13 +81,12 @@ def test_an_edit_to_an_editable_install_makes_a_new_job(tmp_path, monkeypatch, m
         def find_spec(self, name, path=None, target=None):
             return PathFinder.find_spec(name, [str(tmp_path / "source")])
 
-    def key(text):
-        file.write_text(text)
-        return load_suite(tmp_path / "s.toml").jobs[0].key
-
     monkeypatch.setattr(sys, "meta_path", [*sys.meta_path, Hook()])
-    (tmp_path / "s.toml").write_text(f"envs = ['Maze-v0']\nagents = ['{module}:Policy']")
-    assert key("one = 1") == key("one = 1") != key("one = 2")
+    digests = {module: hashlib.sha256(b"one = 1").hexdigest()}
+    file.write_text("one = 1")
+    assert changed_modules(digests) == []
+    file.write_text("one = 2")
+    assert changed_modules(digests) == [module]
 
 
 def test_test_levels_are_for_scoring_only(tmp_path):
@@ -189,10 +191,12 @@ def test_a_cluster_with_no_shared_folder_survives_a_killed_worker(workshop, data
             client.wait_for_workers(2, timeout=60)
         arguments = ["benchmark", "suite.toml", "--out", "out", "--scheduler", address]
         sweep = start("cylinder_agents.cli", *arguments, cwd=workshop)
-        stalled = int(read_when_written("worker"))
+        stalled = {
+            parent.pid for parent in psutil.Process(int(read_when_written("worker"))).parents()
+        }
         for name in ("tiny.toml", "run/best.safetensors"):  # the jobs must carry these
             (workshop / name).unlink()
-        next(worker for worker in workers if worker.pid == stalled).kill()
+        next(worker for worker in workers if worker.pid in stalled).kill()
         assert sweep.wait(timeout=200) == 0
 
     results = json.loads((workshop / "out" / "results.json").read_text())
