@@ -25,17 +25,23 @@ from cylinder_agents.learning.config import (
     value_at,
 )
 from cylinder_agents.learning.footprint import FLOAT, dense_layers, network_needs
-from cylinder_agents.learning.learner import Checkpoints
 from cylinder_agents.learning.network_learner import (
-    CommonSettings,
-    Inputs,
-    Linear,
     NetworkLearner,
     allowed,
     horizon,
-    lambda_returns,
+    needs_rescaling,
 )
 from cylinder_agents.learning.run import Arrays
+from cylinder_agents.learning.trainer import (
+    CommonSettings,
+    Envs,
+    Linear,
+    Preprocessor,
+    Trainer,
+    lambda_returns,
+    seeded,
+    sizes_of,
+)
 from cylinder_agents.support.settings import Whole
 from cylinder_envs.support.errors import CylinderError
 from cylinder_envs.support.memory import require_room
@@ -56,7 +62,7 @@ class Hyperparameters(CommonSettings):
     ent_coef: Weight | Schedule = 0.01
     vf_coef: Weight = 0.5
     payoff_coef: Weight = 0.0
-    """Of the loss for foreseeing which moves are paid, which gives the memory work to do."""
+    """The weight of an auxiliary loss: to predict whether a move's reward will be above zero."""
     reward_scale: Positive = 1.0
 
 
@@ -91,13 +97,13 @@ class Outputs(NamedTuple):
 
 
 class ActorCritic(nn.Module):
-    def __init__(self, task: Task, settings: Hyperparameters) -> None:
+    def __init__(self, inputs: int, actions: int, settings: Hyperparameters) -> None:
         super().__init__()
         width, self.memory_size = settings.width, settings.gru_size
-        self.encoder = Linear(spaces.flatdim(task.observation.space), width)
+        self.encoder = Linear(inputs, width)
         self.gru = Gru(width, self.memory_size) if self.memory_size else None
         self.hidden = Linear(width + self.memory_size, width)
-        self.output = nn.Linear(width, 2 * task.world.action_count + 1)
+        self.output = nn.Linear(width, 2 * actions + 1)
         nn.init.normal_(self.output.weight, std=0.01)
         nn.init.zeros_(self.output.bias)
 
@@ -111,7 +117,7 @@ class ActorCritic(nn.Module):
         return Outputs(logits, payoff_logits, outputs[..., -1], memory)
 
 
-class Rollout(NamedTuple):
+class RolloutBuffer(NamedTuple):
     """Each has the axes step and env first. `memory` has just one step, the first."""
 
     memory: Tensor
@@ -119,30 +125,121 @@ class Rollout(NamedTuple):
     goes_on: Tensor
     penalties: Tensor
     actions: Tensor
-    log_chances: Tensor
+    log_probs: Tensor
     is_move: Tensor
     is_paid: Tensor
     returns: Tensor
     advantages: Tensor
 
 
-class GruPPOLearner(NetworkLearner[ActorCritic]):
-    def __init__(self, config: Config, steps: int, arrays: Arrays | None) -> None:
-        self._settings = settings = Hyperparameters.read(config.hyperparameters)
-        super().__init__(config, steps, arrays, settings)
-        self._envs = config.training_task.vector_env(config.n_envs, copy=False)
-        self._observations, self._info = self._envs.reset(seed=self.seed)
-        self._begins, self._ended = np.ones(config.n_envs, bool), np.zeros(config.n_envs, bool)
-        self._memory = self.tensor(np.zeros((config.n_envs, settings.gru_size))).to(self.precision)
+def train_gru_ppo(envs: Envs, steps: int, seed: int = 0, **hyperparameters: Any) -> ActorCritic:
+    """Train an actor and critic for `steps` moves, summed over any Gymnasium vector env.
 
+    Observations are a Box or Discrete, and actions Discrete. `info["action_mask"]` is heeded where
+    there is one. The autoreset mode must be NextStep, Gymnasium's default: others are refused.
+    The keywords are the fields of `Hyperparameters`, and `n_minibatches` may not be more than the
+    number of envs. The envs are left open.
+    """
+    settings = Hyperparameters.read(hyperparameters)
+    with seeded(seed):
+        network = ActorCritic(*sizes_of(envs), settings)
+    GruPPO(envs, network, settings, steps, seed).train()
+    return network
+
+
+class GruPPO(Trainer):
+    """The critic learns in units of `return_size` over `reward_scale`."""
+
+    def __init__(
+        self,
+        envs: Envs,
+        network: ActorCritic,
+        settings: Hyperparameters,
+        total_steps: int,
+        seed: int,
+        rescale: bool = False,
+        return_size: float = 1,
+    ) -> None:
+        _require_enough_envs(settings, envs.num_envs)
+        super().__init__(envs, network, settings, total_steps, seed, rescale)
+        self._settings, self._unit = settings, return_size / settings.reward_scale
+        self._begins, self._ended = np.ones(envs.num_envs, bool), np.zeros(envs.num_envs, bool)
+        self._memory = self.tensor(np.zeros((envs.num_envs, settings.gru_size))).to(self.precision)
+
+    def update(self) -> None:
+        rollout = self._collect()
+        for _ in range(self._settings.n_epochs):
+            order = self.tensor(self.random.permutation(self.envs.num_envs))
+            for envs in order.tensor_split(self._settings.n_minibatches):
+                self._fit(RolloutBuffer(*(part.index_select(1, envs) for part in rollout)))
+
+    @torch.no_grad()
+    def _collect(self) -> RolloutBuffer:
+        settings, first_memory, seen = self._settings, self._memory, []
+        shape = settings.n_steps, self.envs.num_envs
+        values = np.empty((shape[0] + 1, shape[1]), np.float32)
+        rewards = np.empty(shape, np.float32)
+        terminated, ended, is_move = np.empty((3, *shape), np.bool_)
+        # The largest of the logits plus Gumbel noise is a draw from their softmax.
+        uniform = self.random.random((*shape, self.action_count), np.float32)
+        noise = -self.tensor(uniform).clamp_(min=1e-12).log_().neg_().log_()
+        for step in range(settings.n_steps + 1):
+            inputs = self.inputs[None]
+            goes_on = self.tensor(~self._begins[None]).to(self.precision)
+            logits, _, estimates, memory = self.network(inputs, self._memory, goes_on)
+            values[step] = estimates[0].numpy(force=True)
+            if step == settings.n_steps:  # that pass was only for the last values
+                break
+            penalties = self.tensor(~self.masks.T.copy() * np.float32(_MASKED))
+            logits = logits + penalties
+            actions = (logits + noise[step]).argmax(dim=-1)
+            seen.append((inputs, goes_on, penalties[None], actions[..., None], logits))
+
+            rewards[step], terminated[step], truncated = self.step(actions[0].numpy(force=True))
+            # An env that had ended before this step has now been reset, and begins an episode.
+            self._memory, self._begins = memory, self._ended
+            ended[step] = self._ended = terminated[step] | truncated
+            is_move[step] = ~self._begins
+        self.steps += int(np.count_nonzero(is_move))
+
+        rewards /= self._unit
+        returns = lambda_returns(
+            rewards, values[1:], terminated, ended, settings.gamma, settings.gae_lambda
+        )
+        advantages = _standardised((returns - values[:-1]) * is_move)
+        inputs, goes_on, penalties, actions, logits = map(torch.cat, zip(*seen, strict=True))
+        log_probs = _of_action(_log_softmax(logits), actions)
+        is_paid = (rewards > 0).astype(np.float32)
+        rest = map(self.tensor, (is_move, is_paid, returns, advantages))
+        return RolloutBuffer(
+            first_memory[None], inputs, goes_on, penalties, actions, log_probs, *rest
+        )
+
+    def _fit(self, batch: RolloutBuffer) -> None:
+        settings = self._settings
+        logits, payoff_logits, values, _ = self.network(
+            batch.inputs, batch.memory[0], batch.goes_on
+        )
+        log_probs = _log_softmax(logits + batch.penalties)
+        ratios = (_of_action(log_probs, batch.actions) - batch.log_probs).exp()
+        clipped = ratios.clamp(1 - settings.clip_range, 1 + settings.clip_range)
+        gains = torch.minimum(ratios * batch.advantages, clipped * batch.advantages)
+        entropies = -(log_probs.exp() * log_probs).sum(dim=-1)
+        errors = (values - batch.returns).square()
+        ent_coef = value_at(settings.ent_coef, self.progress)
+        losses = settings.vf_coef * errors - gains - ent_coef * entropies
+        if settings.payoff_coef:
+            losses += settings.payoff_coef * binary_cross_entropy_with_logits(
+                _of_action(payoff_logits, batch.actions), batch.is_paid, reduction="none"
+            )
+        self.descend((losses * batch.is_move).mean())
+
+
+class GruPPOLearner(NetworkLearner[ActorCritic]):
     @staticmethod
     def check(config: Config) -> None:
         settings = Hyperparameters.read(config.hyperparameters)
-        if settings.n_minibatches > config.n_envs:
-            raise CylinderError(
-                f"A minibatch is made of whole envs, so n_minibatches ({settings.n_minibatches}) "
-                f"cannot be more than n_envs ({config.n_envs})."
-            )
+        _require_enough_envs(settings, config.n_envs)
         inputs, gates = spaces.flatdim(config.task.observation.space), 3 * settings.gru_size
         layers = dense_layers([inputs, settings.width, gates, gates, settings.width])
         moves = config.n_envs * (settings.n_steps + 1)
@@ -154,98 +251,40 @@ class GruPPOLearner(NetworkLearner[ActorCritic]):
 
     @staticmethod
     def new_network(config: Config, task: Task) -> ActorCritic:
-        return ActorCritic(task, Hyperparameters.read(config.hyperparameters))
+        sizes = spaces.flatdim(task.observation.space), task.world.action_count
+        return ActorCritic(*sizes, Hyperparameters.read(config.hyperparameters))
 
     @staticmethod
     def agent(config: Config, arrays: Arrays, task: Task) -> Agent:
         settings = Hyperparameters.read(config.hyperparameters)
         objective = {"gamma": settings.gamma, "reward": config.training_task.reward.name}
         network = GruPPOLearner.network_for(config, task, arrays)
-        player = Player if settings.gru_size else MemorylessPlayer
-        return Agent(config.name, player(network, task, objective, _unit(config)), task)
+        policy = GruPolicy if settings.gru_size else MlpPolicy
+        unit = _return_size(config) / settings.reward_scale
+        return Agent(config.name, policy(network, task, objective, unit), task)
 
-    def learn(self, checkpoints: Checkpoints) -> None:
-        while self.steps < self.config.steps:
-            checkpoints.offer(self)
-            rollout = self._collect()
-            for _ in range(self._settings.n_epochs):
-                order = self.tensor(self.random.permutation(self.config.n_envs))
-                for envs in order.tensor_split(self._settings.n_minibatches):
-                    self._update(Rollout(*(part.index_select(1, envs) for part in rollout)))
-        checkpoints.take(self)
+    def new_trainer(self, envs: Envs, network: ActorCritic) -> GruPPO:
+        config, settings = self.config, Hyperparameters.read(self.config.hyperparameters)
+        rescale, size = needs_rescaling(config.task), _return_size(config)
+        return GruPPO(envs, network, settings, config.steps, self.seed, rescale, size)
 
-    @torch.no_grad()
-    def _collect(self) -> Rollout:
-        settings, first_memory, seen = self._settings, self._memory, []
-        shape = settings.n_steps, self.config.n_envs
-        values = np.empty((shape[0] + 1, shape[1]), np.float32)
-        rewards, (won, ended, is_move) = (
-            np.empty(shape, np.float32),
-            np.empty((3, *shape), np.bool_),
+
+def _require_enough_envs(settings: Hyperparameters, n_envs: int) -> None:
+    if settings.n_minibatches > n_envs:
+        raise CylinderError(
+            f"A minibatch is made of whole envs, so n_minibatches ({settings.n_minibatches}) "
+            f"cannot be more than n_envs ({n_envs})."
         )
-        # The largest of the logits plus Gumbel noise is a draw from their softmax.
-        uniform = self.random.random((*shape, self.config.task.world.action_count), np.float32)
-        noise = -self.tensor(uniform).clamp_(min=1e-12).log_().neg_().log_()
-        for step in range(settings.n_steps + 1):
-            inputs = self.inputs(self._observations)[None]
-            goes_on = self.tensor(~self._begins[None]).to(self.precision)
-            logits, _, estimates, memory = self.network(inputs, self._memory, goes_on)
-            values[step] = estimates[0].numpy(force=True)
-            if step == settings.n_steps:  # that pass was only for the last values
-                break
-            penalties = self.tensor((self._info["action_mask"] == 0) * np.float32(_MASKED))
-            logits = logits + penalties
-            actions = (logits + noise[step]).argmax(dim=-1)
-            seen.append((inputs, goes_on, penalties[None], actions[..., None], logits))
-
-            answer = self._envs.step(actions[0].numpy(force=True))
-            self._observations, rewards[step], won[step], timed_out, self._info = answer
-            # The step after an ending is no move: it only deals the next start.
-            self._memory, self._begins = memory, self._ended
-            ended[step] = self._ended = won[step] | timed_out
-            is_move[step] = ~self._begins
-        self.steps += int(np.count_nonzero(is_move))
-
-        rewards /= _unit(self.config)
-        returns = lambda_returns(
-            rewards, values[1:], won, ended, settings.gamma, settings.gae_lambda
-        )
-        advantages = _standardised((returns - values[:-1]) * is_move)
-        inputs, goes_on, penalties, actions, logits = map(torch.cat, zip(*seen, strict=True))
-        log_chances = _of_action(_log_softmax(logits), actions)
-        is_paid = (rewards > 0).astype(np.float32)
-        rest = map(self.tensor, (is_move, is_paid, returns, advantages))
-        return Rollout(first_memory[None], inputs, goes_on, penalties, actions, log_chances, *rest)
-
-    def _update(self, batch: Rollout) -> None:
-        settings = self._settings
-        logits, payoff_logits, values, _ = self.network(
-            batch.inputs, batch.memory[0], batch.goes_on
-        )
-        log_chances = _log_softmax(logits + batch.penalties)
-        ratios = (_of_action(log_chances, batch.actions) - batch.log_chances).exp()
-        clipped = ratios.clamp(1 - settings.clip_range, 1 + settings.clip_range)
-        gains = torch.minimum(ratios * batch.advantages, clipped * batch.advantages)
-        entropies = -(log_chances.exp() * log_chances).sum(dim=-1)
-        errors = (values - batch.returns).square()
-        ent_coef = value_at(settings.ent_coef, self.progress)
-        losses = settings.vf_coef * errors - gains - ent_coef * entropies
-        if settings.payoff_coef:
-            losses += settings.payoff_coef * binary_cross_entropy_with_logits(
-                _of_action(payoff_logits, batch.actions), batch.is_paid, reduction="none"
-            )
-        self.descend((losses * batch.is_move).mean())
 
 
-def _unit(config: Config) -> float:
-    """What the value counts in, so that the network's output stays near 1."""
-    task, settings = config.training_task, Hyperparameters.read(config.hyperparameters)
-    largest = horizon(task, settings.gamma) if task.reward.name == "moves" else 1
-    return largest / settings.reward_scale
+def _return_size(config: Config) -> float:
+    """About how large returns get. They are divided by it, to keep the critic's output near 1."""
+    task, gamma = config.training_task, Hyperparameters.read(config.hyperparameters).gamma
+    return horizon(task, gamma) if task.reward.name == "moves" else 1
 
 
-def _of_action(by_key: Tensor, actions: Tensor) -> Tensor:
-    return by_key.gather(-1, actions)[..., 0]
+def _of_action(by_action: Tensor, actions: Tensor) -> Tensor:
+    return by_action.gather(-1, actions)[..., 0]
 
 
 def _standardised(numbers: Array) -> Array:
@@ -257,7 +296,7 @@ def _log_softmax(logits: Tensor) -> Tensor:
     return logits.movedim(-1, 0).log_softmax(dim=0).movedim(0, -1)
 
 
-class Player(Seeded):
+class GruPolicy(Seeded):
     """Its state is the GRU's memory, with a row for each episode."""
 
     runs_users_code = False
@@ -265,7 +304,8 @@ class Player(Seeded):
     def __init__(
         self, network: ActorCritic, task: Task, objective: dict[str, Any], unit: float
     ) -> None:
-        self._network, self._inputs, self._unit = network, Inputs(task), unit
+        self._network, self._unit = network, unit
+        self._inputs = Preprocessor(task.observation.space, needs_rescaling(task))
         self.env_options, self.objective = task.observation.options, objective
 
     def predict(
@@ -276,22 +316,22 @@ class Player(Seeded):
         deterministic: bool = False,
         action_masks: Array | None = None,
     ) -> tuple[Array, Array | None]:
-        logits, _, state = self._think(observation, state, episode_start)
-        self._latest = chances = _chances(logits, action_masks)
-        return chances.argmax(axis=-1) if deterministic else sample(chances, self.random), state
+        logits, _, state = self._forward(observation, state, episode_start)
+        self._latest = probs = _probabilities(logits, action_masks)
+        return probs.argmax(axis=-1) if deterministic else sample(probs, self.random), state
 
     def latest_probabilities(self) -> Array:
-        """What the last batch's actions were drawn from, given its memories."""
+        """The action probabilities of the last call of `predict`."""
         return self._latest
 
     def estimates(
         self, observation: Array, state: Array | None = None, episode_start: Array | None = None
     ) -> tuple[Array, Array | None]:
-        _, values, state = self._think(observation, state, episode_start)
+        _, values, state = self._forward(observation, state, episode_start)
         return values * self._unit, state
 
     @torch.no_grad()
-    def _think(
+    def _forward(
         self, observation: Array, state: Array | None, begins: Array | None
     ) -> tuple[Array, Array, Array | None]:
         shape, size = self._inputs.batch_shape(observation), self._network.memory_size
@@ -314,12 +354,14 @@ class Player(Seeded):
         )
 
 
-class MemorylessPlayer(Player):
+class MlpPolicy(GruPolicy):
+    """With no GRU, its action probabilities depend on the observation alone."""
+
     def action_probabilities(self, observation: Array, action_masks: Array | None = None) -> Array:
-        return _chances(self._think(observation, None, None)[0], action_masks)
+        return _probabilities(self._forward(observation, None, None)[0], action_masks)
 
 
-def _chances(logits: Array, action_masks: Array | None) -> Array:
+def _probabilities(logits: Array, action_masks: Array | None) -> Array:
     logits = np.where(allowed(action_masks, logits.shape), logits, _MASKED)
     weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
     return np.asarray(weights / weights.sum(axis=-1, keepdims=True))

@@ -61,10 +61,14 @@ class Learner(ABC):
         """All that a resumed run needs."""
 
     def diverged(self) -> CylinderError:
-        return CylinderError(
-            f"Training diverged after {self.steps:,} steps: the network's outputs are no longer "
-            "numbers. Try a lower learning_rate."
-        )
+        return divergence(self.steps)
+
+
+def divergence(steps: int) -> CylinderError:
+    return CylinderError(
+        f"Training diverged after {steps:,} steps: the network's outputs are no longer numbers. "
+        "Try a lower learning_rate."
+    )
 
 
 def learner_class(config: Config) -> type[Learner]:

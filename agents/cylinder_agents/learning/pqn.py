@@ -18,17 +18,23 @@ from cylinder_agents.core.policy import Agent
 from cylinder_agents.core.task import Array, Task
 from cylinder_agents.learning.config import Config, Count, Schedule, Share, Weight, value_at
 from cylinder_agents.learning.footprint import dense_layers, network_needs
-from cylinder_agents.learning.learner import Checkpoints
 from cylinder_agents.learning.network_learner import (
-    CommonSettings,
-    Inputs,
-    Linear,
     NetworkLearner,
     allowed,
     horizon,
-    lambda_returns,
+    needs_rescaling,
 )
 from cylinder_agents.learning.run import Arrays
+from cylinder_agents.learning.trainer import (
+    CommonSettings,
+    Envs,
+    Linear,
+    Preprocessor,
+    Trainer,
+    lambda_returns,
+    seeded,
+    sizes_of,
+)
 from cylinder_envs.support.memory import require_room
 
 _FIRST_VALUES = 0.7  # as a share of the lowest return, since a bias would take long to get there
@@ -46,13 +52,15 @@ class Hyperparameters(CommonSettings):
 
 
 class QNetwork(nn.Module):
-    """In each layer half of the units scale the others, so that it can say "this and that"."""
+    """Gated linear units (ReGLU), with a skip connection around each layer that keeps its width."""
 
-    def __init__(self, task: Task, layers: list[int], first_value: float) -> None:
+    def __init__(
+        self, inputs: int, actions: int, layers: list[int], first_value: float = 0
+    ) -> None:
         super().__init__()
-        widths = [spaces.flatdim(task.observation.space), *layers]
+        widths = [inputs, *layers]
         self.hidden = nn.ModuleList(Linear(a, 2 * b) for a, b in pairwise(widths))
-        self.output = nn.Linear(widths[-1], task.world.action_count)
+        self.output = nn.Linear(widths[-1], actions)
         nn.init.constant_(self.output.bias, first_value)
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -64,61 +72,63 @@ class QNetwork(nn.Module):
         return values
 
 
-class PQNLearner(NetworkLearner[QNetwork]):
-    def __init__(self, config: Config, steps: int, arrays: Arrays | None) -> None:
-        self._settings = Hyperparameters.read(config.hyperparameters)
-        super().__init__(config, steps, arrays, self._settings)
+def train_pqn(envs: Envs, steps: int, seed: int = 0, **hyperparameters: Any) -> QNetwork:
+    """Train a Q-network for `steps` moves, summed over any Gymnasium vector env.
 
-    @staticmethod
-    def check(config: Config) -> None:
-        settings = Hyperparameters.read(config.hyperparameters)
-        inputs = spaces.flatdim(config.task.observation.space)
-        layers = dense_layers([inputs, *(2 * width for width in settings.net_arch)])
-        require_room("This config", network_needs(layers, config.n_envs * (settings.n_steps + 1)))
+    Observations are a Box or Discrete, and actions Discrete. `info["action_mask"]` is heeded where
+    there is one. The autoreset mode must be NextStep, Gymnasium's default: others are refused.
+    The keywords are the fields of `Hyperparameters`. The envs are left open.
+    """
+    settings = Hyperparameters.read(hyperparameters)
+    with seeded(seed):
+        network = QNetwork(*sizes_of(envs), settings.net_arch)
+    PQN(envs, network, settings, steps, seed).train()
+    return network
 
-    @staticmethod
-    def new_network(config: Config, task: Task) -> QNetwork:
-        layers, lowest = Hyperparameters.read(config.hyperparameters).net_arch, _bounds(config)[0]
-        pays_by_move = config.training_task.reward.name == "moves"
-        return QNetwork(task, layers, _FIRST_VALUES * lowest if pays_by_move else 0)
 
-    @staticmethod
-    def agent(config: Config, arrays: Arrays, task: Task) -> Agent:
-        gamma = Hyperparameters.read(config.hyperparameters).gamma
-        objective = {"gamma": gamma, "reward": config.training_task.reward.name}
-        network = PQNLearner.network_for(config, task, arrays)
-        return Agent(config.name, QPlayer(network, task, objective), task)
+class PQN(Trainer):
+    """Targets are clipped to `return_bounds`."""
 
-    def learn(self, checkpoints: Checkpoints) -> None:
-        settings, bounds = self._settings, _bounds(self.config)
-        envs = self.config.training_task.vector_env(self.config.n_envs, copy=False)
-        shape = settings.n_steps, envs.num_envs
-        rewards, best = np.zeros(shape, np.float32), np.zeros((shape[0] + 1, shape[1]), np.float32)
-        won, ended, is_move = np.zeros((3, *shape), np.bool_)
+    def __init__(
+        self,
+        envs: Envs,
+        network: QNetwork,
+        settings: Hyperparameters,
+        total_steps: int,
+        seed: int,
+        rescale: bool = False,
+        return_bounds: tuple[float, float] = (-np.inf, np.inf),
+    ) -> None:
+        super().__init__(envs, network, settings, total_steps, seed, rescale)
+        self._settings, self._return_bounds = settings, return_bounds
+        self._ended = np.zeros(envs.num_envs, np.bool_)
 
-        observations, info = envs.reset(seed=self.seed)
-        inputs = self.inputs(observations)
-        while self.steps < self.config.steps:
-            checkpoints.offer(self)
-            chosen = []
-            for step in range(settings.n_steps):
-                values = self.network(inputs)
-                known = _by_key(values, info["action_mask"])
-                best[step], actions = known.max(axis=0), self._choose(known)
-                chosen.append(values.gather(1, self.tensor(actions[:, None]))[:, 0])
-                is_move[step] = ~ended[step - 1]  # the step after an ending only deals a start
-                observations, rewards[step], won[step], timed_out, info = envs.step(actions)
-                inputs, ended[step] = self.inputs(observations), won[step] | timed_out
-            with torch.no_grad():
-                best[-1] = _by_key(self.network(inputs), info["action_mask"]).max(axis=0)
-            self.steps += int(np.count_nonzero(is_move))
+    def update(self) -> None:
+        settings, chosen = self._settings, []
+        shape = settings.n_steps, self.envs.num_envs
+        rewards, best = np.empty(shape, np.float32), np.empty((shape[0] + 1, shape[1]), np.float32)
+        terminated, ended, is_move = np.empty((3, *shape), np.bool_)
+        for step in range(settings.n_steps):
+            values = self.network(self.inputs)
+            masked = self._masked(values)
+            best[step], actions = masked.max(axis=0), self._choose(masked)
+            chosen.append(values.gather(1, self.tensor(actions[:, None]))[:, 0])
+            is_move[step] = ~self._ended
+            rewards[step], terminated[step], truncated = self.step(actions)
+            ended[step] = self._ended = terminated[step] | truncated
+        with torch.no_grad():
+            best[-1] = self._masked(self.network(self.inputs)).max(axis=0)
+        self.steps += int(np.count_nonzero(is_move))
 
-            targets = lambda_returns(
-                rewards, best[1:], won, ended, settings.gamma, settings.q_lambda
-            )
-            errors = torch.stack(chosen) - self.tensor(targets.clip(*bounds))
-            self.descend((errors * self.tensor(is_move)).square().mean())
-        checkpoints.take(self)
+        targets = lambda_returns(
+            rewards, best[1:], terminated, ended, settings.gamma, settings.q_lambda
+        )
+        errors = torch.stack(chosen) - self.tensor(targets.clip(*self._return_bounds))
+        self.descend((errors * self.tensor(is_move)).square().mean())
+
+    def _masked(self, values: Tensor) -> Array:
+        """By action and env, with minus infinity for a masked action."""
+        return np.where(self.masks, values.numpy(force=True).T.copy(), -np.inf)
 
     def _choose(self, values: Array) -> Array:
         """The largest of the values plus Gumbel noise is a draw from their softmax."""
@@ -132,23 +142,47 @@ class PQNLearner(NetworkLearner[QNetwork]):
         return np.asarray(np.where(explores, evenly, values + temperature * noise).argmax(axis=0))
 
 
-def _by_key(values: Tensor, masks: Array) -> Array:
-    """A row for each key, so that NumPy's loops run along the envs. A masked key has no value."""
-    return np.where(masks.T.astype(np.bool_, order="C"), values.numpy(force=True).T.copy(), -np.inf)
+class PQNLearner(NetworkLearner[QNetwork]):
+    @staticmethod
+    def check(config: Config) -> None:
+        settings = Hyperparameters.read(config.hyperparameters)
+        inputs = spaces.flatdim(config.task.observation.space)
+        layers = dense_layers([inputs, *(2 * width for width in settings.net_arch)])
+        require_room("This config", network_needs(layers, config.n_envs * (settings.n_steps + 1)))
+
+    @staticmethod
+    def new_network(config: Config, task: Task) -> QNetwork:
+        layers, lowest = Hyperparameters.read(config.hyperparameters).net_arch, _bounds(config)[0]
+        sizes = spaces.flatdim(task.observation.space), task.world.action_count
+        pays_by_move = config.training_task.reward.name == "moves"
+        return QNetwork(*sizes, layers, _FIRST_VALUES * lowest if pays_by_move else 0)
+
+    @staticmethod
+    def agent(config: Config, arrays: Arrays, task: Task) -> Agent:
+        gamma = Hyperparameters.read(config.hyperparameters).gamma
+        objective = {"gamma": gamma, "reward": config.training_task.reward.name}
+        network = PQNLearner.network_for(config, task, arrays)
+        return Agent(config.name, QPolicy(network, task, objective), task)
+
+    def new_trainer(self, envs: Envs, network: QNetwork) -> PQN:
+        config, settings = self.config, Hyperparameters.read(self.config.hyperparameters)
+        rescale = needs_rescaling(config.task)
+        return PQN(envs, network, settings, config.steps, self.seed, rescale, _bounds(config))
 
 
 def _bounds(config: Config) -> tuple[float, float]:
-    """Of any return. Without them, the values of states that it cannot win from would run away."""
+    """The lowest and highest return of an episode. They keep hopeless states' values in range."""
     task = config.training_task
     moves = horizon(task, Hyperparameters.read(config.hyperparameters).gamma)
     return moves * min(*task.reward.payoffs, 0), moves * max(*task.reward.payoffs, 0)
 
 
-class QPlayer:
+class QPolicy:
     runs_users_code = False
 
     def __init__(self, network: QNetwork, task: Task, objective: dict[str, Any]) -> None:
-        self._network, self._inputs, self.objective = network, Inputs(task), objective
+        self._network, self.objective = network, objective
+        self._inputs = Preprocessor(task.observation.space, needs_rescaling(task))
         self.env_options = task.observation.options
 
     def predict(

@@ -7,7 +7,7 @@ import torch
 
 from cylinder_agents import GroundTruth, diagnose, evaluate, load_agent, train
 from cylinder_agents.learning.gru_ppo import Gru
-from cylinder_agents.learning.network_learner import lambda_returns
+from cylinder_agents.learning.trainer import lambda_returns
 from cylinder_envs import CylinderError
 
 TINY = "LadderTiny-v0"
