@@ -35,8 +35,12 @@ def diagnose(
         str | None, Option(metavar=_FUNCTION, help="From observations to action values.")
     ] = None,
     v: Annotated[str | None, Option(metavar=_FUNCTION, help="From observations to values.")] = None,
-    gamma: Annotated[float | None, Option(help="The discount [default: its own, or 1].")] = None,
-    reward: Annotated[str | None, Option(help="The reward [default: its own, or moves].")] = None,
+    gamma: Annotated[
+        float | None, Option(help="The discount that it learned with, if it does not record one.")
+    ] = None,
+    reward: Annotated[
+        str | None, Option(help="The reward [default: its own, or the env's].")
+    ] = None,
     sampled: Sampled = False,
     episodes: Annotated[int | None, Option(help="Take a quick sample of this size.")] = None,
     seed: Seed = 0,

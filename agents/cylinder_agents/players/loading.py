@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from cylinder_agents.core.policy import SEARCH, Agent, Policy
-from cylinder_agents.core.task import Task
+from cylinder_agents.core.task import MOVE_LIMIT, Task
 from cylinder_agents.players.builtin import BUILTINS, builtin_agent, builtin_names
 from cylinder_agents.players.function import FunctionPolicy, accepts
 from cylinder_agents.players.pretrained import is_pretrained, pretrained_names, pretrained_run
 from cylinder_agents.players.usercode import descends_from, fault, import_from_here, names_a_module
 from cylinder_agents.support.extras import require_extra
 from cylinder_envs.registry import game_class_of, observation_options, short_id
-from cylinder_envs.support.errors import CylinderError, one_of, quoted, unknown
+from cylinder_envs.support.errors import CylinderError, quoted, unknown
 from cylinder_envs.support.files import PathLike, expanded
 
 if TYPE_CHECKING:
@@ -34,11 +34,12 @@ def load_agent(
 ) -> Agent:
     """The agent plays in an env made with `agent.options`. Only `trust` allows unpickling.
 
-    The options are the env's, with `max_episode_steps` for another move limit. For an SB3 model,
-    `vec_normalize` names its statistics (a file or the wrapper), and `frame_stack` its frames.
+    The options are the env's, with `max_episode_steps` for another move limit. They overrule those
+    that a trained agent brings. For an SB3 model, `vec_normalize` names its statistics (a file, the
+    wrapper, or False for none), and `frame_stack` its frames.
     """
-    name, found = _find(agent)
-    if _is_from_sb3(found) or _is_zip(found):
+    name, found = find_agent(agent)
+    if is_from_sb3(found) or _is_zip(found):
         model = _sb3_model(name, found, vec_normalize, trust)
         return model.agent(env, options, vec_normalize, frame_stack)
     if vec_normalize is not None or frame_stack is not None:
@@ -57,7 +58,7 @@ def load_agent(
     return _users(name, found, env, options)
 
 
-def _find(agent: AgentLike) -> tuple[str, Any]:
+def find_agent(agent: AgentLike) -> tuple[str, Any]:
     """Its name, and the object or path that it stands for."""
     if not isinstance(agent, str | os.PathLike):
         found = _owner(agent)
@@ -128,7 +129,7 @@ def _is_zip(agent: Any) -> bool:
     return is_path and expanded(agent).suffix == ".zip" and expanded(agent).is_file()
 
 
-def _is_from_sb3(agent: Any) -> bool:
+def is_from_sb3(agent: Any) -> bool:
     return descends_from(agent, "stable_baselines3") and hasattr(agent, "predict")
 
 
@@ -161,10 +162,22 @@ def _users(name: str, policy: Any, env: str, options: Mapping[str, Any]) -> Agen
             f"The agent {quoted(name)} has no method predict(observation, state, episode_start, "
             "deterministic), and is not a function from a batch of observations to actions."
         )
-    wanted, observed = getattr(policy, "env_options", {}), observation_options(env)
+    wanted = getattr(policy, "env_options", {})
     if not isinstance(wanted, Mapping):
         raise CylinderError(f"The env_options of {quoted(name)} must be a dict.")
-    for option in wanted:  # a policy may choose what it is shown, but not the game
-        one_of("option in env_options", option, observed)
-    task = Task.of(env, {**wanted, **options})
+    task = _task_of_users(env, wanted, options)
     return Agent(name, policy if is_policy else FunctionPolicy(policy, task), task)
+
+
+def _task_of_users(env: str, wanted: Mapping[str, Any], options: Mapping[str, Any]) -> Task:
+    """A policy may choose what it is shown and paid, but not a game that is easier."""
+    free = [*observation_options(env), "reward"]
+    task = Task.of(env, {**{name: wanted[name] for name in free if name in wanted}, **options})
+    asked = task.game.options | {MOVE_LIMIT: task.move_limit}
+    for name, value in game_class_of(env).still_applying(wanted, options).items():
+        if name not in (*free, *options) and asked.get(name) != value:
+            raise CylinderError(
+                f"The option in env_options {quoted(name)} is none of those that a policy may "
+                f"choose: {', '.join(free)}. To change the game, give it when the agent is scored."
+            )
+    return task

@@ -1,5 +1,6 @@
 """Turns what a user hands to `diagnose` into an agent, its critic and their objective."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -11,7 +12,8 @@ from cylinder_agents.core.policy import Agent
 from cylinder_agents.core.task import Array, Task
 from cylinder_agents.evaluation.diagnosis.critic import Critic, GreedyPolicy, LookaheadPolicy
 from cylinder_agents.evaluation.diagnosis.diagnose import Subject
-from cylinder_agents.players.loading import AgentLike, load_agent
+from cylinder_agents.players.function import FunctionPolicy
+from cylinder_agents.players.loading import AgentLike, find_agent, is_from_sb3, load_agent
 from cylinder_agents.solvers.optimum import read_discount, require_reward_by_state
 from cylinder_envs.support.errors import CylinderError, quoted
 
@@ -35,17 +37,24 @@ def load_subject(
             "(v), or an agent and such a function."
         )
     player = None if agent is None else load_agent(env, agent, trust=trust, **options)
-    critic = Critic.of(player) if player else None
-    objective = getattr(player.policy, "objective", {}) if player and function is None else {}
-    if function is not None:
-        shown = options if player is None else replace(player, task=_as_asked(player)).options
-        if isinstance(function, np.ndarray):
-            shown = {**shown, "observation": "index"}
-            function = _looking_up(function, Task.of(env, shown))
-        valuer = load_agent(env, function, **shown)  # its "actions" are the values
-        critic = _critic_of(valuer, gives_action_values=q is not None)
+    if player and hasattr(player.policy, "inexact"):
+        raise CylinderError(
+            f"{player.policy.inexact} A diagnosis needs more than that. If the wrapper changes "
+            "neither observations nor actions, pass model.policy with gamma=."
+        )
+    valuer = player if function is None else _valuer(env, function, player, trust, options)
+    assert valuer
+    if reward and hasattr(valuer.policy, "having_learned"):
+        valuer = replace(valuer, policy=valuer.policy.having_learned(reward))
+    critic = Critic.of(valuer) if function is None else _critic_of(valuer, q is not None)
+    objective = getattr(valuer.policy, "objective", {})
+    if critic and gamma is None and "gamma" not in objective:
+        raise CylinderError(
+            f"The discount that {quoted(valuer.name)} learned its values with is not known. Give "
+            "it with --gamma (gamma= in Python)."
+        )
 
-    task = critic.task if critic else _as_asked(player)
+    task = critic.task if critic else _as_asked(valuer)
     task = task.presented(reward=reward or objective.get("reward", task.reward.name))
     # Without an optimum, only the reward that it learned is still worth a look.
     if task.reward.name != objective.get("reward"):
@@ -62,23 +71,37 @@ def load_subject(
             player = Agent(valuer.name, GreedyPolicy(critic), task)
 
     held_to = {"gamma": discount, "reward": task.reward.name}
-    notes = [player.caveat] if player.caveat else []
-    notes += [
+    notes = [
         f"It learned its estimates with {name} = {quoted(value)}, so they are not of these values."
         for name, value in objective.items()
         if critic and value != held_to.get(name, value)
     ]
-    if critic:
-        notes += [
-            f"The {name} that it learned with is not known. It is taken as {quoted(held_to[name])}."
-            for name, given in (("gamma", gamma), ("reward", reward))
-            if given is None and name not in objective
-        ]
     return Subject(player, critic, task, discount, tuple(notes))
 
 
-def _as_asked(player: Agent | None) -> Task:
-    assert player
+def _valuer(
+    env: str, function: Function, player: Agent | None, trust: bool, options: dict[str, Any]
+) -> Agent:
+    """What was given as `q` or `v`, loaded as an agent so that it is shown what it expects."""
+    shown = options if player is None else replace(player, task=_as_asked(player)).options
+    if isinstance(function, np.ndarray):
+        shown = {**shown, "observation": "index"}
+        return load_agent(env, _looking_up(function, Task.of(env, shown)), **shown)
+    _, found = find_agent(function)
+    if player and hasattr(player.policy, "part") and (own := player.policy.part(found)):
+        return replace(player, policy=own)
+    if not (is_from_sb3(found) or isinstance(found, str | os.PathLike)):
+        return load_agent(env, function, **shown)
+    trained = load_agent(env, function, trust=trust, **options)  # it brings its own game
+    if player and trained.task.world != player.task.world:
+        raise CylinderError(
+            f"The values of {quoted(trained.name)} are of another game than {quoted(player.name)} "
+            "plays. Give the options of the one that you mean."
+        )
+    return trained
+
+
+def _as_asked(player: Agent) -> Task:
     return player.asked or player.task
 
 
@@ -97,6 +120,13 @@ def _looking_up(table: Array, task: Task) -> Callable[[Array], Array]:
 
 
 def _critic_of(valuer: Agent, gives_action_values: bool) -> Critic:
+    if own := Critic.of(valuer):
+        return replace(own, gives_action_values=gives_action_values)
+    if not isinstance(valuer.policy, FunctionPolicy):
+        raise CylinderError(
+            f"{quoted(valuer.name)} gives actions and has no estimates, so it cannot be q or v."
+        )
+
     def estimates(observation: Any, masks: Any, state: Any, begins: Any) -> tuple[Any, Any]:
         return valuer.predict(observation, state, begins, True, masks)
 

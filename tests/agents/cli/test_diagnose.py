@@ -31,7 +31,7 @@ def table_after(text, heading):
 
 
 def test_json_is_strict_and_alone_on_standard_output(cli):
-    done = cli("diagnose", "Maze-v0", "--q", "downwards:q", "--json")
+    done = cli("diagnose", "Maze-v0", "--q", "downwards:q", "--gamma", 1, "--json")
     found = json.loads(done.out, parse_constant=pytest.fail)
     assert (found["estimate"], found["policy_value"]) == (7, None)
     assert found["optimal_value"] == pytest.approx(-932 / 36)
@@ -59,7 +59,7 @@ def test_the_printed_parts_and_bands_add_up_to_the_whole(cli):
 
 
 def test_a_stuck_agent_is_shown_its_loops(cli):
-    text = cli("diagnose", "Maze-v0", "--q", "downwards:q").out
+    text = cli("diagnose", "Maze-v0", "--q", "downwards:q", "--gamma", 1).out
     assert "it expects 7.0000. Its play is worth -inf" in text
     assert "From 100.0% of the starts it goes round" in text
     assert {row[1] for row in table_after(text, "The loops that")} == {"6"}

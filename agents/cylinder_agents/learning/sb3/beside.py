@@ -1,6 +1,7 @@
 """The files that RL Zoo, `CheckpointCallback` and SB3's examples leave beside a zip."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,15 @@ def zoo_config(model: Path) -> dict[str, Any] | None:
     if not (files := _zoo_files(model)):
         return None
     flags, config = map(_read_yaml, files)
-    return {"env_kwargs": flags.get("env_kwargs")} | config
+    env = files[0].parent.name.rpartition("Cylinder-")[2]
+    return {"env_kwargs": flags.get("env_kwargs")} | config | {"env": env}
+
+
+def zoo_wrappers(config: Mapping[str, Any]) -> list[str]:
+    """Each is a name, or a table from its name to its arguments, alone or in a list."""
+    listed = [config.get(key) or [] for key in ("env_wrapper", "vec_env_wrapper")]
+    entries = [entry for part in listed for entry in (part if isinstance(part, list) else [part])]
+    return [str(next(iter(entry)) if isinstance(entry, dict) else entry) for entry in entries]
 
 
 def _rest_of_name(path: Path) -> list[str]:

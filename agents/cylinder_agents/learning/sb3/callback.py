@@ -2,6 +2,8 @@
 
 import logging
 import sys
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
@@ -10,9 +12,9 @@ from cylinder_agents.evaluation.diagnosis.result import Diagnosis
 from cylinder_agents.learning.diagnosing import Diagnoser, subject_of
 from cylinder_agents.learning.generators import borrowed_generators
 from cylinder_agents.learning.sb3.foreign import Model
-from cylinder_agents.learning.sb3.own_env import options_in
+from cylinder_agents.learning.sb3.wrappers import Wrappers
 from cylinder_agents.learning.torch_module import modes_kept
-from cylinder_envs.registry import options_of, short_id
+from cylinder_envs.registry import short_id
 from cylinder_envs.support.errors import whole_number
 
 
@@ -21,34 +23,44 @@ class DiagnosisCallback(BaseCallback):
 
     The discount is the model's. The reward and the other options are those of the env that it
     trains in, unless `options` change them. `latest` is the last diagnosis, whole.
+
+    `ignore_wrappers` says that the env's own wrappers change no observation and no action.
     """
 
     def __init__(
-        self, env: str, every: int = 10_000, *, episodes: int = 256, seed: int = 0, **options: Any
+        self,
+        env: str,
+        every: int = 10_000,
+        *,
+        episodes: int = 256,
+        seed: int = 0,
+        ignore_wrappers: bool = False,
+        **options: Any,
     ) -> None:
         super().__init__()
         self._env, self._options = short_id(env), options
+        self._ignores_wrappers = ignore_wrappers
         self._every = whole_number("every", every, 1, sys.maxsize)
         self._diagnoser = Diagnoser(episodes, seed)
         self.latest: Diagnosis | None = None
 
     def _on_training_start(self) -> None:
-        """The agent shares the model's network and statistics, so it is loaded only once."""
-        trained, accepted = options_in(self.training_env), options_of(self._env)
-        options = {name: value for name, value in trained.items() if name in accepted}
-        model = Model.live(type(self.model).__name__, self.model)
+        self._last_step = self.model.num_timesteps
         with borrowed_generators():
-            agent = model.agent(self._env, options | self._options, None, None)
-        objective = getattr(agent.policy, "objective", {})
-        if "reward" in self._options:
-            objective["reward"] = self._options["reward"]
-        elif "reward" not in objective:
+            self._diagnose = self._way_to_diagnose()
+
+    def _way_to_diagnose(self) -> Callable[[], Diagnosis | None]:
+        """The agent shares the model's network and statistics, so it is loaded only once."""
+        if (others := Wrappers.around(self.training_env).others) and not self._ignores_wrappers:
             logging.getLogger(__name__).warning(
-                "The reward that the model learns from is not known, so its estimates are held to "
-                "the env's %r reward. Give reward= to choose.",
-                agent.task.reward.name,
+                "Training goes on with no diagnosis, since the env has the wrapper %s. If that "
+                "changes neither observations nor actions, give ignore_wrappers=True and reward=.",
+                others[0],
             )
-        self._subject, self._last_step = subject_of(agent), self.model.num_timesteps
+            return lambda: None
+        model = Model.live(type(self.model).__name__, self.model)
+        agent = model.agent(self._env, self._options, ignore_wrappers=True)
+        return partial(self._diagnoser.attempt, subject_of(agent))
 
     def _on_step(self) -> bool:
         if self.num_timesteps // self._every > self._last_step // self._every:
@@ -61,7 +73,7 @@ class DiagnosisCallback(BaseCallback):
     def _log(self) -> None:
         self._last_step = self.model.num_timesteps
         with borrowed_generators(), modes_kept(self.model.policy):
-            self.latest = self._diagnoser.attempt(self._subject)
+            self.latest = self._diagnose()
         if self.latest:
             for name, value in self.latest.scalars().items():
                 self.logger.record(f"diagnosis/{name}", value)

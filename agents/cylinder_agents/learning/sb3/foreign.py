@@ -1,10 +1,10 @@
 """SB3 models that were trained outside our run folders."""
 
-import pickle
 import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,28 +13,34 @@ from gymnasium import spaces
 from sb3_contrib.ars.policies import ARSPolicy
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.save_util import load_from_zip_file
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv
 
 from cylinder_agents.core.policy import Agent
-from cylinder_agents.core.task import Task
-from cylinder_agents.learning.sb3.beside import is_named_after, statistics_beside, zoo_config
-from cylinder_agents.learning.sb3.inputs import Inputs
-from cylinder_agents.learning.sb3.own_env import OwnEnv, options_in, read_env
-from cylinder_agents.learning.sb3.passive import ONLOOKERS
-from cylinder_agents.learning.sb3.policies import Estimator, as_policy, is_stock
-from cylinder_agents.learning.sb3.traces import Traces
+from cylinder_agents.core.task import MAX_MOVE_LIMIT, MOVE_LIMIT, Task
+from cylinder_agents.learning.sb3.beside import zoo_config, zoo_wrappers
+from cylinder_agents.learning.sb3.inputs import IMAGE_AXES, Inputs
+from cylinder_agents.learning.sb3.normalisation import (
+    NAME_STATISTICS,
+    LastObservations,
+    read_statistics,
+    require_plain_observations,
+    statistics_of_zip,
+    unknown_scale,
+)
+from cylinder_agents.learning.sb3.own_env import own_env_agent
+from cylinder_agents.learning.sb3.policies import Estimator, Player, as_policy, is_stock
+from cylinder_agents.learning.sb3.wrappers import Wrappers, is_open
+from cylinder_agents.learning.trained_game import TrainedGame, settled_options
 from cylinder_envs.core.game import PIXELS
-from cylinder_envs.core.sticky import SHOW_PRESSED, STICKY
-from cylinder_envs.registry import observation_options
+from cylinder_envs.core.label import LABEL
+from cylinder_envs.registry import env_specs, observation_options, options_of, short_id
 from cylinder_envs.support.errors import CylinderError, quoted, whole_number
-from cylinder_envs.support.files import expanded, reporting
 
 # Playing needs none of these, and unpickling one imports its module. RL Zoo's patches Gymnasium.
 _LEFT_PICKLED = dict.fromkeys(
     ("learning_rate", "lr_schedule", "clip_range", "clip_range_vf", "exploration_schedule")
 )
 _MAX_FRAME_STACK = 1024
-_NAME_STATISTICS = "--vec-normalize FILE (vec_normalize= in Python or a suite's options)"
 _NAME_STACK = "--frame-stack N (frame_stack= in Python or a suite's options)"
 
 
@@ -76,145 +82,175 @@ class Model:
         return cls(path.stem, network, data, path=path, zoo=zoo_config(path))
 
     def agent(
-        self, env: str, options: Mapping[str, Any], vec_normalize: Any, frame_stack: int | None
+        self,
+        env: str,
+        options: Mapping[str, Any],
+        vec_normalize: Any = None,
+        frame_stack: int | None = None,
+        ignore_wrappers: bool = False,
     ) -> Agent:
-        """It is shown what it was trained on, as far as that is known and `options` allow."""
-        traces = Traces.of(self.saved)
-        trained: dict[str, Any] = {"observation": PIXELS} if traces.saw_images else {}
-        trained |= {**self._trained_options(), **getattr(self.network, "env_options", {})}
-        if self.envs is not None or self.zoo is not None:  # its inputs are the same at any `sticky`
-            trained.setdefault(SHOW_PRESSED, bool(trained.get(STICKY)))
-        observed = observation_options(env)
-        carried = {option: value for option, value in trained.items() if option in observed}
-        task = Task.of(env, {**carried, **options})
-        own = self._own_env(task)
+        """It brings the options of its training, as far as they are known. `options` win."""
+        last = LastObservations.of(self.saved)
+        wrappers = self._wrappers(last, vec_normalize, frame_stack)
+        trained = self._trained_game(env, wrappers)
+        options = {**getattr(self.network, "env_options", {}), **options}
+        if trained:
+            task = trained.task_on(env, options)
+        else:
+            is_image = len(last.space.shape or ()) == IMAGE_AXES
+            task = Task.of(env, {"observation": PIXELS, **options} if is_image else options)
 
-        if vec_normalize is not None:
-            own.statistics = _statistics(vec_normalize)
-        elif self.path:
-            own.statistics = self._statistics_beside(self.path, traces)
-        if frame_stack is not None:
-            own.frame_stack = whole_number("frame_stack", frame_stack, 1, _MAX_FRAME_STACK)
-        frames, axis = traces.stacking(task.observation.space)
-        inputs = Inputs(task.observation.space, own.statistics, own.frame_stack or frames, axis)
-        self._require_fit(inputs, task)
-        self._require_statistics(own, traces)
-        caveat = self._doubt_about_stacking(own, traces, task)
+        if wrappers.others and not ignore_wrappers:
+            bare = Player(self.network, task, Inputs(last.space), {})
+            return own_env_agent(self.name, bare, self.envs, task, wrappers.others[0])
 
-        objective = {"gamma": self.saved.get("gamma"), "reward": own.options.get("reward")}
+        inputs = _inputs(task, wrappers, last)
+        self._require_fit(task, inputs)
+        if not trained:
+            self._require_one_observation(task, inputs, options, wrappers)
+        if wrappers.statistics is None:
+            require_plain_observations(self.name, last, is_said=vec_normalize is False)
+
+        reward = options.get("reward")
+        if trained and not wrappers.changes_reward:
+            reward = trained.task.reward.name
+        objective = {"gamma": self.saved.get("gamma"), "reward": reward}
         known = {name: value for name, value in objective.items() if value is not None}
         policy = as_policy(self.network, task, inputs, known)
-        if isinstance(policy, Estimator) and self.envs is None and own.statistics is None:
-            policy.knows_reward_scale = not (
-                traces.had_vec_normalize or (self.zoo or {}).get("normalize")
-            )
-        return Agent(self.name, policy, task, caveat=caveat)
+        if isinstance(policy, Estimator):
+            is_as_trained = vec_normalize is not None or self._has_wrappers_of_training(wrappers)
+            policy.unknown_scale = unknown_scale(last, wrappers.statistics, is_as_trained)
+        return Agent(self.name, policy, task)
 
-    def _trained_options(self) -> dict[str, Any]:
-        if self.envs is not None:
-            return options_in(self.envs)
-        return dict((self.zoo or {}).get("env_kwargs") or {})
-
-    def _own_env(self, task: Task) -> OwnEnv:
-        if self.envs is not None:
-            return read_env(self.envs, task)
-        if self.zoo is None:
-            return OwnEnv()
-        for wrapper in _zoo_wrappers(self.zoo):
-            if wrapper.rpartition(".")[2] not in [kind.__name__ for kind in ONLOOKERS]:
+    def _wrappers(self, last: LastObservations, vec_normalize: Any, frames: int | None) -> Wrappers:
+        """As its env or its folder has them, unless the caller names them."""
+        wrappers = Wrappers() if self.envs is None else Wrappers.around(self.envs)
+        if self.zoo is not None:
+            wrappers.frame_stack = self.zoo.get("frame_stack") or 1
+            wrappers.move_limit = (self.zoo["env_kwargs"] or {}).get(MOVE_LIMIT)
+            for name in zoo_wrappers(self.zoo):
+                wrappers.add(name)
+            if wrappers.others:
                 raise CylinderError(
-                    f"RL Zoo trained {self.path} under the wrapper {quoted(wrapper)}, which may "
-                    "change its observations or actions. Load the model with its env in Python, "
-                    "and pass that. If the wrapper changes neither, a copy of the zip in another "
-                    "folder can be played."
+                    f"RL Zoo trained {self.path} under the wrapper {quoted(wrappers.others[0])}, "
+                    "which may change its observations or actions. Load the model with its env in "
+                    "Python, and pass that. If the wrapper changes neither, a copy of the zip in "
+                    "another folder can be played."
                 )
-        defaults = {"reward": Task.of(task.env).reward.name}
-        return OwnEnv(defaults | self._trained_options(), None, self.zoo.get("frame_stack") or 1)
+        if vec_normalize is not None:
+            wrappers.statistics = None if vec_normalize is False else read_statistics(vec_normalize)
+        elif self.path:
+            wrappers.statistics = statistics_of_zip(self.path, last, self.zoo is not None)
+        if frames is not None:
+            wrappers.frame_stack = whole_number("frame_stack", frames, 1, _MAX_FRAME_STACK)
+        return wrappers
 
-    def _statistics_beside(self, path: Path, traces: Traces) -> VecNormalize | None:
-        """A folder may hold the statistics of another model."""
-        file = statistics_beside(path)
-        if file is None or traces.rule_out(statistics := _statistics(file)):
+    @property
+    def _has_played_in_its_env(self) -> bool:
+        """It has not if it was just loaded with that env, or given it."""
+        return self.envs is not None and self.saved.get("_last_obs") is not None
+
+    def _has_wrappers_of_training(self, wrappers: Wrappers) -> bool:
+        if self.path and wrappers.statistics:
+            return True
+        return self._has_played_in_its_env or bool(self.zoo and not self.zoo.get("normalize"))
+
+    def _trained_game(self, env: str, wrappers: Wrappers) -> TrainedGame | None:
+        """The game that it learned, by the label that an env puts on its observation space."""
+        own = _label([self.saved["observation_space"]])
+        held = self.envs and _label(_bare_spaces(self.envs.unwrapped))
+        label = (held or own) if self._has_played_in_its_env else (own or held)
+        if not label and wrappers.statistics:  # a frame stack loses the label
+            label = _label([wrappers.statistics.observation_space])
+
+        specs, home = env_specs(), None
+        if label:
+            ids = (i for i in (short_id(env), *specs) if specs[i].kwargs["game"] == label["game"])
+            home, options = next(ids, None), label["options"]
+        elif self.zoo:
+            home, options = self.zoo["env"], self.zoo["env_kwargs"] or {}
+        if home is None or home not in specs:
             return None
-        if not (self.zoo or is_named_after(path, file) or traces.agree_with(statistics)):
-            raise CylinderError(
-                f"{path} was not saved with the statistics in {file}. Name its own, or these if "
-                f"you mean them, with {_NAME_STATISTICS}."
-            )
-        return statistics
+        options = {MOVE_LIMIT: wrappers.move_limit, **options}
+        limit = options[MOVE_LIMIT] or 0
+        accepted = [*options_of(home), *([MOVE_LIMIT] if 0 < limit <= MAX_MOVE_LIMIT else [])]
+        task = Task.of(home, {name: options[name] for name in accepted if name in options})
+        return TrainedGame.of(self.name, task)
 
-    def _require_fit(self, inputs: Inputs, task: Task) -> None:
+    def _require_fit(self, task: Task, inputs: Inputs) -> None:
         space, actions = self.saved["observation_space"], self.saved["action_space"]
         if space != inputs.network_space or actions != spaces.Discrete(task.world.action_count):
             stacked = f" in {inputs.frame_stack} frames" if inputs.frame_stack > 1 else ""
+            fitting = self._fitting_flags(task, inputs, {})
+            advice = f"If it was under VecFrameStack, give the number of frames with {_NAME_STACK}."
             raise CylinderError(
                 f"The agent {self.name} observes {space} and has {getattr(actions, 'n', 0)} "
                 f"actions, but {task.env} with these options gives {inputs.network_space}{stacked} "
                 f"and has {task.world.action_count}. Use the env and options it was trained with. "
-                + _advice_on_fit(space, inputs, task)
+                + (f"It fits with {fitting[0]}." if fitting else advice)
             )
         if inputs.statistics and inputs.statistics.norm_obs:
             shape = inputs.statistics.observation_space.shape
             if shape not in (space.shape, inputs.space.shape):
                 raise CylinderError(
                     f"The statistics are for observations of shape {shape}, and the agent "
-                    f"{self.name} observes {space}. Name its own with {_NAME_STATISTICS}."
+                    f"{self.name} observes {space}. Name its own with {NAME_STATISTICS}."
                 )
 
-    def _require_statistics(self, own: OwnEnv, traces: Traces) -> None:
-        if own.statistics is None and traces.were_scaled:
+    def _require_one_observation(
+        self, task: Task, inputs: Inputs, given: Mapping[str, Any], wrappers: Wrappers
+    ) -> None:
+        """A model that does not record its game must not fit two observations."""
+        unsaid = f"The agent {self.name} does not record what it observed, and its shape also fits"
+        if fitting := self._fitting_flags(task, inputs, given):
             raise CylinderError(
-                f"The agent {self.name} was trained on scaled observations, as under VecNormalize, "
-                f"and its statistics are missing. Name the file that VecNormalize.save wrote with "
-                f"{_NAME_STATISTICS}."
+                f"{unsaid} {fitting[0]}. Say whether it was trained so, by giving that option as "
+                "true or false (--set on the command line)."
+            )
+        is_stack_known = wrappers.frame_stack is not None or inputs.frame_stack > 1
+        if task.observation.aids.get("history") and not is_stack_known:
+            raise CylinderError(
+                f"{unsaid} VecFrameStack, whose frames are those of history in the opposite order. "
+                f"Give the env's options as in training, and the number of frames, or 1 if there "
+                f"was no stack, with {_NAME_STACK}."
             )
 
-    def _doubt_about_stacking(self, own: OwnEnv, traces: Traces, task: Task) -> str | None:
-        """Refuses a model that looks stacked, and gives a caveat for one that cannot be told."""
-        is_bare_network = "policy_class" not in self.saved
-        is_settled = own.frame_stack or traces.frames_outside_statistics > 1 or is_bare_network
-        were_stacked = False if is_settled else traces.were_stacked(task)
-        advice = (
-            f"The agent {self.name} may have been trained under VecFrameStack, whose frames have "
-            "the shape of history's but the opposite order. If so, give the env's options as in "
-            f"training, and the number of frames with {_NAME_STACK}. Otherwise give 1."
-        )
-        if were_stacked:
-            raise CylinderError(advice)
-        return f"It is played with history. {advice}" if were_stacked is None else None
+    def _fitting_flags(self, task: Task, inputs: Inputs, given: Mapping[str, Any]) -> list[str]:
+        """The changes to true-or-false options of the observation that give the model's space."""
+        now, space, fitting = settled_options(task), self.saved["observation_space"], []
+        names = [name for name in observation_options(task.env) if name not in given]
+        flags = [name for name in names if isinstance(now.get(name), bool)]
+        for values in product(*([now[name], not now[name]] for name in flags)):
+            changes = {n: value for n, value in zip(flags, values, strict=True) if value != now[n]}
+            with suppress(CylinderError):  # not all of them go together
+                shown = Task.of(task.env, task.game.options | changes).observation.space
+                if changes and replace(inputs, space=shown).network_space == space:
+                    fitting.append(", ".join(f"{name}={value}" for name, value in changes.items()))
+        return fitting
 
 
-def _advice_on_fit(space: Any, inputs: Inputs, task: Task) -> str:
-    other = not task.observation.shows_pressed
-    with suppress(CylinderError):
-        toggled = Task.of(task.env, task.game.options | {SHOW_PRESSED: other})
-        if space == replace(inputs, space=toggled.observation.space).network_space:
-            return f"It fits with {SHOW_PRESSED}={other}."
-    return f"If it was under VecFrameStack, give the number of frames with {_NAME_STACK}."
+def _inputs(task: Task, wrappers: Wrappers, last: LastObservations) -> Inputs:
+    """Images, which have one channel each, are stacked as channels, and all else end to end."""
+    frame, shape = task.observation.space, last.space.shape or ()
+    if len(shape) == IMAGE_AXES and shape[1:] == (frame.shape or ())[1:]:
+        return Inputs(frame, wrappers.statistics, wrappers.frame_stack or shape[0], -IMAGE_AXES)
+    return Inputs(frame, wrappers.statistics, wrappers.frame_stack or last.frames)
 
 
-def _zoo_wrappers(config: Mapping[str, Any]) -> list[str]:
-    """Each is a name, or a table from its name to its arguments, alone or in a list."""
-    listed = [config.get(key) or [] for key in ("env_wrapper", "vec_env_wrapper")]
-    entries = [entry for part in listed for entry in (part if isinstance(part, list) else [part])]
-    return [str(next(iter(entry)) if isinstance(entry, dict) else entry) for entry in entries]
+def _bare_spaces(envs: Any) -> list[Any]:
+    if isinstance(envs, DummyVecEnv):
+        return [env.unwrapped.observation_space for env in envs.envs]
+    return envs.get_attr("observation_space") if is_open(envs) else [envs.observation_space]
 
 
-def _statistics(source: Any) -> VecNormalize:
-    if isinstance(source, VecNormalize):
-        return source
-    try:
-        path = expanded(source)
-    except TypeError:
-        raise CylinderError(
-            f"vec_normalize must be a file's path or a VecNormalize, not {quoted(source)}."
-        ) from None
-    with reporting("read", path):
-        data = path.read_bytes()
-    try:
-        statistics = pickle.loads(data)
-    except Exception as error:  # a damaged pickle can raise anything
-        raise CylinderError(f"{path} was not saved by VecNormalize: {error!r}.") from None
-    if not isinstance(statistics, VecNormalize):
-        raise CylinderError(f"{path} holds {quoted(statistics)}, not a VecNormalize.")
-    return statistics
+def _label(of: list[Any]) -> dict[str, Any] | None:
+    """The label of these spaces, with the options on which they all agree."""
+    if not all(hasattr(space, LABEL) for space in of):
+        return None
+    first, *others = (getattr(space, LABEL) for space in of)
+    agreed = {
+        name: value
+        for name, value in first["options"].items()
+        if all(other["options"].get(name) == value for other in others)
+    }
+    return {**first, "options": agreed}

@@ -11,6 +11,8 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from cylinder_agents.core.task import Array
 
+IMAGE_AXES = 3
+
 
 @dataclass(frozen=True)
 class Inputs:

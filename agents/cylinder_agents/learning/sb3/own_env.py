@@ -1,130 +1,149 @@
-"""Reads the env that a live SB3 model holds: its options, and what its wrappers do."""
+"""Plays a live model in a copy of its own env, where that has wrappers that we do not know."""
 
-import pickle
-import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
-from stable_baselines3.common.vec_env import (
-    DummyVecEnv,
-    SubprocVecEnv,
-    VecEnvWrapper,
-    VecFrameStack,
-    VecNormalize,
-)
+import gymnasium
+import numpy as np
+from sb3_contrib.common.maskable.utils import get_action_masks, is_masking_supported
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 
-from cylinder_agents.core.task import Task
-from cylinder_agents.learning.sb3.passive import (
-    ACTIONS,
-    OBSERVATIONS,
-    REWARDS,
-    changes_of,
-    changes_of_batch,
-)
-from cylinder_agents.learning.sb3.vec_env import CylinderVecEnv
+from cylinder_agents.core.policy import Agent, Seeded
+from cylinder_agents.core.task import Array, Task
+from cylinder_agents.learning.sb3.policies import Player
+from cylinder_agents.learning.sb3.wrappers import PASSIVE, Wrappers, layers_of
+from cylinder_envs.core.rules import NO_ACTION
+from cylinder_envs.core.state import unflatten
+from cylinder_envs.env import CylinderEnv
+from cylinder_envs.registry import env_spec
 from cylinder_envs.support.errors import CylinderError
 
-_UNKNOWN = "play (a copy of it could not be tried)"
-_WAY_FORWARD = (
-    "Only one VecNormalize and one VecFrameStack are applied here. Pass a function or a policy "
-    "that does the wrapper's work and then asks the model, or pass model.policy to play the bare "
-    "network."
-)
+_WAY_FORWARD = "If that changes neither observations nor actions, pass model.policy instead."
 
 
-@dataclass
-class OwnEnv:
-    """What is known of the env that a model was trained in."""
-
-    options: dict[str, Any] = field(default_factory=dict)
-    statistics: VecNormalize | None = None
-    frame_stack: int | None = None
+def own_env_agent(name: str, player: Player, envs: Any, task: Task, wrapper: str) -> Agent:
+    """`player` is the bare network, `envs` the model's env, and `wrapper` an unknown one in it."""
+    policy = OwnEnvPolicy(player, envs, task, wrapper)
+    return Agent(name, policy, task.seen_raw(reveal=True), asked=task)
 
 
-def options_in(envs: Any) -> dict[str, Any]:
-    """The options of the innermost env, if that is one of ours and can be asked."""
-    inner = envs.unwrapped
-    if not _can_be_asked(inner) or not inner.has_attr("game"):
-        return {}
-    if isinstance(inner, SubprocVecEnv) and _has_wrapper(inner, _cannot_send_game):
-        return {}
-    return dict(getattr(inner.get_attr("game", 0)[0], "options", {}))
+class OwnEnvPolicy(Seeded):
+    """Given a start, it lets the model play a whole episode, and then repeats the keys of that.
+
+    So it must be told the whole state, though the model sees only what its wrappers show.
+    """
+
+    runs_users_code = True
+
+    def __init__(self, player: Player, envs: Any, task: Task, wrapper: str) -> None:
+        self._player, self._envs, self._task = player, envs, task
+        self._cause = f"The model's env has the wrapper {wrapper}"
+        self.inexact = f"{self._cause}, so it was played in a copy of that env."
+        """Why no score of it may be called exact."""
+        inner = envs.unwrapped
+        if isinstance(inner, SubprocVecEnv) and Wrappers.around(inner).others:
+            raise self._refusal("which must be in a DummyVecEnv to be played here")
+        if task.world.sticky:
+            raise self._refusal("which cannot be scored with sticky keys")
+        self._copy()
+
+    def reseed(self, seed: int) -> None:
+        super().reseed(seed)
+        self._player.reseed(seed)
+        self._copy()
+
+    def predict(
+        self,
+        observation: Array,
+        state: Any = None,
+        episode_start: Array | None = None,
+        deterministic: bool = False,
+    ) -> tuple[Array, Any]:
+        """Its state has, for each episode, the keys that are still to come."""
+        rows = np.atleast_2d(observation)
+        begins = np.full(len(rows), state is None)
+        if episode_start is not None:
+            begins |= np.asarray(episode_start, dtype=np.bool_)
+        keys = np.empty((len(rows), self._task.move_limit), np.int8) if state is None else state
+        keys, new, size = keys.copy(), np.flatnonzero(begins), self._twin.num_envs
+        for first in range(0, len(new), size):
+            some = new[first : first + size]
+            starts = np.resize(rows[some], (size, rows.shape[1]))  # repeated to fill the batch
+            keys[some] = self._play(starts, deterministic)[: len(some)]
+        actions, keys[:, 0] = keys[:, 0].astype(np.int64), NO_ACTION
+        if (actions == NO_ACTION).any():
+            raise self._refusal("which ends episodes or moves the player by itself")
+        return actions.reshape(np.shape(observation)[:-1]), np.roll(keys, -1, axis=1)
+
+    def _play(self, starts: Array, deterministic: bool) -> Array:
+        """The keys of one episode in each env, with NO_ACTION after its end."""
+        twin, blank = self._twin, self._task.world.blank_state()
+        for game, fields in zip(self._games, starts.tolist(), strict=True):
+            game.start = unflatten(iter(fields), blank)
+        twin.seed(int(self.random.integers(1 << 31)))
+        seen, memory, begins = twin.reset(), None, np.ones(twin.num_envs, np.bool_)
+        episodes, is_over = [game.keys for game in self._games], ~begins
+        for _ in range(self._task.move_limit):
+            masks = get_action_masks(twin) if is_masking_supported(twin) else None
+            actions, memory = self._player.predict(seen, memory, begins, deterministic, masks)
+            seen, _, begins, _ = twin.step(actions)
+            if (is_over := is_over | begins).all():
+                break
+        keys = np.full((len(episodes), self._task.move_limit), NO_ACTION, np.int8)
+        for row, episode in zip(keys, episodes, strict=True):
+            row[: len(episode)] = episode[: len(row)]
+        return keys
+
+    def _copy(self) -> None:
+        """Training may go on afterwards, so the env itself is never stepped."""
+        inner = self._envs.unwrapped
+        singles = inner.envs if isinstance(inner, DummyVecEnv) else [None] * inner.num_envs
+        mode = None if inner.render_mode == "human" else inner.render_mode
+        self._games = [_Game(self._task, mode) for _ in singles]
+        try:
+            makers = [partial(_rewrapped, *pair) for pair in zip(singles, self._games, strict=True)]
+            self._twin = _rewrapped(self._envs, DummyVecEnv(list(makers)))
+        except TypeError as error:  # as for an open file
+            raise self._refusal(f"and cannot be copied ({error})") from None
+
+    def _refusal(self, trouble: str) -> CylinderError:
+        return CylinderError(f"{self._cause}, {trouble}. {_WAY_FORWARD}")
 
 
-def read_env(envs: Any, task: Task) -> OwnEnv:
-    """Refuses a wrapper whose effect on play we cannot repeat."""
-    own, changed = OwnEnv(options_in(envs)), set()
-    while isinstance(envs, VecEnvWrapper):
-        if own.statistics is None and _steps_as(envs, VecNormalize):
-            own.statistics = envs  # type: ignore[assignment]
-        elif own.frame_stack is None and _steps_as(envs, VecFrameStack):
-            own.frame_stack = envs.stacked_obs.n_stack
-        else:
-            changed |= _tried(partial(changes_of_batch, task=task), envs)
-            if changed - {REWARDS}:
-                raise _refusal(type(envs).__name__, "observations or actions")
-        envs = envs.venv
-    if _can_be_asked(envs):
-        for change in (OBSERVATIONS, ACTIONS, _UNKNOWN):
-            if _has_wrapper(envs, partial(_makes, change)):
-                names = re.findall(r"<(\w+)", envs.env_method("__str__", indices=0)[0])
-                name = next(n for n in names if _has_wrapper(envs, partial(_makes, change, name=n)))
-                raise _refusal(name, change)
-        if _has_wrapper(envs, partial(_makes, REWARDS)):
-            changed.add(REWARDS)
-    if changed:
-        own.options.pop("reward", None)
-    own.frame_stack = own.frame_stack or 1
-    return own
+class _Game(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """The bare env, which begins at `start` and lists the keys that reach it."""
+
+    def __init__(self, task: Task, render_mode: str | None) -> None:
+        super().__init__(
+            CylinderEnv(env_spec(task.env).kwargs["game"], render_mode, **task.game.options)
+        )
+        self.start: Any = None
+        self.keys: list[int] = []
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        self.keys = []
+        return self.env.reset(seed=seed, options={"start": self.start})
+
+    def step(self, action: Any) -> Any:
+        self.keys.append(int(action))
+        return self.env.step(action)
 
 
-@dataclass(frozen=True)
-class _Such:
-    """Stands for the class of all wrappers that pass a test."""
-
-    test: Callable[[Any], bool]
-
-    def __instancecheck__(self, wrapper: Any) -> bool:
-        return self.test(wrapper)
-
-
-def _has_wrapper(envs: Any, test: Callable[[Any], bool]) -> bool:
-    """The test runs where the env lives. An error there would end a `SubprocVecEnv`'s worker."""
-    return bool(envs.env_is_wrapped(_Such(test), 0)[0])
-
-
-def _makes(change: str, wrapper: Any, name: str | None = None) -> bool:
-    return name in (None, type(wrapper).__name__) and change in _tried(changes_of, wrapper)
-
-
-def _tried(trial: Callable[[Any], set[str]], wrapper: Any) -> set[str]:
-    try:
-        return trial(wrapper)
-    except Exception:  # it is the user's code, and may fail in any way
-        return {_UNKNOWN}
-
-
-def _cannot_send_game(wrapper: Any) -> bool:
-    try:
-        pickle.dumps(wrapper.unwrapped.game)
-    except Exception:
-        return True
-    return False
-
-
-def _can_be_asked(envs: Any) -> bool:
-    is_open = isinstance(envs, SubprocVecEnv) and not envs.closed
-    return is_open or isinstance(envs, CylinderVecEnv | DummyVecEnv)
-
-
-def _steps_as(wrapper: Any, kind: type) -> bool:
-    methods = ("reset", "step", "step_async", "step_wait")
-    return all(getattr(type(wrapper), name) is getattr(kind, name) for name in methods)
-
-
-def _refusal(wrapper: str, what: str) -> CylinderError:
-    return CylinderError(
-        f"The model's env has the wrapper {wrapper}, which may change its {what}. {_WAY_FORWARD}"
-    )
+def _rewrapped(env: Any, inner: Any) -> Any:
+    """Copies of an env's wrappers around `inner`, but for the passive ones, which may write."""
+    *layers, bare = layers_of(env)
+    copies = {id(bare): inner if isinstance(inner, DummyVecEnv) else inner.unwrapped}
+    below = bare
+    for layer in reversed(layers):
+        copies[id(below)] = inner
+        below = layer
+        if type(layer) in PASSIVE:
+            continue
+        members = vars(layer).get("class_attributes")  # SB3's list of them cannot be copied
+        inner = object.__new__(type(layer))
+        copies |= {id(layer): inner, id(members): members}
+        vars(inner).update(deepcopy(vars(layer), copies))
+        if isinstance(inner, VecNormalize):
+            inner.training = False
+    return inner

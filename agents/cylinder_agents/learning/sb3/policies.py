@@ -1,8 +1,9 @@
 """An SB3 network as one of our policies."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -10,13 +11,14 @@ from gymnasium import spaces
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
-from sb3_contrib.qrdqn.policies import QRDQNPolicy
-from stable_baselines3.common.policies import ActorCriticPolicy
-from stable_baselines3.dqn.policies import DQNPolicy
+from sb3_contrib.qrdqn.policies import QRDQNPolicy, QuantileNetwork
+from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
+from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 
 from cylinder_agents.core.policy import Seeded, sample, with_masks
 from cylinder_agents.core.task import Array, Task
 from cylinder_agents.learning.sb3.inputs import Inputs
+from cylinder_agents.learning.sb3.normalisation import reward_unit
 from cylinder_envs.support.errors import CylinderError
 
 _LIBRARIES = ("stable_baselines3.", "sb3_contrib.", "torch.")
@@ -27,7 +29,7 @@ class Player(Seeded):
     """Any network, by its own `predict`, behind the wrappers that it was trained under."""
 
     def __init__(self, network: Any, task: Task, inputs: Inputs, objective: Mapping[str, Any]):
-        self._network, self._inputs = network, inputs
+        self._network, self._task, self._inputs = network, task, inputs
         self.env_options = task.observation.options
         self.objective = dict(objective)
         """What is known of the `gamma` and the env's `reward` that it was trained for."""
@@ -68,8 +70,12 @@ class Player(Seeded):
     def _act(
         self, shown: Array, memory: Any, begins: Any, deterministic: bool, masks: Array | None
     ) -> tuple[Array, Any]:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(int(self.random.integers(1 << 62)))
+        device, seed = self._network.device, int(self.random.integers(1 << 62))
+        gpus = [device.index] if device.type == "cuda" else []
+        with torch.random.fork_rng(gpus):  # it samples from the generator of its own device
+            torch.default_generator.manual_seed(seed)
+            for gpu in gpus:
+                torch.cuda.default_generators[gpu].manual_seed(seed)
             actions, memory = with_masks(self._network.predict)(
                 masks, shown, state=memory, episode_start=begins, deterministic=deterministic
             )
@@ -79,7 +85,22 @@ class Player(Seeded):
 class Estimator(Player):
     """A network that has learned values too."""
 
-    knows_reward_scale = True
+    unknown_scale: str | None = None
+    """What to ask for, if the scale of the rewards that it learned from is not known."""
+
+    def having_learned(self, reward: str) -> Self:
+        """The same, with the caller's word for its reward if that is not known."""
+        told = copy(self)
+        told.objective = {"reward": reward} | self.objective
+        return told
+
+    def part(self, network: Any) -> Self | None:
+        """One of its own networks, such as `q_net`, behind the same wrappers. None for another."""
+        if not isinstance(network, BasePolicy) or network not in self._network.modules():
+            return None
+        part = copy(self)
+        part._network = network
+        return part
 
     def estimates(
         self, observation: Array, state: Any = None, episode_start: Array | None = None
@@ -88,16 +109,25 @@ class Estimator(Player):
 
         A recurrent critic has a memory of its own, so this `state` is not the one of `predict`.
         """
-        if not self.knows_reward_scale:
-            raise CylinderError(
-                "This model's rewards were scaled by VecNormalize, so its values mean nothing "
-                "without the statistics. Name them with --vec-normalize (vec_normalize= in Python)."
-            )
+        unit = self._unit()
         self._network.set_training_mode(False)
         with torch.no_grad():
             values, state = self._ask(self._values, observation, state, episode_start)
-        statistics = self._inputs.statistics
-        return statistics.unnormalize_reward(values) if statistics else values, state
+        return values * unit, state
+
+    def _unit(self) -> float:
+        """It is worked out each time, since the statistics move while a model learns."""
+        if self.unknown_scale:
+            raise CylinderError(self.unknown_scale)
+        if "reward" not in self.objective:
+            raise CylinderError(
+                "The reward that this model learned from is not known, since it does not record "
+                "one, or a wrapper may have changed it. Name it with --reward (reward= in Python)."
+            )
+        if (statistics := self._inputs.statistics) is None:
+            return 1.0
+        learned = self._task.presented(reward=self.objective["reward"])
+        return reward_unit(statistics, learned.reward.payoffs)
 
     def _values(self, shown: Array, memory: Any, begins: Any) -> tuple[Array, Any]:
         if parts := self._parts_of(shown):
@@ -203,7 +233,7 @@ def _player_class(network: Any, inputs: Inputs) -> type[Player]:
     if isinstance(network, RecurrentActorCriticPolicy):
         return Recurrent
     known = ActorCriticPolicy | MaskableActorCriticPolicy | DQNPolicy | QRDQNPolicy
-    if not isinstance(network, known):
+    if not isinstance(network, known | QNetwork | QuantileNetwork):
         return Player
     if not (is_stock(network.predict) and is_stock(network._predict)):  # it chooses its own way
         return Estimator
@@ -211,9 +241,11 @@ def _player_class(network: Any, inputs: Inputs) -> type[Player]:
 
 
 def _action_values(network: Any, tensor: torch.Tensor) -> Any:
-    if isinstance(network, QRDQNPolicy):
-        return network.quantile_net(tensor).mean(dim=1)
-    return network.q_net(tensor) if isinstance(network, DQNPolicy) else None
+    if isinstance(network, DQNPolicy | QRDQNPolicy):
+        network = network.q_net if isinstance(network, DQNPolicy) else network.quantile_net
+    if isinstance(network, QuantileNetwork):
+        return network(tensor).mean(dim=1)
+    return network(tensor) if isinstance(network, QNetwork) else None
 
 
 def _array(tensor: torch.Tensor, is_batch: bool = True) -> Array:

@@ -74,7 +74,16 @@ def test_diverged_values_do_not_end_the_training(caplog):
 def test_a_reward_of_the_users_own_is_pointed_out(caplog):
     env = gymnasium.wrappers.TransformReward(gymnasium.make(f"Cylinder/{MAZE}"), lambda r: r / 2)
     PPO("MlpPolicy", env, **ROLLOUT | {"batch_size": 8}).learn(8, diagnoser())
-    assert "Give reward=" in caplog.text
+    assert "Name it with --reward" in caplog.text
+
+
+def test_a_wrapper_of_the_users_own_must_be_vouched_for(caplog):
+    env = gymnasium.wrappers.FlattenObservation(gymnasium.make(f"Cylinder/{MAZE}"))
+    model = PPO("MlpPolicy", env, **ROLLOUT | {"batch_size": 8})
+    plain, vouched = diagnoser(), diagnoser(ignore_wrappers=True, reward="moves")
+    model.learn(8, [plain, vouched])
+    assert (plain.latest, vouched.latest.gamma) == (None, 0.9)
+    assert caplog.text.count("wrapper FlattenObservation") == 1
 
 
 def test_a_mistake_is_refused_before_any_learning():

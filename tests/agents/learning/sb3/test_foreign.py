@@ -25,9 +25,10 @@ from stable_baselines3.common.vec_env import (
     VecNormalize,
 )
 
-from cylinder_agents import evaluate, load_agent, make_vec_env, record
+from cylinder_agents import diagnose, evaluate, load_agent, make_vec_env, record
 from cylinder_agents.benchmark.plan import load_suite
 from cylinder_envs import CylinderError, read_episodes
+from cylinder_envs.core.label import LABEL
 
 MAZE, LIMIT = "Maze-v0", 12
 ROLLOUT = {"n_steps": 16, "batch_size": 64, "n_epochs": 1}
@@ -170,6 +171,15 @@ def test_a_model_that_was_reloaded_without_its_wrapper_is_refused(tmp_path):
         load_agent(MAZE, PPO.load(path, make_vec_env(MAZE, 4)))
 
 
+def test_a_reloaded_model_whose_rewards_alone_were_scaled_plays_once_that_is_said(tmp_path):
+    """Loading with an env drops the last observations, which would have told."""
+    model = trained(partial(VecNormalize, norm_obs=False))
+    reloaded = PPO.load(saved(model, tmp_path / "model.zip"), make_vec_env(MAZE, 4))
+    with pytest.raises(CylinderError, match="If it had norm_obs=False, give vec_normalize=False"):
+        load_agent(MAZE, reloaded)
+    assert_plays_as(model, load_agent(MAZE, reloaded, vec_normalize=False))
+
+
 @pytest.mark.parametrize("algorithm", [PPO, DQN])
 def test_another_models_statistics_are_not_used(tmp_path, algorithm):
     saved(trained(VecNormalize, algorithm=algorithm, seed=1), tmp_path / "other.zip")
@@ -184,7 +194,7 @@ def test_scaled_rewards_alone_need_no_statistics_to_play(tmp_path):
     model = trained(partial(VecNormalize, norm_obs=False))
     agent = load_agent(MAZE, saved(model, tmp_path / "model.zip", None), trust=True)
     assert_plays_as(model, agent)
-    with pytest.raises(CylinderError, match="rewards were scaled"):
+    with pytest.raises(CylinderError, match="rewards may have been scaled"):
         agent.policy.estimates(np.zeros((1, 31), np.float32))
 
 
@@ -211,14 +221,14 @@ def test_a_stack_is_never_played_through_history(tmp_path, layers, frames, histo
     assert_plays_as(model, load_agent(MAZE, path, trust=True, history=history, frame_stack=frames))
 
 
-def test_history_is_known_by_its_last_observations_or_else_noted(tmp_path):
+def test_history_is_known_by_its_label_or_else_asked_for(tmp_path):
     model = trained(history=3)
     path = saved(model, tmp_path / "history.zip")
-    assert_plays_as(model, load_agent(MAZE, path, trust=True, history=3))
-    PPO.load(path, model.get_env()).save(path)  # this drops them
-    assert_plays_as(model, load_agent(MAZE, path, trust=True, history=3))
-    assert "VecFrameStack" in evaluate(MAZE, path, trust=True, history=3).note
-    assert evaluate(MAZE, path, trust=True, history=3, frame_stack=1).note is None
+    assert_plays_as(model, load_agent(MAZE, path, trust=True))
+    delattr(model.observation_space, LABEL)
+    model.save(path)
+    with pytest.raises(CylinderError, match="1 if there was no stack"):
+        load_agent(MAZE, path, trust=True, history=3)
     assert_plays_as(model, load_agent(MAZE, path, trust=True, history=3, frame_stack=1))
 
 
@@ -310,37 +320,109 @@ class Dimmer(Watcher):
         return observations / 2, *rest
 
 
+class Twice(gymnasium.Wrapper):
+    def step(self, action):
+        result = self.env.step(action)
+        return result if result[2] or result[3] else self.env.step(action)
+
+
+class Keys(gymnasium.Wrapper):
+    """Lists the keys that reach the game, and begins where it is told to."""
+
+    def reset(self, seed=None, options=None):
+        self.keys = []
+        return self.env.reset(seed=seed, options={"start": getattr(self, "start", None)})
+
+    def step(self, action):
+        self.keys.append(int(action))
+        return self.env.step(action)
+
+
+def keys_in_its_own_env(model, start):
+    envs, memory = model.get_env(), None
+    if statistics := model.get_vec_normalize_env():
+        statistics.training = False
+    spy = envs.unwrapped.envs[0].spy
+    spy.start = start
+    seen, keys, done = envs.reset(), spy.keys, [False]
+    while not done[0]:
+        masked = isinstance(model, MaskablePPO)
+        extra = {"action_masks": np.array(envs.env_method("action_masks"))} if masked else {}
+        actions, memory = model.predict(seen, memory, deterministic=True, **extra)
+        seen, _, done, _ = envs.step(actions)
+    return keys
+
+
 @pytest.mark.parametrize(
-    ("layer", "message"),
+    ("algorithm", "own", "batch"),
     [
-        (wrappers.NormalizeObservation, "NormalizeObservation, .* observations"),
-        (partial(wrappers.FrameStackObservation, stack_size=2), "FrameStackObservation"),
-        (lambda e: wrappers.TransformObservation(e, lambda o: 1 - o, None), "TransformObservation"),
-        (Mirror, "Mirror, which may change its actions"),
-        (partial(wrappers.StickyAction, repeat_action_probability=0.05), "StickyAction"),
-        (lambda e: ActionMasker(e, lambda _: np.ones(4, bool)), "ActionMasker"),
+        (PPO, [Mirror], []),
+        (RecurrentPPO, [Twice], [VecNormalize]),
+        (DQN, [partial(wrappers.FrameStackObservation, stack_size=2)], []),
+        (PPO, [lambda e: wrappers.TransformObservation(e, lambda o: 1 - o, None)], [stack]),
+        (MaskablePPO, [lambda e: ActionMasker(e, lambda _: np.arange(4) > 0)], []),
+        (PPO, [], [Dimmer, VecMonitor]),
     ],
 )
-def test_a_wrapper_that_changes_play_is_named(layer, message):
-    model = PPO("MlpPolicy", single(layer, Bonus))
-    with pytest.raises(CylinderError, match=f"wrapper {message}.*model.policy"):
-        load_agent(MAZE, model)
+def test_under_any_other_wrapper_it_plays_in_its_own_env(tmp_path, algorithm, own, batch):
+    def make():
+        spy = single(Keys, level=3)
+        env = spy
+        for layer in own:
+            env = layer(env)
+        return env, spy
+
+    made = [make() for _ in range(4)]
+    envs = DummyVecEnv([lambda env=env: env for env, _ in made])
+    model = trained(*batch, algorithm=algorithm, envs=envs)
+    agent, before = load_agent(MAZE, model), envs.get_attr("state")
+    assert "played in a copy of that env" in agent.policy.inexact
+    record(MAZE, agent, tmp_path / "played.jsonl", episodes=6)
+    assert envs.get_attr("state") == before
+
+    envs.envs[0].spy, played = made[0][1], set()
+    for episode in read_episodes(tmp_path / "played.jsonl"):
+        keys = keys_in_its_own_env(model, episode.trail.states[0])
+        assert episode.trail.actions == keys
+        played.update(keys)
+    assert len(played) > 1
 
 
-@pytest.mark.parametrize(
-    ("layers", "name"), [([Dimmer], "Dimmer"), ([VecNormalize, VecNormalize], "VecNormalize")]
-)
-def test_a_batch_wrapper_that_changes_play_is_named(layers, name):
-    with pytest.raises(CylinderError, match=f"has the wrapper {name}"):
-        load_agent(MAZE, trained(*layers))
+@pytest.mark.parametrize("env", ["LadderTiny-v0", "MazeTreasure-v0", "MazeRandom-v0"])
+def test_a_wrapper_that_does_nothing_changes_no_move(tmp_path, env):
+    envs = Watcher(make_vec_env(env, 4, max_episode_steps=LIMIT))
+    model, played = trained(envs=envs), []
+    for name, agent in (("own", model), ("bare", model.policy)):
+        record(env, agent, tmp_path / name, episodes=10)
+        played.append(sorted(episode.trail.actions for episode in read_episodes(tmp_path / name)))
+    assert played[0] == played[1]
 
 
-def test_wrappers_that_leave_play_alone_are_allowed_and_left_alone():
-    envs = DummyVecEnv([partial(single, wrappers.FlattenObservation, Bonus, history=1)] * 4)
-    model = trained(Watcher, VecNormalize, envs=envs)
+class Quitter(gymnasium.Wrapper):
+    def step(self, action):
+        observation, reward, _, truncated, info = self.env.step(action)
+        return observation, reward, True, truncated, info
+
+
+def test_what_cannot_be_had_from_play_in_its_own_env_is_refused():
+    model = PPO("MlpPolicy", single(Bonus))
+    with pytest.raises(CylinderError, match=r"wrapper Bonus.*model\.policy"):
+        diagnose(MAZE, model)
+    with pytest.raises(CylinderError, match=r"wrapper Bonus.*sticky keys.*model\.policy"):
+        load_agent(MAZE, model, sticky=0.2)
+    with pytest.raises(CylinderError, match="Quitter, which ends episodes"):
+        evaluate(MAZE, PPO("MlpPolicy", single(Quitter)), episodes=4)
+
+
+def test_wrappers_of_rewards_leave_play_exact_but_the_reward_unknown():
+    class Halved(gymnasium.RewardWrapper):
+        def reward(self, reward):
+            return reward / 2
+
+    envs = DummyVecEnv([partial(single, Halved, wrappers.NormalizeReward, history=1)] * 4)
+    model = trained(VecNormalize, envs=envs)
     agent = load_agent(MAZE, model.predict)
-    assert envs.get_attr("steps") == [32] * 4
-    assert agent.policy.objective == {"gamma": 0.99}  # its reward is not one of the env's
+    assert agent.policy.objective == {"gamma": 0.99}
     assert_plays_as(model, agent)
 
 
@@ -358,12 +440,13 @@ def test_envs_in_other_processes_are_read_too():
     try:
         model = trained(stack, envs=harmless)
         assert_plays_as(model, load_agent(MAZE, model))
-        with pytest.raises(CylinderError, match="wrapper TransformAction"):
+        assert load_agent(MAZE, model).task.move_limit == 12
+        with pytest.raises(CylinderError, match=r"wrapper TransformAction.*DummyVecEnv"):
             load_agent(MAZE, trained(envs=mirrored))
     finally:
         harmless.close()
         mirrored.close()
-    assert load_agent(MAZE, model, history=1).options["history"] == 1
+    assert load_agent(MAZE, model).options["history"] == 1
 
 
 def test_a_model_with_a_predict_of_its_own_keeps_it_and_its_wrappers(monkeypatch):
@@ -378,15 +461,13 @@ def test_a_model_with_a_predict_of_its_own_keeps_it_and_its_wrappers(monkeypatch
 
 @pytest.mark.parametrize("algorithm", [PPO, MaskablePPO, RecurrentPPO, DQN, QRDQN])
 def test_estimates_are_the_networks_own_in_the_envs_units(tmp_path, algorithm):
-    model = trained(stack, VecNormalize, algorithm=algorithm, reward="shaped")
+    unclipped = partial(VecNormalize, clip_reward=1e9)
+    model = trained(stack, unclipped, algorithm=algorithm, reward="shaped")
     scale = np.sqrt(model.get_vec_normalize_env().ret_rms.var)
     live = load_agent(MAZE, model).policy
     path = saved(model, tmp_path / "model.zip")
-    policy = load_agent(MAZE, path, trust=True, frame_stack=4).policy
-    assert (live.objective, policy.objective) == (
-        {"gamma": 0.99, "reward": "shaped"},
-        {"gamma": 0.99},
-    )
+    policy = load_agent(MAZE, path, trust=True, frame_stack=4, reward="shaped").policy
+    assert live.objective == policy.objective == {"gamma": 0.99, "reward": "shaped"}
     state, lstm = None, RNNStates(*[(torch.zeros(1, 4, 8),) * 2] * 2)
     for shown, begins, _, seen, _ in own_play(model):
         seen = torch.tensor(seen)
