@@ -231,7 +231,7 @@ class Model:
 
 def _inputs(task: Task, wrappers: Wrappers, last: LastObservations) -> Inputs:
     """Images, which have one channel each, are stacked as channels, and all else end to end."""
-    frame, shape = task.observation.space, last.space.shape or ()
+    frame, shape = task.observation.space, tuple(last.space.shape)
     if len(shape) == IMAGE_AXES and shape[1:] == (frame.shape or ())[1:]:
         return Inputs(frame, wrappers.statistics, wrappers.frame_stack or shape[0], -IMAGE_AXES)
     return Inputs(frame, wrappers.statistics, wrappers.frame_stack or last.frames)

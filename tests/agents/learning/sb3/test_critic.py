@@ -48,7 +48,11 @@ def spread(model):
 
 
 def test_no_discount_is_assumed():
-    table = GroundTruth(TINY, gamma=0.99, reward="sparse").action_values()
+    truth, table = (
+        GroundTruth(TINY, gamma=0.99, reward="sparse", observation="index"),
+        np.zeros((375, 3)),
+    )
+    table[truth.observations()] = truth.action_values()
     with pytest.raises(CylinderError, match="--gamma"):
         diagnose(TINY, q=table, reward="sparse")
     found = diagnose(TINY, q=table, reward="sparse", gamma=0.99)
