@@ -2,10 +2,10 @@
 
 import io
 import json
-import math
 import os
 import re
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,8 +15,8 @@ from cylinder_envs.support.errors import CylinderError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-# Latin-1 fits any bytes, such as a title in a code page that is none of these.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
+# Latin-1 has the five bytes that Windows-1252 lacks, so a title in another code page harms nothing.
+_ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 _UNDECODED = re.compile("[\udc80-\udcff]+")
 
 
@@ -26,23 +26,10 @@ def expanded(path: PathLike) -> Path:
 
 
 def decode(data: bytes) -> str:
-    """Text with Unix line ends, from UTF-8, UTF-16 or Windows-1252."""
-    from charset_normalizer import from_bytes  # on use, since most programs read no file
+    """Text with Unix line ends, from UTF-8, UTF-16 with its byte order mark, or Windows-1252."""
+    from bs4 import UnicodeDammit  # on use, since most programs read no file
 
-    # With no sample to judge, the first encoding that fits wins, so "5€" stays UTF-8 however odd
-    # it looks. Only zero bytes call for judgement: they may be UTF-16 without a byte order mark.
-    unmarked, sample = (["utf_16_le", "utf_16_be"], 512) if 0 in data else ([], 0)
-    matches = from_bytes(
-        data + b" " * (len(data) % 2),  # UTF-16 with a stray last byte is still UTF-16
-        steps=1,
-        chunk_size=sample,
-        cp_isolation=_ENCODINGS + unmarked,
-        threshold=math.inf,  # a drawing is all punctuation, which would pass for noise
-        preemptive_behaviour=False,
-    )
-    # In UTF-16, "0" with its bytes swapped is a wide space, which reads just as cleanly.
-    best = min(matches, key=lambda match: bool(match.chaos) or not str(match).isascii())
-    text = data.decode(best.encoding, errors="replace").removeprefix("\ufeff")
+    text = (data and UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup) or ""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -57,7 +44,8 @@ def reporting(verb: str, path: PathLike) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise CylinderError(f"Cannot {verb} {path}: {error.strerror or error}.") from error
+        cause = os.strerror(error.errno) if error.errno else error
+        raise CylinderError(f"Cannot {verb} {path}: {cause}.") from error
 
 
 def read_bytes(path: PathLike, limit: int) -> bytes:
@@ -85,7 +73,7 @@ def refuse_to_overwrite(path: PathLike) -> None:
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """A scratch file to write, which takes `path`'s place only once it is whole."""
+    """A scratch file or folder to write, which takes `path`'s place only once it is whole."""
     target = Path(path)
     with reporting("write", path):
         if target.is_dir():
@@ -96,7 +84,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
             yield scratch
             scratch.replace(target)
         finally:
-            scratch.unlink(missing_ok=True)
+            shutil.rmtree(scratch) if scratch.is_dir() else scratch.unlink(missing_ok=True)
 
 
 def write_bytes(path: PathLike, data: bytes) -> None:

@@ -1,5 +1,6 @@
 """Mazes as generators print them. Every style is painted here from a plain grid of bits."""
 
+import contextlib
 import json
 
 import numpy as np
@@ -106,19 +107,46 @@ STYLES = {
     "round corners": lambda grid: strokes(grid, "---", corner=lambda _: "o"),
     "box drawing": lambda grid: strokes(grid, "───", "│", joint),
     "underscores": underscores,
+    "one line a row": lambda grid: "\n".join(strokes(grid, "─", "│", joint).split("\n")[::2]),
+    "heavy, one line a row": lambda grid: "\n".join(
+        strokes(grid, "───", "│", joint).split("\n")[::2]
+    ).translate(str.maketrans("╵╷│╴┘┐┤╶└┌├─┴┬┼", "╹╻┃╸┛┓┫╺┗┏┣━┻┳╋")),
 }
 SAVINGS = [
     lambda text: text.encode(),
     lambda text: "\r\n\r\n".join(f"  {line}".rstrip() for line in text.split("\n")).encode(
         "utf-16"
     ),
-    lambda text: f"# Maze 7, seed 1234\n\n{text}\nSolved in 31 moves.\n".encode("utf-16-le"),
+    lambda text: f"# Maze 7, seed 1234\n\n{text}\nSolved in 31 moves.\n".encode("utf-8-sig"),
 ]
 
 
 @pytest.mark.parametrize("name", ["blocks.txt", "two-wide.txt", "numpy-repr.txt"])
 def test_the_samples_hold_the_same_maze(data, name):
     assert load_layout(data / "mazes" / name).digits == DIGITS
+
+
+def test_a_drawing_with_one_line_for_each_row(data):
+    file = data / "mazes" / "one-line-a-row.txt"
+    assert load_layout(file).digits == (
+        "ECBC89AC265936E5365AC9348A6E53D936765998992C3C9A6C936E5A5359B66C3C9AC936591B51993"
+    )
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_a_drawing_that_has_lost_or_gained_a_line_is_never_another_maze(style):
+    lines = STYLES[style](grid := dig(2)).split("\n")
+    for n in range(len(lines)):
+        for damaged in (lines[:n] + lines[n + 1 :], lines[: n + 1] + lines[n:]):
+            with contextlib.suppress(CylinderError):
+                found = read_layout("\n".join(damaged).encode()).digits
+                is_an_open_row = style in ("one wide", "two wide") and n % 2  # as documented
+                assert found == digits_of(grid) or is_an_open_row, "\n".join(damaged)
+
+
+def test_half_of_a_drawing_is_not_taken_for_one_with_a_line_for_each_row():
+    with pytest.raises(CylinderError, match="does not meet"):
+        read_layout("\n".join(STYLES["box drawing"](dig(0)).split("\n")[:10]).encode())
 
 
 def test_a_small_occupancy_grid_is_not_read_as_digits(data):
@@ -148,7 +176,7 @@ def test_a_corridor_may_run_out_at_the_side():
 
 
 def test_neither_of_two_drawings_is_chosen():
-    with pytest.raises(CylinderError, match="38 marks high"):
+    with pytest.raises(CylinderError, match="lines 1 to 39 is 39 marks high"):
         read_layout(f"{blocks(dig(0))}\nAnother one:\n{blocks(dig(1))}".encode())
 
 
@@ -158,7 +186,9 @@ def test_a_cell_that_is_walled_in_may_be_filled_in():
     assert read_layout(blocks(grid).encode()).digits == digits_of(grid)
 
 
-@pytest.mark.parametrize("style", ["hashes", "two wide", "box drawing", "underscores"])
+@pytest.mark.parametrize(
+    "style", ["hashes", "two wide", "box drawing", "underscores", "one line a row"]
+)
 @pytest.mark.parametrize("number", [5, 6])
 def test_a_line_that_has_slipped_is_named(style, number):
     lines = STYLES[style](dig(0)).split("\n")

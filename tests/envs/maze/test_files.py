@@ -1,6 +1,8 @@
 import contextlib
+import gzip
 import io
 import json
+from itertools import permutations
 
 import gymnasium
 import numpy as np
@@ -12,6 +14,7 @@ from PIL import Image
 from cylinder_envs import CylinderError
 from cylinder_envs.maze.drawing import draw
 from cylinder_envs.maze.files import MAX_FILE_BYTES, load_layout, read_layout
+from cylinder_envs.maze.layout import SHIPPED
 
 DIGITS = "C9BC9AC925992E66E5ACA53524A66599A53653CAC3EC3CA653C36E653DA49366C9B65AD253D919193"
 ROWS = [DIGITS[first : first + 9] for first in range(0, 81, 9)]
@@ -90,7 +93,7 @@ SAVINGS = {
     "lower case": lambda text: text.lower().encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),
-    "utf-16 without bom": lambda text: text.encode("utf-16-be"),
+    "utf-16, big-endian": lambda text: f"\ufeff{text}".encode("utf-16-be"),
     "crlf": lambda text: (text + "\n").replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "blank rows": lambda text: ("\n\n" + text.replace("\n", "\n\n") + "\n \n").encode(),
@@ -119,9 +122,32 @@ def test_a_snapshot_as_people_save_it_gives_the_same_maze(data, name):
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize("text", ["0" * 81, " ".join("0" * 81)], ids=["joined", "spaced"])
-def test_a_maze_with_no_walls_in_utf_16_with_no_mark(text, encoding):
-    assert read_layout(text.encode(encoding)).digits == "0" * 81
+def test_utf_16_with_no_mark_is_refused(encoding):
+    with pytest.raises(CylinderError, match="as UTF-8 text"):
+        read_layout(table().encode(encoding))
+
+
+def test_a_maze_in_another_order_of_bits_is_refused(data):
+    with pytest.raises(CylinderError, match="walls as 1 up, 2 right, 4 down, 8 left"):
+        load_layout(data / "mazes" / "other-bit-order.txt")
+
+
+@pytest.mark.parametrize("marks_openings", [False, True])
+@pytest.mark.parametrize("digits", [DIGITS, SHIPPED], ids=["sample", "shipped"])
+def test_every_other_meaning_of_the_bits_is_refused_with_our_digits(digits, marks_openings):
+    values = np.array([int(digit, 16) for digit in digits]) ^ 15 * marks_openings
+    for order in list(permutations(range(4)))[not marks_openings :]:
+        moved = sum((values >> ours & 1) << theirs for ours, theirs in enumerate(order))
+        theirs = "".join(f"{value:X}" for value in moved)
+        for text in (theirs, table(digits=theirs), listing(theirs)):
+            with pytest.raises(CylinderError, match=f"that maze is {digits}.*maze={theirs}$"):
+                read_layout(text.encode())
+        assert load_layout(theirs).digits == theirs  # which a stored recording may hold
+
+
+def test_neither_of_two_tables_is_chosen():
+    with pytest.raises(CylinderError, match="Mazes begin on lines 1 and 11"):
+        read_layout(f"{table()}\nAnother one\n{table(digits=SHIPPED)}".encode())
 
 
 @given(any_digits)
@@ -174,7 +200,7 @@ def test_no_more_is_asked_of_a_tape_than_the_maze_needs(data):
         (listing(DIGITS[:80]), "REM on line 1 of the text has 80 digits"),
         (listing(DIGITS[:5] + "O" + DIGITS[6:]), "'O' at cell 5"),
         ("10 PRINT 1\n20 GOTO 10", "holds no maze: it has no REM"),
-        (drawing().rsplit("\n", 2)[0], "has 8 rows of cells"),
+        (drawing().rsplit("\n", 2)[0], "lines 1 to 17 is 17 marks high"),
         (drawing().replace("---", "-- ", 1), "Line 1, column 2"),
         (drawing().replace("---", " --", 1), "Line 1, column 2"),
         ("[CPU]\nPC 0229", r"no \[MEMORY\] section"),
@@ -182,7 +208,7 @@ def test_no_more_is_asked_of_a_tape_than_the_maze_needs(data):
         ("[MEMORY]\n00 01 *0004", "Line 2: expected a byte.*cut short"),
         ("[MEMORY]\n00 01\n0G", "Line 3: '0G' is neither"),
         ("[MEMORY]\nMEMRANGE 4000 43FF\nFF 84 FE FF 00 00 00 00 28 40 29 40 *03F4 00", "ZX80"),
-        ("PK\x03\x04", "zip archive or a workbook"),
+        ("PK\x03\x04\x14\x00", "unpack an archive, save a sheet as CSV"),
     ],
 )
 def test_a_bad_text_names_the_cause_and_the_place(text, message):
@@ -193,7 +219,7 @@ def test_a_bad_text_names_the_cause_and_the_place(text, message):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda tape: tape[:5], "Cut short: 5 bytes"),
+        (lambda tape: tape[:5], "neither text nor a ZX81 program"),
         (lambda tape: tape[:150], "Cut short after 150 bytes.*line 1 breaks off after 29"),
         (lambda tape: tape.replace(b"\xea", b"\xf5"), "holds no maze: it has no REM"),
         (lambda tape: tape[:125] + b"\x3f" + tape[126:], "line 1 has the code 63 at cell 4"),
@@ -214,18 +240,20 @@ def test_a_table_that_may_be_an_occupancy_grid_is_refused_with_a_way_round(marks
 
 
 @pytest.mark.parametrize(
-    ("save", "kind"),
+    "save",
     [
-        (lambda file: Image.new("L", (19, 19)).save(file, "PNG"), "a PNG picture"),
-        (lambda file: Image.new("L", (19, 19)).save(file, "JPEG"), "a JPEG picture"),
-        (lambda file: Image.new("L", (19, 19)).save(file, "BMP"), "neither text nor a ZX81"),
-        (lambda file: np.save(file, ARRAY), "a NumPy .npy file"),
-        (lambda file: file.write(ARRAY.tobytes()), "neither text nor a ZX81"),
+        *(
+            lambda file, kind=kind: Image.new("L", (19, 19)).save(file, kind)
+            for kind in ("PNG", "JPEG", "BMP", "GIF")
+        ),
+        lambda file: np.save(file, ARRAY),
+        lambda file: file.write(ARRAY.tobytes()),
+        lambda file: file.write(gzip.compress(DIGITS.encode())),
     ],
 )
-def test_another_format_is_called_what_it_is(save, kind):
+def test_another_format_is_refused(save):
     save(file := io.BytesIO())
-    with pytest.raises(CylinderError, match=f"{kind}.*not a format that we read"):
+    with pytest.raises(CylinderError, match="not a format that we read"):
         read_layout(file.getvalue())
 
 

@@ -10,9 +10,7 @@ DRAWING = "+---+---+---+\n|       |   |\n" * 9
 TEXTS = ['name = "{}"\nenv = "Maze-v0"\nsteps = 1000\n', "{}\n" + DRAWING, "{}\n" + "12,3,0\n" * 27]
 
 
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_text_is_read_as_it_was_written(encoding):
     texts = [text.format(word) + end for text in TEXTS for word in WORDS for end in ("", "\n")]
     assert [decode(text.encode(encoding)) for text in texts] == texts
@@ -26,9 +24,10 @@ def test_a_title_in_another_code_page_spoils_only_itself(title, encoding):
         assert decode(f"{title}\n{body}".encode(encoding)).endswith(f"\n{body}")
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le"])
-def test_a_stray_last_byte_spoils_only_itself(encoding):
-    assert decode(DRAWING.encode(encoding) + b"\n") == DRAWING + "\ufffd"
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-8"])
+@pytest.mark.parametrize("text", ["5€", DRAWING])
+def test_a_byte_order_mark_is_no_part_of_the_text(encoding, text):
+    assert decode(f"\ufeff{text}".encode(encoding)) == text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -37,9 +36,9 @@ def test_a_name_that_the_locale_could_not_decode_is_made_legible(encoding):
     assert [legible(f"迷 {name}") for name in names] == [f"迷 {word}.toml" for word in WORDS]
 
 
-def test_making_an_env_does_not_load_the_detector():
+def test_making_an_env_does_not_load_the_decoder():
     program = (
         "import sys, gymnasium; gymnasium.make('cylinder_envs:Cylinder/Maze-v0'); "
-        "print('charset_normalizer' in sys.modules)"
+        "print('bs4' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"

@@ -4,31 +4,15 @@ import os
 import re
 from typing import Any
 
-from cylinder_envs.maze.files import digits, drawing, listing, sketch, snapshot, tape
+from cylinder_envs.maze.files import digits, drawing, frame, listing, meaning, snapshot, tape
 from cylinder_envs.maze.layout import Layout
+from cylinder_envs.maze.rules import WALLED_IN
 from cylinder_envs.support.errors import CylinderError, quoted
 from cylinder_envs.support.files import decode, expanded, legible, read_bytes
 
 MAX_FILE_BYTES = 1 << 20
 
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19\x1b-\x1f]")
-_STRAY_CONTROLS = 2  # a text may have so many, but a program's variables alone have dozens
 _TYPED_DIGITS = re.compile(r"[0-9A-Fa-f\s,;:|/+-]{20,}|[0-9A-Fa-f]+|[\w ]{70,}")
-_UNPACK = "Unpack the maze first, or save the sheet as CSV."
-_AS_TEXT = "Give the maze as text: its digits, a table or a drawing."
-_SAVETXT = "Write the array as text, with numpy.savetxt."
-_OTHER_FORMATS = {
-    b"PK\x03\x04": ("a zip archive or a workbook", _UNPACK),
-    b"\xd0\xcf\x11\xe0": ("an Office document", _UNPACK),
-    b"Rar!": ("a RAR archive", _UNPACK),
-    b"\x1f\x8b": ("a gzip archive", _UNPACK),
-    b"\x89PNG": ("a PNG picture", _AS_TEXT),
-    b"\xff\xd8\xff": ("a JPEG picture", _AS_TEXT),
-    b"GIF8": ("a GIF picture", _AS_TEXT),
-    b"%PDF-": ("a PDF document", _AS_TEXT),
-    b"{\\rtf": ("rich text", "Save it as plain text."),
-    b"\x93NUMPY": ("a NumPy .npy file", _SAVETXT),
-}
 
 
 def load_layout(maze: Any) -> Layout:
@@ -36,7 +20,7 @@ def load_layout(maze: Any) -> Layout:
     if not isinstance(maze, str | os.PathLike):
         raise CylinderError(f"maze must be a path or 81 hex digits as text, not {quoted(maze)}.")
     if isinstance(maze, str):
-        if layout := Layout.from_portable(maze):
+        if layout := Layout.from_portable(maze):  # as recordings and run folders store it
             return layout
         typed = "\n" in maze or _TYPED_DIGITS.fullmatch(maze)
         if typed and not os.path.exists(maze):  # noqa: PTH110 (Path.exists raises on a long name)
@@ -49,18 +33,14 @@ def load_layout(maze: Any) -> Layout:
 
 
 def read_layout(data: bytes) -> Layout:
-    for signature, (kind, advice) in _OTHER_FORMATS.items():
-        if data.startswith(signature):
-            raise CylinderError(f"This is {kind}, which is not a format that we read. {advice}")
-    if tape.has_pointers(data):
-        return tape.read(data)
     text = decode(data)
-    if len(_CONTROL_CHARACTER.findall(text)) <= _STRAY_CONTROLS:
+    if "\0" not in text:
         return _read_text(text)
     if tape.is_program(data):
         return tape.read(data)
     raise CylinderError(
-        f"This is neither text nor a ZX81 program, so it is not a format that we read. {_AS_TEXT}"
+        "This is neither text nor a ZX81 program, so it is not a format that we read. Give the "
+        "maze as UTF-8 text: unpack an archive, save a sheet as CSV, or use numpy.savetxt."
     )
 
 
@@ -69,14 +49,31 @@ def _read_text(text: str) -> Layout:
         raise CylinderError("The file is empty.")
     if snapshot.recognises(text):
         return snapshot.read(text)
-    if drawn := sketch.ruled(text):
-        return drawing.read(drawn)
+    fault = None
     try:
-        if listing.recognises(text):
-            return listing.read(text)
-        return Layout.from_portable(text) or digits.read(text)
-    except CylinderError:
-        # Last, since any character may be a wall, and so a banner over digits may look drawn.
-        if not (drawn := sketch.framed(text)):
-            raise
-    return drawing.read(drawn)
+        if layout := _read_drawing(text):
+            return layout
+    except CylinderError as error:
+        fault = error  # unless it was only a banner, or a table's rules
+    try:
+        layout = listing.read(text) if listing.recognises(text) else _read_values(text)
+    except CylinderError as error:
+        raise fault or error from None
+    meaning.refuse_other_bits(layout)
+    return layout
+
+
+def _read_drawing(text: str) -> Layout | None:
+    if not (drawn := frame.find(text)):
+        return None
+    layout = drawing.read(drawn)
+    has_values = any(re.search("[0-9a-f]", line.marks) for line in drawn.lines)
+    is_a_boxed_table = has_values and set(layout.maze) == {WALLED_IN}
+    return None if is_a_boxed_table else layout
+
+
+def _read_values(text: str) -> Layout:
+    if layout := Layout.from_portable(text):
+        return layout
+    meaning.refuse_an_occupancy_grid(layout := digits.read(text))
+    return layout

@@ -3,11 +3,13 @@
 Every style is a lattice. Its walls lie an even step apart, and that step follows from its size.
 """
 
-from itertools import chain, product
+import re
+import unicodedata
+from itertools import chain, pairwise, product
 from typing import NamedTuple
 
 from cylinder_envs.maze.drawing import ACROSS, UPRIGHT
-from cylinder_envs.maze.files.sketch import HORIZONTALS, VERTICALS, Line, Sketch
+from cylinder_envs.maze.files.frame import BOX_DRAWING, HORIZONTALS, VERTICALS, Frame, Line
 from cylinder_envs.maze.layout import Layout
 from cylinder_envs.maze.rules import DOWN, LEFT, RIGHT, SIDE, UP, WALLED_IN, WALLS
 from cylinder_envs.support.errors import CylinderError, quoted
@@ -24,31 +26,31 @@ class Axis(NamedTuple):
     cells: list[range]
 
 
-def read(sketch: Sketch) -> Layout:
-    down, along = _axis(range(len(sketch.lines))), _axis(sketch.columns)
-    if down is None or along is None or len(sketch.columns) < max(len(sketch.lines), 2 * SIDE):
-        raise CylinderError(_wrong_size(sketch))
-    # With one line for a row, underscores are its lower walls, and run on between its cells.
-    is_underscored = len(sketch.lines) == SIDE + 1
-    if not is_underscored:
-        for number in chain(*down.walls):
-            _refuse_a_broken_edge(sketch.lines[number], sketch)
-    elif len(sketch.lines[-1].marks) < sketch.columns[-1]:
-        raise _fault(sketch.lines[-1], sketch.columns[-1], "the line is cut short")
-    lines = [Line(n, marks.ljust(sketch.columns.stop)) for n, marks in sketch.lines]
+def read(frame: Frame) -> Layout:
+    lines = _with_a_line_for_each_wall(frame)
+    down, along = _axis(range(len(lines))), _axis(frame.columns)
+    if not down or not along or len(frame.columns) < len(lines):
+        raise CylinderError(
+            f"The drawing on lines {lines[0].number} to {lines[-1].number} is {len(frame.lines)} "
+            f"marks high and {len(frame.columns)} wide. A maze is {SIDE} by {SIDE} cells of one "
+            f"size, with walls between them: {2 * SIDE + 1} by {2 * SIDE + 1} in blocks."
+        )
+    for number in chain(*down.walls):
+        _refuse_a_broken_edge(lines[number], frame)
+    lines = [Line(n, marks.ljust(frame.columns.stop)) for n, marks in lines]
     rows = [[lines[n] for n in span] for span in down.cells]
     middles = {line.marks[n] for row in rows for line in row for c in along.cells for n in c}
-    horizontals, verticals = sketch.blocks or HORIZONTALS, sketch.blocks or VERTICALS
-    blank = set() if sketch.blocks & {"0", "1"} else {" "}  # among bits it is a missing value
-    floor = (middles | _DOORS | blank) - horizontals - verticals
-    between = floor | HORIZONTALS | {"."} if is_underscored else floor
+    horizontals, verticals = frame.blocks or HORIZONTALS, frame.blocks or VERTICALS
+    floor = (middles | _DOORS | {" "}) - horizontals - verticals
+    if frame.blocks & {"0", "1"} or not any(" " in marks.strip() for _, marks in frame.lines):
+        floor -= {" "}  # where the floor has a mark of its own, a blank is a missing value
 
     across = [
         [_sides([lines[n] for n in edge], cell, horizontals, floor, ACROSS) for cell in along.cells]
         for edge in down.walls
     ]
     upright = [
-        [_sides(row, edge, verticals, between, UPRIGHT) for edge in along.walls] for row in rows
+        [_sides(row, edge, verticals, floor, UPRIGHT) for edge in along.walls] for row in rows
     ]
     cells = bytes(
         across[row][column][1] * WALLS[UP]
@@ -59,31 +61,67 @@ def read(sketch: Sketch) -> Layout:
     )
     for number, row in enumerate(rows):
         values = cells[number * SIDE : (number + 1) * SIDE]
-        _refuse_stray_walls(row, along, values, sketch.blocks)
+        _refuse_stray_walls(row, along, values, frame.blocks)
     return Layout.of(cells)
+
+
+def _with_a_line_for_each_wall(frame: Frame) -> list[Line]:
+    """The lines, with those put in that a compact style or an editor leaves out."""
+    if frame.blocks:
+        return frame.lines
+    top, *rest = frame.lines
+    if "_" in top.marks and len(rest) == SIDE:
+        # Each line holds a row's upright walls, and as underscores its lower ones.
+        lines = [_underscores(top, frame.columns)]
+        for line in rest:
+            lines += [
+                Line(line.number, re.sub("[_.]", " ", line.marks)),
+                _underscores(line, frame.columns),
+            ]
+        if len(rest[-1].marks) < frame.columns[-1]:
+            raise _fault(rest[-1], frame.columns[-1], "the line is cut short")
+        return lines
+    if len(rest) == SIDE and BOX_DRAWING.intersection(top.marks):  # every line is one of corners
+        lines = [top]
+        for above, below in pairwise([*frame.lines, Line(rest[-1].number + 1, "")]):
+            lines += [_between_corners(above, below), below]
+        return lines[:-2]
+    lines = [top]
+    for above, below in pairwise(frame.lines):
+        if above.marks.lstrip()[0] == below.marks.lstrip()[0] == "+":
+            lines.append(Line(below.number - 1, ""))  # editors drop a row that has no walls
+        lines.append(below)
+    return lines
+
+
+def _underscores(line: Line, columns: range) -> Line:
+    """A line's lower walls, between corners."""
+    marks = list(line.marks.ljust(columns.stop))
+    for column in columns[:: max(len(columns) // SIDE, 1)]:
+        marks[column] = "+"
+    return Line(line.number, "".join(marks))
+
+
+def _between_corners(above: Line, below: Line) -> Line:
+    """The upright walls that two lines of box-drawing corners stretch towards each other."""
+    down, up = _arms(above, "DOWN"), _arms(below, "UP")
+    if down != up:
+        raise _fault(below, min(down ^ up), "a wall does not meet the line above")
+    return Line(below.number, "".join(" |"[n in up] for n in range(len(below.marks))))
+
+
+def _arms(line: Line, way: str) -> set[int]:
+    names = {n: unicodedata.name(m).split() for n, m in enumerate(line.marks) if m in BOX_DRAWING}
+    return {n for n, name in names.items() if way in name or "VERTICAL" in name}
 
 
 def _axis(span: range) -> Axis | None:
     """Where the walls and the cells lie. A wall is one mark thick, or as thick as a cell."""
     step, thickness = divmod(len(span), SIDE)
-    if not step or (thickness != 1 and thickness * 2 != step):
+    if step < 2 or (thickness != 1 and thickness * 2 != step):
         return None
     walls = [range(first, first + thickness) for first in span[::step]]
-    width = max(step - thickness, 1)
-    return Axis(walls, [range(wall.stop, wall.stop + width) for wall in walls[:-1]])
-
-
-def _wrong_size(sketch: Sketch) -> str:
-    first, last = sketch.lines[0], sketch.lines[-1]
-    if sketch.blocks or "+" not in first.marks:
-        size = f"is {len(sketch.lines)} marks high and {len(sketch.columns)} wide"
-    else:
-        rows = sum(line.marks.lstrip().startswith("+") for line in sketch.lines) - 1
-        size = f"has {rows} rows of cells and {first.marks.count('+') - 1} columns"
-    return (
-        f"The drawing on lines {first.number} to {last.number} {size}. A maze is {SIDE} by {SIDE} "
-        f"cells of one size, with walls between them: {2 * SIDE + 1} by {2 * SIDE + 1} in blocks."
-    )
+    return Axis(walls, [range(wall.stop, after.start) for wall, after in pairwise(walls)])
 
 
 def _sides(
@@ -108,15 +146,15 @@ def _sides(
     return found.pop()
 
 
-def _refuse_a_broken_edge(line: Line, sketch: Sketch) -> None:
+def _refuse_a_broken_edge(line: Line, frame: Frame) -> None:
     """A line that was cut, has slipped or is joined to the next must not pass for gaps."""
-    beyond = line.marks[sketch.columns.stop :]
-    for column in (sketch.columns[0], sketch.columns[-1]):
+    beyond = line.marks[frame.columns.stop :]
+    for column in (frame.columns[0], frame.columns[-1]):
         corner = line.marks[column : column + 1].strip()
-        if not corner or (sketch.blocks and corner not in sketch.blocks):
+        if not corner or (frame.blocks and corner not in frame.blocks):
             raise _fault(line, column, "a corner is missing")
-    if (sketch.blocks or VERTICALS | {"+"}).intersection(beyond):
-        raise _fault(line, sketch.columns.stop, "the line runs past the right edge")
+    if (frame.blocks or VERTICALS | {"+"}).intersection(beyond):
+        raise _fault(line, frame.columns.stop, "the line runs past the right edge")
 
 
 def _refuse_stray_walls(row: list[Line], along: Axis, cells: bytes, blocks: frozenset[str]) -> None:

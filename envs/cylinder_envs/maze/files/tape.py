@@ -15,30 +15,21 @@ _REM = 0xEA
 _ZERO = 28  # the ZX81's code for "0"; "1" to "9" and "A" to "F" follow it
 
 
-def has_pointers(memory: bytes) -> bool:
-    """Whether `memory` begins as a ZX81 saves it. Its low first byte rules out most text."""
-    if not memory or memory[0] > 1:
-        return False
-    return len(memory) < _POINTERS.size or is_program(memory)
-
-
 def is_program(memory: bytes) -> bool:
-    return len(memory) >= _POINTERS.size and _in_order(*_POINTERS.unpack_from(memory))
+    if len(memory) < _POINTERS.size:
+        return False
+    d_file, variables, e_line = _POINTERS.unpack_from(memory)
+    return bool(_PROGRAM_ADDRESS <= d_file < variables < e_line)
 
 
 def read(memory: bytes) -> Layout:
     """The maze in the first REM that holds one. Nothing is asked of the rest of the program."""
-    if len(memory) < _POINTERS.size:
+    if not is_program(memory):
         raise CylinderError(
-            f"Cut short: {len(memory)} bytes do not hold a ZX81 program's pointers."
+            "This is no ZX81 program: its pointers D_FILE, VARS and E_LINE must rise from "
+            f"{_PROGRAM_ADDRESS}. It may be cut short, or be a ZX80 program."
         )
-    d_file, variables, e_line = _POINTERS.unpack_from(memory)
-    if not _in_order(d_file, variables, e_line):
-        raise CylinderError(
-            f"This is no ZX81 program: D_FILE, VARS and E_LINE are {d_file}, {variables} and "
-            f"{e_line}, and must rise from {_PROGRAM_ADDRESS}. It may be a ZX80 program, which "
-            "cannot hold this maze."
-        )
+    d_file = _POINTERS.unpack_from(memory)[0]
     faults = []
     for number, first, size in _remarks(memory, d_file - FIRST_ADDRESS):
         fault = _fault(memory[first : first + size], size)
@@ -49,10 +40,6 @@ def read(memory: bytes) -> Layout:
     if len(memory) < d_file - FIRST_ADDRESS:
         raise CylinderError(f"Cut short after {len(memory)} bytes: {nearest}.")
     raise CylinderError(f"This program holds no maze: {nearest}.")
-
-
-def _in_order(d_file: int, variables: int, e_line: int) -> bool:
-    return _PROGRAM_ADDRESS <= d_file < variables < e_line
 
 
 def _remarks(memory: bytes, end: int) -> Iterator[tuple[int, int, int]]:
