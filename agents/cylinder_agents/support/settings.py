@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, mo
 
 from cylinder_agents.support.shipped import shipped
 from cylinder_envs.registry import game_class_of
-from cylinder_envs.support.errors import CylinderError, one_of, quoted, unknown
+from cylinder_envs.support.errors import CylinderError, one_of, quoted, refuse_huge_numbers, unknown
 from cylinder_envs.support.files import PathLike, decode, expanded, legible, read_bytes
 
 MAX_DOCUMENT_BYTES = 1 << 20
@@ -20,14 +20,6 @@ MAX_KEY_PARTS = 32  # tomllib's memory grows with the square of a dotted key's l
 
 _KEY_PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
 _LONG_KEY = re.compile(rf"(?:\.[ \t]*+(?:{_KEY_PART})[ \t]*+){{{MAX_KEY_PARTS}}}")
-_NOT_TOML = {
-    r"^[ \t]*+n_timesteps:": (
-        "It is RL Zoo's YAML, which `python -m rl_zoo3.train --conf-file` takes. To train here, "
-        "write a TOML config with env, steps and a [hyperparameters] table."
-    ),
-    r"\A\s*+\{": "It looks like JSON. Write each setting as key = value.",
-    r"^[\w/-]++:(?: |$)": "It looks like YAML. Write each setting as key = value.",
-}
 
 
 def as_whole(value: Any) -> Any:
@@ -79,16 +71,19 @@ def read_toml(path: Path) -> dict[str, Any]:
         )
     try:
         values = {"name": legible(path.stem)} | tomllib.loads(text.rstrip("\x1a"))
+        refuse_huge_numbers("", values)
+    except CylinderError as error:
+        raise CylinderError(f"{path}: {error}") from None
     except (ValueError, RecursionError) as error:
-        raise CylinderError(f"{path} is not valid TOML: {error}.{_hint(text, error)}") from None
+        raise CylinderError(
+            f"{path} is not valid TOML: {error}.{_bad_line(text, error)} Write each setting as "
+            "key = value."
+        ) from None
     return values | {"format": as_whole(values["format"])} if "format" in values else values
 
 
-def _hint(text: str, error: Exception) -> str:
-    """What the text is instead, or else its bad line, escaped so that a no-break space shows."""
-    for sign, hint in _NOT_TOML.items():
-        if re.search(sign, text, re.MULTILINE):
-            return f" {hint}"
+def _bad_line(text: str, error: Exception) -> str:
+    """The line that tomllib refused, escaped so that a no-break space shows."""
     place = re.search(r"\(at line (\d+), column \d+\)$", str(error))
     line = place and text.split("\n")[int(place[1]) - 1]
     return f" The line is {quoted(line)}." if line else ""

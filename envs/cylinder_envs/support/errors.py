@@ -7,7 +7,20 @@ import reprlib
 from collections.abc import Iterable
 from typing import Any
 
-_SHORT = reprlib.Repr()
+MAX_DIGITS = 300
+"""Of any whole number that a user gives. A much longer one cannot be made a float or text."""
+_HUGE = 10**MAX_DIGITS
+
+
+class _ShortRepr(reprlib.Repr):
+    def repr_int(self, x: int, level: int) -> str:
+        try:
+            return super().repr_int(x, level)
+        except ValueError:
+            return "a number of thousands of digits"
+
+
+_SHORT = _ShortRepr()
 _SHORT.maxstring = _SHORT.maxother = 120
 
 
@@ -23,7 +36,8 @@ def quoted(value: object) -> str:
 def unknown(what: str, value: object, valid: Iterable[str]) -> CylinderError:
     """The error for a name that is none of `valid`, with the closest one suggested."""
     names = {name.lower(): name for name in valid}
-    close = difflib.get_close_matches(str(value).lower(), names, n=1)
+    text = value if isinstance(value, str) else quoted(value)
+    close = difflib.get_close_matches(text.lower(), names, n=1)
     hint = f" Did you mean {names[close[0]]!r}?" if close else ""
     return CylinderError(
         f"Unknown {what} {quoted(value)}.{hint} Valid: {', '.join(names.values())}."
@@ -46,7 +60,20 @@ def whole_number(what: str, value: Any, low: int, high: int | None = None) -> in
     if number is None or number < low or (high is not None and number > high):
         span = f"of at least {low}" if high is None else f"from {low} to {high}"
         raise CylinderError(f"{what} must be a whole number {span}, not {quoted(value)}.")
+    refuse_huge_numbers(what, number)
     return number
+
+
+def refuse_huge_numbers(what: str, value: object) -> None:
+    """Refuse a whole number of over MAX_DIGITS digits, also inside lists and tables."""
+    if isinstance(value, dict):
+        for key, each in value.items():
+            refuse_huge_numbers(f"{what}.{key}" if what else key, each)
+    elif isinstance(value, list):
+        for each in value:
+            refuse_huge_numbers(what, each)
+    elif isinstance(value, int) and abs(value) >= _HUGE:
+        raise CylinderError(f"{what} is limited to {MAX_DIGITS} digits, but is {quoted(value)}.")
 
 
 def flag(what: str, value: object) -> bool:

@@ -93,13 +93,13 @@ def test_a_setting_that_cannot_be_meant_is_refused(saved, text, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        pytest.param(ZOO_FILE.read_text(), "RL Zoo's YAML.*rl_zoo3.train", id="RL Zoo"),
-        ("env: Maze-v0\nsteps: 100", "looks like YAML"),
-        ('{"env": "Maze-v0", "steps": 100}', "looks like JSON"),
+        pytest.param(ZOO_FILE.read_text(), "The line is", id="RL Zoo"),
+        ("env: Maze-v0\nsteps: 100", "The line is 'env: Maze-v0'"),
+        ('{"env": "Maze-v0", "steps": 100}', "The line is '{"),
     ],
 )
-def test_another_language_is_called_what_it_is(saved, text, message):
-    with pytest.raises(CylinderError, match=message):
+def test_another_language_is_refused_with_its_first_line(saved, text, message):
+    with pytest.raises(CylinderError, match=f"not valid TOML.*{message}.*key = value"):
         load_config(saved(text))
 
 
