@@ -22,7 +22,7 @@ from cylinder_envs.core.sticky import PRESSED, SHOW_PRESSED, STICKY
 from cylinder_envs.episodes.file import Episode, read_episodes
 from cylinder_envs.registry import env_spec
 from cylinder_envs.support.errors import CylinderError, whole_number
-from cylinder_envs.support.files import reporting, write_bytes
+from cylinder_envs.support.files import replacing, reporting, write_bytes
 from cylinder_envs.support.locks import exclusive
 
 NPZ_FORMAT = 1
@@ -137,16 +137,17 @@ def write_npz(dataset: Dataset, out: Path, flat: bool = False) -> None:
 
 
 def write_minari(dataset: Dataset, dataset_id: str) -> Path:
-    """Write it where Minari keeps its datasets, and return that folder."""
+    """Write it where Minari keeps its datasets, whole or not at all, and return that folder."""
     require_extra("minari", "--minari")
+    import minari
     from minari.data_collector import EpisodeBuffer
     from minari.dataset.minari_dataset import parse_dataset_id
+    from minari.dataset.minari_storage import MinariStorage
+    from minari.namespace import create_namespace, list_local_namespaces
     from minari.storage import get_dataset_path
 
-    from cylinder_agents.episodes.minari_writer import write_dataset
-
     try:
-        parse_dataset_id(dataset_id)
+        namespace, *_ = parse_dataset_id(dataset_id)
     except (TypeError, ValueError):
         raise CylinderError(
             f"A Minari id is like 'ladder/optimal-v0', not {dataset_id!r}."
@@ -160,14 +161,32 @@ def write_minari(dataset: Dataset, dataset_id: str) -> Path:
         infos["behaviour_probabilities"] = np.append(arrays.pop("behaviour_probabilities"), np.nan)
         if PRESSED in arrays:  # as the env's info has it: the key that led to each observation
             infos[PRESSED] = np.insert(arrays.pop(PRESSED), 0, NO_ACTION)
+        # Minari cannot read back an info that it was given as a one-dimensional array.
+        infos = {name: each.tolist() if each.ndim == 1 else each for name, each in infos.items()}
         return EpisodeBuffer(options={"start": start}, infos=infos, **arrays)
 
     with exclusive(folder):
         if folder.exists():
             raise CylinderError(f"The dataset {dataset_id} already exists, in {folder}.")
-        buffers = (buffer(start, arrays) for start, arrays in dataset.replay())
-        metadata = {"gamma": dataset.gamma, **reference_scores(dataset.task)}
-        write_dataset(dataset_id, dataset.make_env(), "; ".join(dataset.players), buffers, metadata)
+        env = dataset.make_env()
+        with replacing(folder) as scratch:
+            scratch.mkdir()
+            # Not HDF5, whose library crashes the process when the disk is full.
+            storage = MinariStorage.new(
+                scratch / "data", env.observation_space, env.action_space, env.spec, "arrow"
+            )
+            storage.update_metadata(
+                {
+                    "dataset_id": dataset_id,
+                    "minari_version": minari.__version__,
+                    "algorithm_name": "; ".join(dataset.players),
+                    "gamma": dataset.gamma,
+                    **reference_scores(dataset.task),
+                }
+            )
+            storage.update_episodes(buffer(start, arrays) for start, arrays in dataset.replay())
+            if namespace and namespace not in list_local_namespaces():
+                create_namespace(namespace)
     return folder
 
 

@@ -7,7 +7,7 @@ from cylinder_envs.support.errors import CylinderError
 _MODULES = {
     "train": ["torch", "stable_baselines3", "sb3_contrib", "safetensors"],
     "video": ["av"],
-    "minari": ["minari", "h5py"],
+    "minari": ["minari", "pyarrow"],
     "cluster": ["distributed"],
     "tune": ["optuna", "tomli_w"],
     "notebook": ["ipywidgets"],

@@ -65,7 +65,7 @@ def test_a_recording_keeps_whole_episodes_only(cli):
     assert (done.code, 1 < len(list(read_episodes("a"))) < 99) == (1, True)
 
 
-@pytest.mark.parametrize("room", [100, 30_000])
+@pytest.mark.parametrize("room", [100, 4000])
 def test_a_minari_dataset_is_whole_or_absent(cli, monkeypatch, room):
     monkeypatch.setenv("MINARI_DATASETS_PATH", "minari")
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")

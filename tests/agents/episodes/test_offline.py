@@ -10,7 +10,7 @@ from cylinder_agents import GroundTruth, evaluate, record
 from cylinder_agents.core.task import Task
 from cylinder_agents.episodes.values import reference_scores
 from cylinder_agents.evaluation.statistics import mean_interval
-from cylinder_envs import RecordEpisodes, TextPlay
+from cylinder_envs import RecordEpisodes, TextPlay, read_episodes
 
 pytestmark = pytest.mark.usefixtures("empty_folder")
 
@@ -125,6 +125,22 @@ def test_minari_normalises_by_the_exact_returns_of_random_and_perfect_play(cli):
     assert minari.get_normalized_score(dataset, returns) == pytest.approx([0, 1])
     assert dataset.recover_environment().spec.max_episode_steps == 90
     np.testing.assert_array_equal(dataset[0].infos["behaviour_probabilities"][-2:], [1, np.nan])
+
+
+@pytest.mark.parametrize("observation", ["features", "raw", "index", "pixels"])
+def test_minari_gives_back_what_the_npz_holds(export, cli, observation):
+    record("Maze-v0", "random", "a.jsonl", episodes=2, max_episode_steps=9, sticky=0.3)
+    flags = ("--set", f"observation={observation}")
+    assert cli("export", "a.jsonl", "--minari", "mine/deep/data-v0", *flags).code == 0
+    arrays, dataset = export(*flags), minari.load_dataset("mine/deep/data-v0")
+    episodes = [vars(episode) | episode.infos for episode in dataset]
+    names = "observations actions rewards truncations action_mask true_values true_action_values"
+    for name in names.split():
+        joined = np.concatenate([episode[name] for episode in episodes])
+        np.testing.assert_array_equal(joined, arrays[name], strict=True)
+    starts = [each["options"]["start"] for each in dataset.storage.get_episode_metadata([0, 1])]
+    assert starts == [episode.to_json()["start"] for episode in read_episodes("a.jsonl")]
+    assert minari.namespace.list_local_namespaces() == ["mine", "mine/deep"]
 
 
 def test_reference_scores_heed_the_reward_and_the_limit_and_may_be_unknown():

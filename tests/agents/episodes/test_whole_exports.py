@@ -13,14 +13,13 @@ from cylinder_envs.support.locks import exclusive
 EXPORT = ["export", "a.jsonl", "--minari", "mine/data-v0"]
 
 STALLS_HALFWAY = f"""
-import itertools, time, pathlib
+import itertools, pathlib
 from cylinder_agents.cli import main
 from cylinder_agents.episodes.export import Dataset
 
 def stall(dataset, replay=Dataset.replay):
     yield from itertools.islice(replay(dataset), 10)
-    while not list(pathlib.Path("minari").rglob("*.hdf5")):
-        time.sleep(0.01)
+    assert list(pathlib.Path("minari").rglob("*.arrow"))
     print(flush=True)
     input()
 
@@ -42,7 +41,6 @@ def test_a_killed_export_leaves_no_dataset_and_frees_its_name(cli):
         assert first.stdout.readline()
         second = cli(*EXPORT)
         first.kill()
-        first.stdout.read()  # ends only once its writer has gone too
     assert "Another command is writing" in second.err
     assert minari.list_local_datasets() == {}
 
