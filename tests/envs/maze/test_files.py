@@ -196,6 +196,7 @@ def test_no_more_is_asked_of_a_tape_than_the_maze_needs(data):
         (table().replace("14", "16", 1), "Line 2, value 5: '16' is not a cell"),
         (table().replace("14", "-1", 1), "Line 2, value 5: '-1' is not a cell"),
         (table().replace("14", "1.5", 1), "Line 2, value 5: '1.5' is not a cell"),
+        (table().replace("14", "#REF!", 1), "Line 2, value 5: '#REF!' is not a cell"),
         (table().replace("14", "", 1), "Line 2 has 8 cells"),
         (listing(DIGITS[:80]), "REM on line 1 of the text has 80 digits"),
         (listing(DIGITS[:5] + "O" + DIGITS[6:]), "'O' at cell 5"),

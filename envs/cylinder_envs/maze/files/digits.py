@@ -17,7 +17,7 @@ _CODE = re.compile(
     ^(?=[^=:G-Z_]*+[G-Z_])[^=:]*+[=:](?=\s?(?:[\w.]*+[\[({]|"?\w{9}))  # the name that it is given
     | \b(?:(?:NP|NUMPY|TORCH)\.\w+|ARRAY|TENSOR|MATRIX)(?=\()
     | \b(?:DTYPE|DEVICE)=.*
-    | (?<![^\s\]),}])(?:\#|//).*  # a comment
+    | (?<![^\s\]),}])(?:\#(?![A-Z/0]++[!?,;\t])|//).*  # a comment, but not #REF!
     """,
     re.VERBOSE,
 )
