@@ -1,13 +1,13 @@
 """Env ids, and the game behind each. Gymnasium's registry is the only list of them."""
 
 import inspect
-import sys
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import replace
 from typing import Any
 
 import gymnasium
-from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.envs.registration import EnvSpec, WrapperSpec, load_env_creator
+from gymnasium.wrappers import TimeLimit
 
 from cylinder_envs.core import sticky
 from cylinder_envs.core.game import Game
@@ -18,39 +18,63 @@ from cylinder_envs.support.errors import CylinderError, one_of, quoted, unknown,
 NAMESPACE = "Cylinder"
 
 
-class _ScaledSpec(EnvSpec):
-    """A spec whose move limit follows the env's options.
+class _UsualLimit(int):
+    """An id's own move limit, which a game may scale. One that a user gives is a plain int."""
 
-    Gymnasium has no hook for that: `make` and `make_vec` read the limit off the registered spec,
-    and keep the user's options in a local. An env that truncated by itself could not tell whether
-    the user had asked for a longer limit.
+
+def scale_time_limit(env: gymnasium.Env[Any, Any]) -> gymnasium.Env[Any, Any]:
+    """The last step of `gymnasium.make`: it swaps the id's own `TimeLimit` for the scaled one."""
+    spec = env.spec
+    if isinstance(env, TimeLimit) and spec and isinstance(spec.max_episode_steps, _UsualLimit):
+        return TimeLimit(env.env, _scaled(spec.max_episode_steps, spec.kwargs))
+    return env
+
+
+class _ScaledSpec(EnvSpec):
+    """The spec of a game whose move limit follows its options.
+
+    For `make` it lists `scale_time_limit` as a wrapper. `make_vec` takes no wrappers. It works on a
+    copy of the spec, whose `kwargs` it takes out and adds the user's options to, so that copy drops
+    the wrapper and scales the limit itself.
     """
 
-    _scaled_by: type[Game[Any]] | None
+    _batch_options: Mapping[str, Any] | None = None
 
-    @classmethod
-    def of(cls, spec: EnvSpec, game: type[Game[Any]]) -> "_ScaledSpec":
-        given = {field.name: getattr(spec, field.name) for field in fields(spec) if field.init}
-        scaled = cls(**given)
-        scaled._scaled_by = game
-        return scaled
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "kwargs" and name in vars(self) and not value:
+            self._batch_options, self.additional_wrappers = self.kwargs, self._other_wrappers()
+        super().__setattr__(name, value)
 
     @property
     def max_episode_steps(self) -> int | None:
-        if self._scaled_by is None or self._limit is None:
-            return self._limit
-        options = sys._getframe(1).f_locals.get("env_spec_kwargs", self.kwargs)
-        return self._scaled_by.scaled_move_limit(self._limit, options)
+        if self._batch_options and isinstance(self._limit, _UsualLimit):
+            return _scaled(self._limit, self._batch_options)
+        return self._limit
 
     @max_episode_steps.setter
     def max_episode_steps(self, limit: int | None) -> None:
-        """A limit that is assigned, or given to `dataclasses.replace`, is meant as it stands."""
-        self._limit, self._scaled_by = limit, None
+        self._limit = limit
+
+    def to_json(self) -> str:
+        """JSON holds the limit as a plain number, so the wrapper would have nothing to do."""
+        return EnvSpec.to_json(replace(self, additional_wrappers=self._other_wrappers()))
+
+    def _other_wrappers(self) -> tuple[WrapperSpec, ...]:
+        return tuple(each for each in self.additional_wrappers if each != _SCALING)
+
+
+_SCALING = WrapperSpec("scale_time_limit", f"{__name__}:scale_time_limit", {})
+
+
+def _scaled(usual: int, keywords: Mapping[str, Any]) -> int:
+    return game_class(keywords["game"]).scaled_move_limit(int(usual), keywords)
 
 
 def register(name: str, game: type[Game[Any]], move_limit: int) -> None:
     """Give a game the id `Cylinder/NAME`, in Gymnasium and in every tool here."""
     env_id = f"{NAMESPACE}/{name}"
+    for option in set(sticky.OPTIONS) & set(_own_options(game)):
+        raise CylinderError(f"Every game has the option {option}, so rename {game.__name__}'s own.")
     gymnasium.register(
         env_id,
         entry_point="cylinder_envs.env:CylinderEnv",
@@ -60,7 +84,15 @@ def register(name: str, game: type[Game[Any]], move_limit: int) -> None:
         kwargs={"game": f"{game.__module__}:{game.__qualname__}"},
     )
     if inspect.getattr_static(game, "scaled_move_limit") is not vars(Game)["scaled_move_limit"]:
-        gymnasium.registry[env_id] = _ScaledSpec.of(gymnasium.registry[env_id], game)
+        plain = gymnasium.registry[env_id]
+        gymnasium.registry[env_id] = _ScaledSpec(
+            env_id,
+            plain.entry_point,
+            vector_entry_point=plain.vector_entry_point,
+            max_episode_steps=_UsualLimit(move_limit),
+            kwargs=plain.kwargs,
+            additional_wrappers=(_SCALING,),
+        )
 
 
 def env_specs() -> dict[str, EnvSpec]:
@@ -84,7 +116,7 @@ def env_spec(env_id: str) -> EnvSpec:
 def move_limit(env_id: str, options: Mapping[str, Any] | None = None) -> int:
     limit = env_spec(env_id).max_episode_steps
     assert limit is not None
-    return game_class_of(env_id).scaled_move_limit(limit, options or {})
+    return game_class_of(env_id).scaled_move_limit(int(limit), options or {})
 
 
 def game_module(env_id: str) -> str:
@@ -103,13 +135,13 @@ def game_class(reference: str) -> type[Game[Any]]:
 
 
 def option_names(reference: str) -> list[str]:
-    return list(dict.fromkeys([*_own_options(reference), *sticky.OPTIONS]))
+    return list(dict.fromkeys([*_own_options(game_class(reference)), *sticky.OPTIONS]))
 
 
-def _own_options(reference: str) -> list[str]:
+def _own_options(game: type[Game[Any]]) -> list[str]:
     """A game's keywords, with those that it passes on to its base classes."""
     names: list[str] = []
-    for base in game_class(reference).__mro__:
+    for base in game.__mro__:
         parameters = inspect.signature(base).parameters.values()
         names += [p.name for p in parameters if p.kind is not p.VAR_KEYWORD]
         if all(p.kind is not p.VAR_KEYWORD for p in parameters):
@@ -134,12 +166,11 @@ def build_game(reference: str, keywords: Mapping[str, Any]) -> Game[Any]:
         if name not in valid:
             refusal = f"The env got an unexpected keyword argument {quoted(name)}."
             raise UnknownKeywordError(f"{refusal} {unknown('option', name, valid)}")
-    own = _own_options(reference)  # a game may have its own meaning for one of the shared names
-    shared = {name: value for name, value in keywords.items() if name not in own}
-    game = game_class(reference)(**{name: keywords[name] for name in keywords if name in own})
-    if shared:
-        game.sticky_keys = sticky.StickyKeys.read(**shared)
-        game.options |= game.sticky_keys.options
+    own = dict(keywords)
+    sticky_keys = {name: own.pop(name) for name in sticky.OPTIONS if name in own}
+    game = game_class(reference)(**own)
+    game.sticky_keys = sticky.StickyKeys.read(**sticky_keys)
+    game.options |= game.sticky_keys.options
     if game.screen_sizes:  # the mark of a user's first game
         _require_an_event(game)
     return game
