@@ -18,15 +18,19 @@ from numba.core.serialize import dumps
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
-def keep_on_disk(compiled: Any) -> None:
-    """`compiled` comes from `numba.njit`. Its name must change whenever its code could."""
+def keep_on_disk(compiled: Any, name: str) -> None:
+    """`compiled` comes from `numba.njit`. The name must change whenever its code could."""
     # No folder for the cache can be written, or the locale cannot spell the install's path.
     with suppress(RuntimeError, UnicodeError):
-        compiled._cache = _CheckedCache(compiled.py_func)
+        compiled._cache = _CheckedCache(compiled.py_func, name)
 
 
 class _CheckedCache(FunctionCache):  # type: ignore[misc]
     """One file for each signature, led by a checksum. A file that fails it is compiled again."""
+
+    def __init__(self, function: Any, name: str) -> None:
+        super().__init__(function)
+        self._stem = name
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
@@ -51,7 +55,7 @@ class _CheckedCache(FunctionCache):  # type: ignore[misc]
         versions = sys.implementation.cache_tag, numba.__version__
         key = repr((versions, codegen.magic_tuple(), [spelled_out(kind) for kind in signature]))
         variant = hashlib.sha256(key.encode()).hexdigest()[:20]
-        return Path(self.cache_path, f"{self._py_func.__qualname__}.{variant}.nbc")
+        return Path(self.cache_path, f"{self._stem}.{variant}.nbc")
 
 
 def spelled_out(kind: Any) -> object:

@@ -50,8 +50,7 @@ def batch_kernels(world: World, observation: Observation) -> Kernels:
     action_count, stride, is_sticky = world.action_count, world.starts.step, world.sticky > 0
     takes_notes = observation.observer.note is not None
     row_shape = observation.space.shape or (1,)
-    # A game that names no `field_type` may count on its rows being contiguous.
-    is_narrow = bool(world.field_type) and len(row_shape) == 1 and row_shape[0] <= _NARROW
+    is_narrow = len(row_shape) == 1 and row_shape[0] <= _NARROW
     block_width, mask_width = (None,) * (STATE + len(flatten(like))), (None,) * action_count
     row_width = (None,) * (row_shape[0] if is_narrow else 0)
 

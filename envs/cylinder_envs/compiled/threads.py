@@ -6,19 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
+import numba
+
 Result = TypeVar("Result")
 
 _MAX_THREADS = 8
 _BLOCK = 1 << 17
 
 
-def usable_cores() -> int:
-    allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
-    return len(allowed) or os.cpu_count() or 1
-
-
 def thread_count() -> int:
-    return min(usable_cores(), _MAX_THREADS)
+    """By default Numba counts the cores that this process may use."""
+    return int(min(numba.config.NUMBA_NUM_THREADS, _MAX_THREADS))
 
 
 def blocks(size: int, block: int = _BLOCK) -> list[slice]:

@@ -55,10 +55,7 @@ class Game(Generic[State, Setup, Screen]):
     """The field of the state that says where the player is, by which a diagnosis divides a loss."""
 
     field_type: ClassVar[type[np.integer[Any]] | None] = None
-    """An integer type that holds every field of a state. The narrower, the faster the batch.
-
-    If one is named, an observer's `row` may be a view whose items are not next to each other.
-    """
+    """An integer type that holds every field of a state. The narrower, the faster the batch."""
 
     rules: Rules[State, Setup, Screen]
     setup: Setup = ()  # type: ignore[assignment]
