@@ -1,7 +1,9 @@
 """Plays a live model in a copy of its own env, where that has wrappers that we do not know."""
 
+import math
 from copy import deepcopy
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import gymnasium
@@ -19,6 +21,7 @@ from cylinder_envs.env import CylinderEnv
 from cylinder_envs.registry import env_spec
 from cylinder_envs.support.errors import CylinderError
 
+_EPISODES_AT_ONCE = 128
 _WAY_FORWARD = "If that changes neither observations nor actions, pass model.policy instead."
 
 
@@ -46,12 +49,12 @@ class OwnEnvPolicy(Seeded):
             raise self._refusal("which must be in a DummyVecEnv to be played here")
         if task.world.sticky:
             raise self._refusal("which cannot be scored with sticky keys")
-        self._copy()
+        self._copies = [self._copy()]
 
     def reseed(self, seed: int) -> None:
         super().reseed(seed)
         self._player.reseed(seed)
-        self._copy()
+        self._copies = []  # their wrappers may have learned from earlier play
 
     def predict(
         self,
@@ -66,49 +69,71 @@ class OwnEnvPolicy(Seeded):
         if episode_start is not None:
             begins |= np.asarray(episode_start, dtype=np.bool_)
         keys = np.empty((len(rows), self._task.move_limit), np.int8) if state is None else state
-        keys, new, size = keys.copy(), np.flatnonzero(begins), self._twin.num_envs
-        for first in range(0, len(new), size):
-            some = new[first : first + size]
-            starts = np.resize(rows[some], (size, rows.shape[1]))  # repeated to fill the batch
-            keys[some] = self._play(starts, deterministic)[: len(some)]
+        keys, new = keys.copy(), np.flatnonzero(begins)
+        for first in range(0, len(new), _EPISODES_AT_ONCE):
+            some = new[first : first + _EPISODES_AT_ONCE]
+            keys[some] = self._play(rows[some], deterministic)
         actions, keys[:, 0] = keys[:, 0].astype(np.int64), NO_ACTION
         if (actions == NO_ACTION).any():
             raise self._refusal("which ends episodes or moves the player by itself")
         return actions.reshape(np.shape(observation)[:-1]), np.roll(keys, -1, axis=1)
 
     def _play(self, starts: Array, deterministic: bool) -> Array:
-        """The keys of one episode in each env, with NO_ACTION after its end."""
-        twin, blank = self._twin, self._task.world.blank_state()
-        for game, fields in zip(self._games, starts.tolist(), strict=True):
+        """The keys of an episode from each start, with NO_ACTION after its end."""
+        count = math.ceil(len(starts) / self._envs.num_envs)
+        self._copies += [self._copy() for _ in range(len(self._copies), count)]
+        copies = self._copies[:count]
+        games = [game for copy in copies for game in copy.games]
+        blank = self._task.world.blank_state()
+        for game, fields in zip(games, cycle(starts.tolist())):
             game.start = unflatten(iter(fields), blank)
-        twin.seed(int(self.random.integers(1 << 31)))
-        seen, memory, begins = twin.reset(), None, np.ones(twin.num_envs, np.bool_)
-        episodes, is_over = [game.keys for game in self._games], ~begins
-        for _ in range(self._task.move_limit):
-            masks = get_action_masks(twin) if is_masking_supported(twin) else None
+        for copy in copies:
+            copy.begin(int(self.random.integers(1 << 31)))
+        episodes, memory = [game.keys for game in games[: len(starts)]], None
+        has_masks = is_masking_supported(copies[0].envs)
+        for move in range(self._task.move_limit):
+            seen = np.concatenate([copy.seen for copy in copies])
+            masks = np.vstack([get_action_masks(c.envs) for c in copies]) if has_masks else None
+            begins = np.full(len(games), move == 0)
             actions, memory = self._player.predict(seen, memory, begins, deterministic, masks)
-            seen, _, begins, _ = twin.step(actions)
-            if (is_over := is_over | begins).all():
+            for copy, chosen in zip(copies, np.split(actions, count), strict=True):
+                copy.step(chosen)
+            if all(copy.is_over.all() for copy in copies):
                 break
-        keys = np.full((len(episodes), self._task.move_limit), NO_ACTION, np.int8)
+        keys = np.full((len(starts), self._task.move_limit), NO_ACTION, np.int8)
         for row, episode in zip(keys, episodes, strict=True):
             row[: len(episode)] = episode[: len(row)]
         return keys
 
-    def _copy(self) -> None:
-        """Training may go on afterwards, so the env itself is never stepped."""
-        inner = self._envs.unwrapped
-        singles = inner.envs if isinstance(inner, DummyVecEnv) else [None] * inner.num_envs
-        mode = None if inner.render_mode == "human" else inner.render_mode
-        self._games = [_Game(self._task, mode) for _ in singles]
+    def _copy(self) -> "_Copy":
         try:
-            makers = [partial(_rewrapped, *pair) for pair in zip(singles, self._games, strict=True)]
-            self._twin = _rewrapped(self._envs, DummyVecEnv(list(makers)))
+            return _Copy(self._envs, self._task)
         except TypeError as error:  # as for an open file
             raise self._refusal(f"and cannot be copied ({error})") from None
 
     def _refusal(self, trouble: str) -> CylinderError:
         return CylinderError(f"{self._cause}, {trouble}. {_WAY_FORWARD}")
+
+
+class _Copy:
+    """A `VecEnv` like the model's, which is never stepped itself, since training may go on."""
+
+    def __init__(self, envs: Any, task: Task) -> None:
+        inner = envs.unwrapped
+        singles = inner.envs if isinstance(inner, DummyVecEnv) else [None] * inner.num_envs
+        mode = None if inner.render_mode == "human" else inner.render_mode
+        self.games = [_Game(task, mode) for _ in singles]
+        makers = [partial(_rewrapped, *pair) for pair in zip(singles, self.games, strict=True)]
+        self.envs = _rewrapped(envs, DummyVecEnv(list(makers)))
+
+    def begin(self, seed: int) -> None:
+        self.envs.seed(seed)
+        self.seen, self.is_over = self.envs.reset(), np.zeros(len(self.games), np.bool_)
+
+    def step(self, actions: Array) -> None:
+        if not self.is_over.all():
+            self.seen, _, ended, _ = self.envs.step(actions)
+            self.is_over |= ended
 
 
 class _Game(gymnasium.Wrapper[Any, Any, Any, Any]):
