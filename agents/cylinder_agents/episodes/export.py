@@ -171,9 +171,10 @@ def write_minari(dataset: Dataset, dataset_id: str) -> Path:
         env = dataset.make_env()
         with replacing(folder) as scratch:
             scratch.mkdir()
+            data = scratch.absolute() / "data"  # Minari cannot measure a relative folder
             # Not HDF5, whose library crashes the process when the disk is full.
             storage = MinariStorage.new(
-                scratch / "data", env.observation_space, env.action_space, env.spec, "arrow"
+                data, env.observation_space, env.action_space, env.spec, "arrow"
             )
             storage.update_metadata(
                 {
@@ -184,7 +185,10 @@ def write_minari(dataset: Dataset, dataset_id: str) -> Path:
                     **reference_scores(dataset.task),
                 }
             )
+            # Minari would measure the whole folder after each episode, which takes quadratic time.
+            measure, storage.get_size = storage.get_size, lambda: 0.0
             storage.update_episodes(buffer(start, arrays) for start, arrays in dataset.replay())
+            storage.update_metadata({"dataset_size": measure()})
             if namespace and namespace not in list_local_namespaces():
                 create_namespace(namespace)
     return folder

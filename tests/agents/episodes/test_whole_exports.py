@@ -6,6 +6,7 @@ from pathlib import Path
 
 import minari
 import pytest
+from minari.dataset.minari_storage import MinariStorage
 
 from cylinder_agents import record
 from cylinder_envs.support.locks import exclusive
@@ -49,6 +50,19 @@ def test_a_killed_export_leaves_no_dataset_and_frees_its_name(cli):
     assert list(minari.list_local_datasets()) == ["mine/data-v0"]
     assert minari.namespace.list_local_namespaces() == ["mine"]
     assert list(Path("minari").rglob(".*")) == []
+
+
+def test_a_dataset_is_measured_once_and_not_after_each_episode(cli, monkeypatch):
+    sizes = [7.5]
+    monkeypatch.setattr(MinariStorage, "get_size", lambda _: sizes.pop())
+    assert cli(*EXPORT).code == 0
+    assert minari.load_dataset("mine/data-v0").storage.metadata["dataset_size"] == 7.5
+
+
+def test_minaris_folder_may_be_a_relative_path(cli, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", "here")
+    assert cli(*EXPORT).code == 0
+    assert minari.load_dataset("mine/data-v0").total_episodes == 20
 
 
 @pytest.mark.parametrize("command", ["export a.jsonl --out b.npz", "render a.jsonl --out b.gif"])
