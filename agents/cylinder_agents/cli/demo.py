@@ -24,7 +24,7 @@ _EPISODES = 10_000
 
 
 @dataclass(frozen=True)
-class Act:
+class Experiment:
     game: str
     config: str
     steps: int
@@ -38,16 +38,16 @@ class Outcome:
     files: list[Path]
 
 
-LADDER = Act("ladder", "ladder-ppo", 1_200_000, "greedy")
-MAZE = Act("maze", "maze-ppo", 800_000, "wall-follower")
+LADDER = Experiment("ladder", "ladder-ppo", 1_200_000, "greedy")
+MAZE = Experiment("maze", "maze-ppo", 800_000, "wall-follower")
 
 
 def run_demo(out: Path, steps: int | None = None) -> list[Outcome]:
     """One game on each core. Run again on the same folder, it goes on from where it stopped."""
     spawn = multiprocessing.get_context("spawn")
     with exclusive(out), ProcessPoolExecutor(1, spawn, _end_with_parent) as pool:
-        maze = pool.submit(_perform, MAZE, out, steps)
-        ladder = _perform(LADDER, out, steps)
+        maze = pool.submit(_train_and_score, MAZE, out, steps)
+        ladder = _train_and_score(LADDER, out, steps)
         with progress.bar("Finishing the maze", 1):
             return [ladder, maze.result()]
 
@@ -64,16 +64,20 @@ def _end_with_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _perform(act: Act, out: Path, steps: int | None) -> Outcome:
-    config = load_config(act.config).changed(steps=act.steps).changed(steps=steps)
+def _train_and_score(experiment: Experiment, out: Path, steps: int | None) -> Outcome:
+    config = load_config(experiment.config).changed(steps=experiment.steps).changed(steps=steps)
     run = train_run(config, out / config.name, resume=True)
-    agents = [load_agent(config.env, a) for a in ("random", act.heuristic, run.folder, "optimal")]
+    agents = [
+        load_agent(config.env, a) for a in ("random", experiment.heuristic, run.folder, "optimal")
+    ]
     scores = [evaluate_agent(agent, episodes=_EPISODES) for agent in agents]
 
-    curve, episode, film = (out / f"{act.game}{end}" for end in ("-curve.png", ".jsonl", ".gif"))
+    curve, episode, film = (
+        out / f"{experiment.game}{end}" for end in ("-curve.png", ".jsonl", ".gif")
+    )
     marks = {
         "optimal, on the same starts": run.metrics()[-1].optimal_moves,
-        act.heuristic: scores[1].mean_moves,
+        experiment.heuristic: scores[1].mean_moves,
     }
     with replacing(curve) as scratch:
         learning_curves(

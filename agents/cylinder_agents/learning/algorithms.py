@@ -1,4 +1,4 @@
-"""What there is to know of each algorithm. Classes go by name, so that this loads no torch."""
+"""The algorithms that a config may name. Classes are given as text, so that no torch is loaded."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ class Algorithm(NamedTuple):
     learner: str
     """Its `Learner`, as module:name within this package."""
     samples: bool
-    """Whether it learns probabilities to draw from, and not only a best action."""
+    """Whether it learns a stochastic policy, and not only a best action."""
     sb3_class: str = ""
     sb3_policy: str = "Policy"
     """SB3's name for it, after the "Mlp" or "Cnn" that the observation decides."""

@@ -1,44 +1,44 @@
-"""About how much memory a config will take."""
+"""The least memory that training takes, so that a config that cannot fit is refused at once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+
+import torch
+
+from cylinder_envs.support.errors import CylinderError
 
 FLOAT = 4
-ONE_HOT = 8 + FLOAT  # torch makes it of 64-bit integers, and SB3 then converts those
 # The weights, their gradients and two moments; and while a checkpoint is saved, three more copies
 # of all but the gradients.
 _COPIES = 4 + 3 * 3
-_NATURE_CNN = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # each layer's channels, kernel and stride
 
 
-class Layer(NamedTuple):
-    weights: int
-    outputs: int
-
-
-def dense_layers(widths: Sequence[int]) -> list[Layer]:
-    """The first width is the input's."""
-    return [Layer(0, widths[0]), *(Layer(a * b, b) for a, b in pairwise(widths))]
-
-
-def convolutions(image: Sequence[int]) -> list[Layer]:
-    """Those of SB3's CnnPolicy, for an image of this shape."""
-    channels, height, width = image
-    layers = [Layer(0, 2 * channels * height * width)]  # as floats, and then scaled
-    for filters, kernel, stride in _NATURE_CNN:
-        height, width = ((side - kernel) // stride + 1 for side in (height, width))
-        layers.append(Layer(channels * kernel**2 * filters, filters * height * width))
-        channels = filters
-    return layers
-
-
-def network_needs(
-    layers: Sequence[Layer], batch: int, networks: int = 1, sized_by: str = "net_arch"
+def training_needs(
+    new_network: Callable[[], torch.nn.Module], inputs: int, batch: int, sized_by: str = "net_arch"
 ) -> dict[str, int]:
-    """In bytes, to train and save networks of these layers."""
-    weights, outputs = map(sum, zip(*layers, strict=True))
+    """In bytes. The network is built on torch's meta device, where it takes no memory."""
+    try:
+        with torch.device("meta"):
+            parameters = list(new_network().parameters())
+    except (RuntimeError, TypeError) as error:  # such as a size that overflows
+        cause = str(error).splitlines()[0]
+        raise CylinderError(f"Torch cannot build this network ({sized_by}): {cause}") from None
+    units = sum(len(weights) for weights in parameters if weights.ndim > 1)
+    return _needs(sum(map(torch.numel, parameters)), batch * (inputs + units), sized_by)
+
+
+def _needs(weights: int, activations: int, sized_by: str) -> dict[str, int]:
     return {
-        f"the network ({sized_by})": _COPIES * networks * weights * FLOAT,
-        "a batch (batch_size or n_envs)": 2 * batch * outputs * FLOAT,
+        f"the network ({sized_by})": _COPIES * weights * FLOAT,
+        "a batch (batch_size or n_envs)": 2 * activations * FLOAT,
     }
+
+
+def dense_layers(widths: Sequence[int]) -> tuple[int, int]:
+    """The weights and the units of a perceptron. The first width is the input's."""
+    return sum(a * b for a, b in pairwise(widths)), sum(widths)
+
+
+def network_needs(layers: tuple[int, int], batch: int) -> dict[str, int]:
+    """As `training_needs`, for what `dense_layers` gives."""
+    return _needs(layers[0], batch * layers[1], "net_arch")

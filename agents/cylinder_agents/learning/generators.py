@@ -10,7 +10,7 @@ import torch
 
 @contextmanager
 def borrowed_generators() -> Iterator[None]:
-    """Whatever is seeded or drawn inside, the caller's streams go on as they would have."""
+    """Restores the states of Python's, NumPy's and torch's generators when the block ends."""
     python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
     has_begun = torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
     gpus_in_use = range(torch.cuda.device_count() if has_begun else 0)

@@ -4,6 +4,7 @@ A minibatch is the whole rollout of some of the envs, replayed from the memory t
 Where an episode begins, the memory is multiplied by zero, so that nothing is cut up or padded.
 """
 
+from functools import partial
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ from cylinder_agents.learning.config import (
     Weight,
     value_at,
 )
-from cylinder_agents.learning.footprint import FLOAT, dense_layers, network_needs
+from cylinder_agents.learning.footprint import FLOAT, training_needs
 from cylinder_agents.learning.network_learner import (
     NetworkLearner,
     allowed,
@@ -88,7 +89,7 @@ class Gru(nn.Module):
 
 
 class Outputs(NamedTuple):
-    """By step and env, but for `memory`, which is that after the last step."""
+    """Each has the axes step and env first, except `memory`: each env's after the last step."""
 
     logits: Tensor
     payoff_logits: Tensor
@@ -97,6 +98,8 @@ class Outputs(NamedTuple):
 
 
 class ActorCritic(nn.Module):
+    """One trunk, with heads for the policy, the value and the sign of the reward."""
+
     def __init__(self, inputs: int, actions: int, settings: Hyperparameters) -> None:
         super().__init__()
         width, self.memory_size = settings.width, settings.gru_size
@@ -118,7 +121,10 @@ class ActorCritic(nn.Module):
 
 
 class RolloutBuffer(NamedTuple):
-    """Each has the axes step and env first. `memory` has just one step, the first."""
+    """Each has the axes step and env first. `memory` is that before the first step.
+
+    `penalties` are added to the logits to mask them. `is_move` is false where an env only reset.
+    """
 
     memory: Tensor
     inputs: Tensor
@@ -240,12 +246,12 @@ class GruPPOLearner(NetworkLearner[ActorCritic]):
     def check(config: Config) -> None:
         settings = Hyperparameters.read(config.hyperparameters)
         _require_enough_envs(settings, config.n_envs)
-        inputs, gates = spaces.flatdim(config.task.observation.space), 3 * settings.gru_size
-        layers = dense_layers([inputs, settings.width, gates, gates, settings.width])
+        inputs = spaces.flatdim(config.task.observation.space)
+        network = partial(GruPPOLearner.new_network, config, config.task)
         moves = config.n_envs * (settings.n_steps + 1)
         require_room(
             "This config",
-            network_needs(layers, moves // settings.n_minibatches, sized_by="width and gru_size")
+            training_needs(network, inputs, moves // settings.n_minibatches, "width and gru_size")
             | {"a rollout (n_steps and n_envs)": 2 * moves * inputs * FLOAT},
         )
 

@@ -18,7 +18,7 @@ VALIDATION_STARTS = 1000
 
 
 class Checkpoints(Protocol):
-    """Where a learner reports as it goes."""
+    """Scores and saves a learner while it trains."""
 
     logger: Any
     """SB3's Logger."""
@@ -26,11 +26,12 @@ class Checkpoints(Protocol):
     def offer(self, learner: "Learner") -> None:
         """Take a checkpoint if one is due. The weights must have learned from every step so far."""
 
-    def take(self, learner: "Learner") -> None: ...
+    def take(self, learner: "Learner") -> None:
+        """Take a checkpoint now."""
 
 
 class Learner(ABC):
-    """One stretch of training: from nothing, or from the arrays saved after `steps`."""
+    """Trains a config from the start, or from the `arrays` that were saved after `steps`."""
 
     def __init__(self, config: Config, steps: int, arrays: Arrays | None) -> None:
         self.config, self.steps = config, steps
@@ -40,25 +41,25 @@ class Learner(ABC):
     @staticmethod
     @abstractmethod
     def check(config: Config) -> None:
-        """Refuse now whatever the algorithm or the machine would refuse later."""
+        """Refuse a config that the algorithm cannot train, or that would not fit in memory."""
 
     @staticmethod
     def learns_by_state_number(config: Config) -> bool:
-        """If so, its weights mean nothing where the numbers stand for other states."""
+        """Whether its weights are indexed by state number, and so fit no other numbering."""
         return config.task.observation.kind == "index"
 
     @staticmethod
     @abstractmethod
     def agent(config: Config, arrays: Arrays, task: Task) -> Agent:
-        """The player that these weights make. Nothing is unpickled, and no generator reseeded."""
+        """The agent with these weights. Nothing is unpickled, and no generator reseeded."""
 
     @abstractmethod
     def learn(self, checkpoints: Checkpoints) -> None:
-        """Go on to the config's budget, and offer a checkpoint between every two updates."""
+        """Train to the config's `steps`, and offer a checkpoint between every two updates."""
 
     @abstractmethod
     def arrays(self) -> Arrays:
-        """All that a resumed run needs."""
+        """The weights and the optimiser's state, from which a run can be resumed."""
 
     def diverged(self) -> CylinderError:
         return divergence(self.steps)

@@ -16,7 +16,7 @@ _LEAST_SIDE = 16  # output layers are thinner, and do better under Adam
 
 
 class Muon(torch.optim.Adam):
-    """Steps each hidden layer's matrix equally far in all its directions, and the rest by Adam."""
+    """Orthogonalised momentum for each hidden layer's matrix, and Adam for the other parameters."""
 
     def __init__(
         self,

@@ -5,6 +5,7 @@ from each move only once. The pass of the network that chooses a move is then al
 update differentiates.
 """
 
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -17,7 +18,7 @@ from torch import Tensor, nn
 from cylinder_agents.core.policy import Agent
 from cylinder_agents.core.task import Array, Task
 from cylinder_agents.learning.config import Config, Count, Schedule, Share, Weight, value_at
-from cylinder_agents.learning.footprint import dense_layers, network_needs
+from cylinder_agents.learning.footprint import training_needs
 from cylinder_agents.learning.network_learner import (
     NetworkLearner,
     allowed,
@@ -37,7 +38,7 @@ from cylinder_agents.learning.trainer import (
 )
 from cylinder_envs.support.memory import require_room
 
-_FIRST_VALUES = 0.7  # as a share of the lowest return, since a bias would take long to get there
+_FIRST_VALUES = 0.7  # the output's first bias, as a share of the lowest return
 
 
 class Hyperparameters(CommonSettings):
@@ -48,7 +49,7 @@ class Hyperparameters(CommonSettings):
     temperature: Weight | Schedule = 0.2
     """Moves are drawn from the softmax of the action values over this."""
     exploration: Share | Schedule = 0.1
-    """The share of moves that are instead drawn evenly from the unmasked keys."""
+    """The share of moves that are instead drawn evenly from the unmasked actions."""
 
 
 class QNetwork(nn.Module):
@@ -147,8 +148,9 @@ class PQNLearner(NetworkLearner[QNetwork]):
     def check(config: Config) -> None:
         settings = Hyperparameters.read(config.hyperparameters)
         inputs = spaces.flatdim(config.task.observation.space)
-        layers = dense_layers([inputs, *(2 * width for width in settings.net_arch)])
-        require_room("This config", network_needs(layers, config.n_envs * (settings.n_steps + 1)))
+        network = partial(PQNLearner.new_network, config, config.task)
+        batch = config.n_envs * (settings.n_steps + 1)
+        require_room("This config", training_needs(network, inputs, batch))
 
     @staticmethod
     def new_network(config: Config, task: Task) -> QNetwork:

@@ -1,7 +1,7 @@
 """Tabular Q-learning on the compiled batch, at one byte for each state and action.
 
 An entry is the moves that a win is thought to take after that action. Play is deterministic, so an
-update simply overwrites it. All entries begin at zero, which is too good to be true: greedy play
+update simply overwrites it. All entries begin at zero, which is optimistic: greedy play
 then tries whatever it has not yet ruled out, and needs no other exploration.
 """
 
@@ -49,7 +49,7 @@ class QLearner(Learner):
 
     @staticmethod
     def agent(config: Config, arrays: Arrays, task: Task) -> Agent:
-        return Agent(config.name, TablePlayer(_table_in(arrays, task)), task)
+        return Agent(config.name, TablePolicy(_table_in(arrays, task)), task)
 
     def learn(self, checkpoints: Checkpoints) -> None:
         envs = self.config.training_task.vector_env(self.config.n_envs, copy=False)
@@ -83,7 +83,7 @@ def _update(
         actions[env] = best
 
 
-class TablePlayer:
+class TablePolicy:
     runs_users_code = False
     objective = COUNTS_MOVES
 

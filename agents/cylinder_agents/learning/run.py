@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, TypeAlias
 
 from cylinder_agents.core.task import Array
 from cylinder_agents.evaluation.diagnosis.facts import SCALARS
@@ -46,7 +46,7 @@ Arrays: TypeAlias = Mapping[str, Array]
 
 @dataclass(frozen=True)
 class Metrics:
-    """Greedy play at one point of training, on starts that are the same throughout."""
+    """The scores of greedy play at one checkpoint. Every checkpoint plays the same starts."""
 
     steps: int
     seconds: float
@@ -54,7 +54,7 @@ class Metrics:
     mean_moves: float
     optimal_moves: float
     diagnosis: dict[str, float] = field(default_factory=dict)
-    """Those of `SCALARS` that exist."""
+    """The figures of its diagnosis, by their names in `SCALARS`. Some may be missing."""
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "Metrics":
@@ -119,7 +119,7 @@ class Run:
         return [*(row for row in self._table() if row.steps < last.steps), last]
 
     def write_metrics(self, rows: Sequence[Metrics]) -> bool:
-        """False if the table is held open, as a spreadsheet holds it on Windows."""
+        """Write metrics.csv. False if it is locked, as by a spreadsheet on Windows."""
         with suppress(CylinderError):
             if self._table() == list(rows):
                 return True
@@ -149,12 +149,10 @@ class Run:
 
     def load(self, weights: str) -> tuple[dict[str, Array], Metrics]:
         """The arrays in a weights file, and how they scored."""
-        from safetensors.numpy import load
-
         with self._reading(weights) as file:
-            metrics = Metrics.of(_notes_in(file)["metrics"])
-            file.seek(0)
-            return load(file.read()), metrics
+            names = file.keys()
+            arrays = {name: file.get_tensor(name) for name in names}
+            return arrays, Metrics.of(_notes_in(file)["metrics"])
 
     def score(self, weights: str) -> Metrics:
         """How the weights in a file scored, without loading them."""
@@ -162,16 +160,16 @@ class Run:
             return Metrics.of(_notes_in(file)["metrics"])
 
     @contextmanager
-    def _reading(self, weights: str) -> Iterator[BinaryIO]:
-        """Not by safetensors itself, which opens only paths that are valid Unicode."""
-        from safetensors import SafetensorError
+    def _reading(self, weights: str) -> Iterator[Any]:
+        from safetensors import SafetensorError, safe_open
 
         path = self.folder / weights
         if not self.has(weights):
             raise CylinderError(f"{path} is missing. If the run was stopped early, resume it.")
-        with reporting("read", path), path.open("rb") as file:
+        with reporting("read", path):
             try:
-                yield file
+                with safe_open(path, "numpy") as file:
+                    yield file
             except (SafetensorError, KeyError, TypeError, ValueError) as error:
                 raise CylinderError(f"{path} is damaged: {error}.") from None
 
@@ -184,8 +182,7 @@ class Run:
             raise CylinderError(f"{path} is damaged ({error!r}).") from None
 
 
-def _notes_in(file: BinaryIO) -> dict[str, Any]:
-    """A safetensors file begins with its header's length, and the header holds our notes."""
-    length = min(int.from_bytes(file.read(8), "little"), _MAX_TEXT_BYTES)
-    texts = json.loads(file.read(length))["__metadata__"]
+def _notes_in(file: Any) -> dict[str, Any]:
+    """The metrics that `Run.save` put in an open safetensors file's metadata."""
+    texts = file.metadata()
     return {name: json.loads(texts[name]) for name in ("metrics", "earlier") if name in texts}

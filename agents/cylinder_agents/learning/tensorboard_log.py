@@ -1,4 +1,8 @@
-"""Logs for TensorBoard. Its own writer works in a thread, where a full disk is a traceback."""
+"""Appends TensorBoard's own records to a log file.
+
+Its `SummaryWriter`, which SB3 uses, cannot open a path that the locale does not decode, and it
+writes in a thread, where a full disk is a traceback.
+"""
 
 import io
 import time

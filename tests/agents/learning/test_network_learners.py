@@ -115,6 +115,7 @@ def test_a_time_out_is_bootstrapped_and_a_win_is_not():
     [
         ("PQN", "temprature = 1", "Did you mean 'temperature'"),
         ("PQN", "net_arch = [1_000_000, 1_000_000]", "GiB, mostly for the network"),
+        ("PQN", f"net_arch = [{10**30}]", r"cannot build this network \(net_arch\)"),
         ("PQN", "learning_rate = 1e30", "diverged"),
         ("GruPPO", "n_minibatches = 500", "cannot be more than n_envs"),
         ("GruPPO", "n_steps = 1_000_000_000", "GiB"),

@@ -48,7 +48,7 @@ class _TwoNetworks(Settings):
     vf: list[Count]
 
 
-class Cnn(Settings):
+class _Cnn(Settings):
     """What can be set of SB3's NatureCNN."""
 
     features_dim: Count = 512
@@ -117,7 +117,7 @@ def _convert(name: str, value: Any, algorithm: str) -> Any:
     strict = ConfigDict(strict=True, allow_inf_nan=False)
     value = TypeAdapter(_KINDS[name], config=strict).validate_python(value)
     if name == "features_extractor_kwargs":
-        return Cnn.read(value).model_dump()
+        return _Cnn.read(value).model_dump()
     if name == "activation_fn":
         return getattr(torch.nn, one_of("activation", value, _ACTIVATIONS))
     if name == "optimizer_class":

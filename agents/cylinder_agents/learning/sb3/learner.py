@@ -13,18 +13,10 @@ from stable_baselines3.common.callbacks import BaseCallback
 from cylinder_agents.core.policy import Agent
 from cylinder_agents.core.task import Task
 from cylinder_agents.learning.config import Config
-from cylinder_agents.learning.footprint import (
-    FLOAT,
-    ONE_HOT,
-    Layer,
-    convolutions,
-    dense_layers,
-    network_needs,
-)
+from cylinder_agents.learning.footprint import FLOAT, training_needs
 from cylinder_agents.learning.learner import VALIDATION_STARTS, Checkpoints, Learner
 from cylinder_agents.learning.run import Arrays
 from cylinder_agents.learning.sb3.hyperparameters import (
-    Cnn,
     algorithm_class,
     policy_class,
     sb3_arguments,
@@ -35,6 +27,8 @@ from cylinder_agents.learning.sb3.vec_env import CylinderVecEnv
 from cylinder_agents.learning.weights import arrays_of, restore_network, restore_optimiser
 from cylinder_envs.support.errors import CylinderError
 from cylinder_envs.support.memory import require_room
+
+_ONE_HOT = 8 + FLOAT  # torch makes it of 64-bit integers, and SB3 then converts those
 
 
 class SB3Learner(Learner):
@@ -61,10 +55,8 @@ class SB3Learner(Learner):
 
     @staticmethod
     def agent(config: Config, arrays: Arrays, task: Task) -> Agent:
-        sides = task.observation.space, spaces.Discrete(task.world.action_count)
-        settings = sb3_arguments(config)["policy_kwargs"]
         with torch.random.fork_rng(devices=[]):
-            network = policy_class(config)(*sides, lambda _: 0.0, **settings)
+            network = _new_policy(policy_class(config), config, task)
         restore_network(network, arrays)
         default = inspect.signature(algorithm_class(config.algorithm)).parameters["gamma"].default
         gamma = config.hyperparameters.get("gamma", default)
@@ -90,6 +82,8 @@ class SB3Learner(Learner):
 
 
 class _Reporter(BaseCallback):
+    """Counts the learner's steps, and offers a checkpoint before each rollout."""
+
     def __init__(self, learner: SB3Learner, checkpoints: Checkpoints) -> None:
         super().__init__()
         self._learner, self._checkpoints = learner, checkpoints
@@ -123,6 +117,11 @@ class _Refill(BaseCallback):
         return True
 
 
+def _new_policy(policy: type, config: Config, task: Task) -> Any:
+    sides = task.observation.space, spaces.Discrete(task.world.action_count)
+    return policy(*sides, lambda _: 0.0, **sb3_arguments(config)["policy_kwargs"])
+
+
 def _needs(config: Config, settings: dict[str, Any]) -> dict[str, int]:
     space = config.task.observation.space
     inputs = spaces.flatdim(space)  # SB3 turns an index into one-hot
@@ -134,18 +133,7 @@ def _needs(config: Config, settings: dict[str, Any]) -> dict[str, int]:
     if not isinstance(space, spaces.Box):
         rows = max(batch, min(len(config.task.game.starts), VALIDATION_STARTS))
         part = f'one-hot inputs that are {inputs:,} wide (observation = "features" has none)'
-        needs[part] = rows * inputs * ONE_HOT
-    return needs | network_needs(_layers(config, settings["policy_kwargs"]), batch, networks=2)
-
-
-def _layers(config: Config, policy: dict[str, Any]) -> list[Layer]:
-    space = config.task.observation.space
-    hidden = policy.get("net_arch", [] if sees_pixels(config) else [64, 64])
-    hidden = max(hidden.values(), key=sum) if isinstance(hidden, dict) else hidden
-    if "lstm_hidden_size" in policy:
-        hidden = [4 * policy["lstm_hidden_size"]] * 2 * policy.get("n_lstm_layers", 1) + hidden
-    if not sees_pixels(config):
-        return dense_layers([spaces.flatdim(space), *hidden])
-    features = Cnn.read(policy.get("features_extractor_kwargs", {})).features_dim
-    first = convolutions(space.shape or ())
-    return first + dense_layers([first[-1].outputs, features, *hidden])
+        needs[part] = rows * inputs * _ONE_HOT
+    # SB3 moves its layers to the policy's `device`, which is the CPU unless it is overridden.
+    policy = type("MetaPolicy", (policy_class(config),), {"device": torch.device("meta")})
+    return needs | training_needs(lambda: _new_policy(policy, config, config.task), inputs, batch)

@@ -9,12 +9,10 @@ import pytest
 import torch
 from sb3_contrib import RecurrentPPO
 from stable_baselines3 import DQN, PPO
-from stable_baselines3.common.torch_layers import NatureCNN
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 from cylinder_agents import diagnose, evaluate, load_agent, make_vec_env, record, train
 from cylinder_agents.learning.config import load_config
-from cylinder_agents.learning.footprint import convolutions
 from cylinder_agents.learning.training import check
 from cylinder_envs import CylinderError, read_episodes
 from cylinder_envs.support import memory
@@ -167,16 +165,6 @@ def test_exports_hold_the_very_pixels(tmp_path, cli, monkeypatch):
     assert cli("export", file, "--minari", "ladder/pixels-v0", *pixels).code == 0
     for episode, images in zip(minari.load_dataset("ladder/pixels-v0"), shown, strict=True):
         np.testing.assert_array_equal(episode.observations, np.array(images), strict=True)
-
-
-def test_the_reckoning_has_the_weights_and_outputs_of_sb3s_cnn():
-    image = gymnasium.spaces.Box(0, 255, (1, 44, 70), np.uint8)
-    found, values = [], torch.zeros(1, *image.shape)
-    for layer in NatureCNN(image).cnn:
-        values = layer(values)
-        if isinstance(layer, torch.nn.Conv2d):
-            found.append((layer.weight.numel(), values.numel()))
-    assert convolutions(image.shape)[1:] == found
 
 
 def test_a_buffer_of_images_is_reckoned_as_sb3_allots_it(config, monkeypatch):
