@@ -1,37 +1,34 @@
-"""Optuna's journal of a search, in its own format, but saved whole or not at all.
-
-Optuna's own file is written a record at a time, so a kill can leave half a trial, half a line, or a
-lock file that the next command waits for.
-"""
+"""Opens the Optuna study of a search so that a kill or a full disk leaves its journal whole."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from optuna.storages.journal import BaseJournalBackend
+import optuna
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 
 from cylinder_envs.support.errors import CylinderError
-from cylinder_envs.support.files import open_json_lines, write_text
+from cylinder_envs.support.files import open_json_lines, replacing
 
+_STUDY = "tune"
 _OPENS_THE_STUDY = '{"op_code":0,'
 
 
-class Journal(BaseJournalBackend):
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._records = _read(path) if path.exists() else []
-
-    def read_logs(self, log_number_from: int) -> list[dict[str, Any]]:
-        return [json.loads(record) for record in self._records[log_number_from:]]
-
-    def append_logs(self, logs: list[dict[str, Any]]) -> None:
-        self._records += [json.dumps(log, separators=(",", ":")) for log in logs]
-
-    def save(self) -> None:
-        write_text(self._path, "".join(f"{record}\n" for record in self._records))
+@contextmanager
+def editing_study(journal: Path) -> Iterator[optuna.Study]:
+    """Optuna writes to a copy of the journal, which replaces it when the block ends."""
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    records = _whole_records(journal) if journal.exists() else []
+    with replacing(journal) as copy:
+        copy.write_bytes("".join(f"{record}\n" for record in records).encode())
+        storage = JournalStorage(JournalFileBackend(str(copy), JournalFileOpenLock(str(copy))))
+        open_study = optuna.load_study if records else optuna.create_study
+        yield open_study(storage=storage, study_name=_STUDY)
 
 
-def _read(path: Path) -> list[str]:
+def _whole_records(path: Path) -> list[str]:
+    """A stored journal that Optuna wrote in place may have records that a kill cut short."""
     with open_json_lines(path) as file:
         lines = file.read().rstrip().splitlines()
     records = []
@@ -39,7 +36,7 @@ def _read(path: Path) -> list[str]:
         try:
             json.loads(line)
         except ValueError:
-            # A torn record never took effect. Optuna wrote on after one, as it opened the study.
+            # A cut record is the last, or is followed on its line by the next command's first.
             if number < len(lines) and _OPENS_THE_STUDY not in line[1:]:
                 raise CylinderError(f"{path} is damaged at line {number}.") from None
         else:

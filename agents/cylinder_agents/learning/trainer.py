@@ -28,7 +28,7 @@ Envs: TypeAlias = VectorEnv[Any, Any, Any]
 class CommonSettings(Settings):
     learning_rate: Positive | Schedule = Schedule(start=4e-3, end=0.0)
     device: Literal["cpu", "cuda", "auto"] = "cpu"
-    precision: Literal["float32", "bfloat16"] = "float32"
+    precision: Literal["float32", "bfloat16", "auto"] = "float32"
     """Of the arithmetic in training. Weights are kept, and agents play, in float32."""
 
 
@@ -108,7 +108,7 @@ class Trainer(ABC):
     ) -> None:
         finds_gpu = settings.device == "auto" and torch.cuda.is_available()
         self.device = "cuda" if finds_gpu or settings.device == "cuda" else "cpu"
-        self.precision: torch.dtype = getattr(torch, settings.precision)
+        self.precision = precision_on(self.device, settings.precision)
         self.preprocess = Preprocessor(
             envs.single_observation_space, rescale, self.device, self.precision
         )
@@ -159,6 +159,17 @@ class Trainer(ABC):
         self.masks.T[:] = info.get("action_mask", False)
         # A mask of zeros stands for none: Gymnasium fills them in for an env that gave none.
         self.masks |= ~self.masks.any(axis=0)
+
+
+def precision_on(device: str, setting: str) -> torch.dtype:
+    """For "auto", bfloat16 only where the device has instructions for it: emulating it is slow."""
+    if setting != "auto":
+        return torch.bfloat16 if setting == "bfloat16" else torch.float32
+    if device == "cuda":
+        is_native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        is_native = torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.bfloat16 if is_native else torch.float32
 
 
 def sizes_of(envs: Envs) -> tuple[int, int]:

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,14 +10,17 @@ from typing import Any
 import torch
 
 from cylinder_agents.learning.checkpoints import RunCheckpoints, publish
-from cylinder_agents.learning.config import Config
+from cylinder_agents.learning.config import Config, load_config
 from cylinder_agents.learning.generators import borrowed_generators
 from cylinder_agents.learning.learner import learner_class
 from cylinder_agents.learning.run import BEST, DESCRIPTION, LATEST, METRICS, Run
 from cylinder_agents.support import progress
+from cylinder_agents.support.shipped import shipped
 from cylinder_envs.support.errors import CylinderError, whole_number
 from cylinder_envs.support.files import PathLike
 from cylinder_envs.support.locks import exclusive, remove_scratch
+
+_OF_THE_MACHINE = ("device", "precision")  # hyperparameters that may change when work is resumed
 
 
 def train_run(config: Config, out: PathLike, resume: bool = False) -> Run:
@@ -25,7 +28,10 @@ def train_run(config: Config, out: PathLike, resume: bool = False) -> Run:
     with exclusive(out):
         for name in (DESCRIPTION, LATEST, BEST, METRICS):
             remove_scratch(Path(out, name))
-        run = _finish(config, out, _reopen(config, out) if resume and Run.is_at(out) else None)
+        run = Run.open(out) if resume and Run.is_at(out) else None
+        if run:
+            config = as_begun(config, run.config, out, may_differ={"search"})
+        run = _finish(config, out, run)
         if not run.write_metrics(run.metrics()):
             logging.getLogger(__name__).warning(
                 "%s is behind, since another program holds it. Close it and resume the run.",
@@ -40,7 +46,7 @@ def check(config: Config) -> None:
 
 
 def require_device(config: Config) -> None:
-    """Apart from `check`, since a sweep is checked on one machine and may train on others."""
+    """Not a part of `check`, since a sweep is checked on one machine and may train on others."""
     if config.hyperparameters.get("device") == "cuda" and not torch.cuda.is_available():
         raise CylinderError(
             'The config has device = "cuda", but torch finds no GPU here. Use "cpu", or "auto" to '
@@ -48,10 +54,38 @@ def require_device(config: Config) -> None:
         )
 
 
-def experiment_of(config: Mapping[str, Any]) -> dict[str, Any]:
-    """The part of a config that stays fixed once work has begun. It may move to another device."""
-    hyperparameters = {k: v for k, v in config["hyperparameters"].items() if k != "device"}
-    return {k: v for k, v in config.items() if k != "name"} | {"hyperparameters": hyperparameters}
+def as_begun(
+    config: Config, began: Config, out: PathLike, may_differ: Set[str] = frozenset()
+) -> Config:
+    """The config with which to resume the work in `out`. Other settings than it had are refused.
+
+    A shipped config may have changed since, and its user cannot change it back. The work then goes
+    on with its own settings, on the device and in the precision that are asked for now.
+    """
+    if config.name == began.name and _is_shipped(config):
+        machine = {k: v for k, v in config.hyperparameters.items() if k in _OF_THE_MACHINE}
+        kept = _experiment(began)["hyperparameters"]
+        config = began.changed(seed=config.seed, steps=config.steps, hyperparameters=kept | machine)
+    before, now = _experiment(began), _experiment(config)
+    for key in before:
+        if before[key] != now[key] and key not in may_differ:
+            raise CylinderError(
+                f"{out} is of another config: it began with {key} = {before[key]!r}, so it cannot "
+                f"go on with {now[key]!r}. Resume it as it began, or choose a new folder."
+            )
+    return config
+
+
+def _experiment(config: Config) -> dict[str, Any]:
+    """The part of a config that stays fixed once work has begun."""
+    fixed = {k: v for k, v in config.hyperparameters.items() if k not in _OF_THE_MACHINE}
+    return config.model_dump(exclude={"name"}) | {"hyperparameters": fixed}
+
+
+def _is_shipped(config: Config) -> bool:
+    path = shipped().get(config.name)
+    chosen = {"seed": config.seed, "steps": config.steps}
+    return path is not None and load_config(path).model_dump() | chosen == config.model_dump()
 
 
 def _finish(config: Config, out: PathLike, run: Run | None) -> Run:
@@ -70,18 +104,6 @@ def _finish(config: Config, out: PathLike, run: Run | None) -> Run:
         run = run or Run.create(out, config)
         with progress.bar(f"Training {config.name}", config.steps) as advance:
             learner.learn(RunCheckpoints(run, history, advance))
-    return run
-
-
-def _reopen(config: Config, out: PathLike) -> Run:
-    run = Run.open(out)
-    began, now = experiment_of(run.config.model_dump()), experiment_of(config.model_dump())
-    for key in began.keys() - {"search"}:
-        if began[key] != now[key]:
-            raise CylinderError(
-                f"The run in {out} began with {key} = {began[key]!r}, so it cannot go on with "
-                f"{now[key]!r}. Resume it as it began, or choose a new folder."
-            )
     return run
 
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import optuna
 import tomli_w
 from optuna.distributions import (
     BaseDistribution,
@@ -16,12 +15,12 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
-from optuna.storages import JournalStorage
-from optuna.trial import TrialState
+from optuna.samplers import TPESampler
+from optuna.trial import FrozenTrial, TrialState
 
 from cylinder_agents.learning.config import Config
-from cylinder_agents.learning.journal import Journal
-from cylinder_agents.learning.training import check, experiment_of, require_device, train_run
+from cylinder_agents.learning.journal import editing_study
+from cylinder_agents.learning.training import as_begun, check, require_device, train_run
 from cylinder_agents.support import progress
 from cylinder_envs.support.errors import CylinderError, whole_number
 from cylinder_envs.support.files import write_text
@@ -47,71 +46,60 @@ def tune(config: Config, out: Path, trials: int) -> Tuned:
     _check_ranges(config)
     require_device(config)
     with exclusive(out):
-        for name in (_JOURNAL, _BEST_CONFIG):
+        for name in (_JOURNAL, f"{_JOURNAL}.lock", _BEST_CONFIG):
             remove_scratch(out / name)
-        return _conclude(_search(config, out, trials), config, out / _BEST_CONFIG)
+        with editing_study(out / _JOURNAL) as study:
+            if "config" not in study.user_attrs:
+                study.set_user_attr("config", config.model_dump())
+            began = Config.read({"name": config.name} | study.user_attrs["config"])
+            config, history = as_begun(config, began, out), study.trials
+        return _conclude(_search(config, out, history, trials), config, out / _BEST_CONFIG)
 
 
-def _search(config: Config, out: Path, trials: int) -> optuna.Study:
-    journal = Journal(out / _JOURNAL)
-    study = _open_study(journal, config, out)
+def _search(
+    config: Config, out: Path, history: list[FrozenTrial], trials: int
+) -> list[FrozenTrial]:
     space = {key: _distribution(config, key) for key in config.search}
     with progress.bar("Trials", trials) as advance:
         for number in range(trials):
-            if number == len(study.trials):
+            if number == len(history):
                 # One seed for the whole study would suggest the same values again after a restart.
                 seed = (config.seed + 1_000_003 * number) % 2**32
-                study.sampler = optuna.samplers.TPESampler(
-                    n_startup_trials=_RANDOM_TRIALS, seed=seed
-                )
-                study.ask(space)
-                journal.save()
-            if study.trials[number].state == TrialState.RUNNING:
-                _run_trial(study, number, config, out)
-                journal.save()
+                with editing_study(out / _JOURNAL) as study:
+                    study.sampler = TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed)
+                    study.ask(space)
+                    history = study.trials
+            if history[number].state == TrialState.RUNNING:
+                moves = _run_trial(config, history[number].params, out / f"trial-{number}")
+                with editing_study(out / _JOURNAL) as study:
+                    study.tell(number, moves, TrialState.FAIL if moves is None else None)
+                    history = study.trials
             advance(1)
-    return study
+    return history
 
 
-def _conclude(study: optuna.Study, config: Config, best_file: Path) -> Tuned:
-    failed = [trial for trial in study.trials if trial.state == TrialState.FAIL]
-    if len(failed) == len(study.trials):
+def _conclude(history: list[FrozenTrial], config: Config, best_file: Path) -> Tuned:
+    scores = [(trial.value, trial.number) for trial in history if trial.value is not None]
+    if not scores:
         raise CylinderError("Every trial failed: the ranges make training diverge or are refused.")
-    best = _with_values(config, study.best_trial.params)
+    moves, number = min(scores)
+    best = _with_values(config, history[number].params)
     write_text(best_file, tomli_w.dumps(best.model_dump(exclude={"search"}, exclude_none=True)))
-    return Tuned(
-        len(study.trials),
-        len(failed),
-        study.best_trial.number,
-        study.best_value,
-        best.hyperparameters,
-        best_file,
-    )
+    failed = sum(trial.state == TrialState.FAIL for trial in history)
+    return Tuned(len(history), failed, number, moves, best.hyperparameters, best_file)
 
 
-def _run_trial(study: optuna.Study, number: int, config: Config, out: Path) -> None:
-    params = study.trials[number].params
+def _run_trial(config: Config, params: Mapping[str, Any], folder: Path) -> float | None:
+    """The mean moves of its best checkpoint, or None if the trial fails."""
+    if params.keys() != config.search.keys():  # it was cut off while they were being chosen
+        return None
     try:
-        if params.keys() != config.search.keys():
-            raise CylinderError("It was cut off while its values were being chosen.")
-        run = train_run(_with_values(config, params), out / f"trial-{number}", resume=True)
+        run = train_run(_with_values(config, params), folder, resume=True)
     except CylinderError as error:
         if isinstance(error.__cause__, OSError):  # no fault of the trial's
             raise
-        study.tell(number, state=TrialState.FAIL)
-    else:
-        study.tell(number, min(row.mean_moves for row in run.metrics()))
-
-
-def _open_study(journal: Journal, config: Config, out: Path) -> optuna.Study:
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    storage = JournalStorage(journal)
-    study = optuna.create_study(storage=storage, study_name="tune", load_if_exists=True)
-    described = config.model_dump(exclude={"name"})
-    if experiment_of(study.user_attrs.get("config", described)) != experiment_of(described):
-        raise CylinderError(f"{out} holds a search of another config. Choose a new folder.")
-    study.set_user_attr("config", described)
-    return study
+        return None
+    return min(row.mean_moves for row in run.metrics())
 
 
 def _check_ranges(config: Config) -> None:

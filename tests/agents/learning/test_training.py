@@ -175,6 +175,7 @@ def test_each_algorithm_trains_resumes_and_loads(tiny_config, tmp_path, monkeypa
         assert set(policy.predict(np.ones((50, 31), "f4"), action_masks=masks)[0]) == {1}
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has neither of these signals to send")
 @pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
 def test_a_stopped_run_goes_on_to_its_budget(tiny_config, tmp_path, how):
     settings = (

@@ -20,6 +20,14 @@ PAGE = (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
 SHIPPED = [(env, agent) for env in env_specs() for agent in pretrained_names(env)[1:]]
 
 
+def as_measured(config):
+    """The page says that the configs with an automatic precision were trained in bfloat16."""
+    if config is None or config["hyperparameters"].get("precision") != "auto":
+        return config
+    assert f"`{config['name']}`" in PAGE.partition("were trained in bfloat16")[0].split("\n\n")[-1]
+    return config | {"hyperparameters": config["hyperparameters"] | {"precision": "bfloat16"}}
+
+
 @pytest.fixture
 def results(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "scripts")
@@ -56,7 +64,9 @@ def test_the_saved_results_are_of_the_shipped_configs_and_every_seed(results, su
     planned = {
         (j.env, j.dial_value, j.agent_name, j.seed): j.config for j in load_suite(suite).jobs
     }
-    assert {job: config and config.model_dump() for job, config in saved.items()} == planned
+    assert saved.keys() == planned.keys()
+    for job, config in saved.items():
+        assert as_measured(config and config.model_dump()) == as_measured(planned[job])
 
 
 def test_the_model_free_track_has_just_those_who_see_what_the_bare_id_shows(results):
@@ -72,7 +82,8 @@ def test_the_model_free_track_has_just_those_who_see_what_the_bare_id_shows(resu
 def test_the_weights_are_the_median_seeds_and_small(results):
     for row in results.Saved().shipped():
         run = Run.open(WEIGHTS / row.agent)
-        assert run.config == load_config(row.agent).changed(seed=row.median.seed)
+        shipped = load_config(row.agent).changed(seed=row.median.seed)
+        assert as_measured(run.config.model_dump()) == as_measured(shipped.model_dump())
         if row.name == row.agent:
             assert row.median.mean_moves == sorted(score.mean_moves for score in row.scores)[2]
     assert sum(path.stat().st_size for path in WEIGHTS.rglob("*")) < 8_000_000
