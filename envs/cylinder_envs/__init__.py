@@ -11,6 +11,7 @@ from cylinder_envs.maze.game import ClassicMaze, Maze
 from cylinder_envs.maze.treasure import TreasureMaze
 from cylinder_envs.registry import register
 from cylinder_envs.support.errors import CylinderError
+from cylinder_envs.tabular import TabularEnv
 from cylinder_envs.text.wrapper import TextPlay
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "Observer",
     "RecordEpisodes",
     "Rules",
+    "TabularEnv",
     "TextPlay",
     "ladder",
     "read_episodes",

@@ -1,7 +1,7 @@
 """The single environment: any game behind Gymnasium's `Env`, in plain Python."""
 
 from functools import cache, cached_property, partial
-from typing import Any, Generic
+from typing import Any, Generic, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -15,11 +15,11 @@ from cylinder_envs.core.parts import parts_of
 from cylinder_envs.core.rules import NO_ACTION, WON
 from cylinder_envs.core.state import State
 from cylinder_envs.core.trail import Trail, view_of
-from cylinder_envs.core.transitions import Table, transition_table
+from cylinder_envs.core.transitions import IndexedGame, Outcomes
 from cylinder_envs.registry import build_game
 from cylinder_envs.render.modes import MODES, Renderer, render_metadata
 from cylinder_envs.support.conventions import NoStateError
-from cylinder_envs.support.errors import one_of, whole_number
+from cylinder_envs.support.errors import CylinderError, one_of, quoted, whole_number
 
 _PYGAME_ARROWS = {"right": 0x4000004F, "left": 0x40000050, "down": 0x40000051, "up": 0x40000052}
 
@@ -28,6 +28,15 @@ _PYGAME_ARROWS = {"right": 0x4000004F, "left": 0x40000050, "down": 0x40000051, "
 def _mask_array(useful: tuple[bool, ...]) -> NDArray[np.int8]:
     """Copying a kept array is several times faster than converting a tuple."""
     return np.array(useful, dtype=np.int8)
+
+
+class SavedState(NamedTuple):
+    """What `clone_state` gives. It compares and hashes, so a search can tell repeated positions."""
+
+    state: Any
+    notes: bytes
+    pressed: int
+    in_play: bool
 
 
 class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
@@ -78,12 +87,51 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
 
     @state.setter
     def state(self, state: Any) -> None:
-        self._begin(self.game.read_start(state))
+        state, pressed = self.game.read_start(state), self.pressed
+        may_stick = self._world.sticky and self._in_play and pressed != NO_ACTION
+        if may_stick and state != self._state:
+            raise CylinderError(
+                "With sticky keys, a state does not say which key may stick. Use clone_state() and "
+                "restore_state(), or begin an episode with reset(options={'start': ...})."
+            )
+        self._begin(state)
+        self.pressed = pressed if may_stick else NO_ACTION
+
+    def clone_state(self) -> SavedState:
+        """All that decides how play goes on, but for the random generator."""
+        return SavedState(self.state, bytes(self._notes), self.pressed, self._in_play)
+
+    def restore_state(self, saved: SavedState) -> None:
+        """Goes back to a cloned state. Slips are drawn afresh, and a picture begins there."""
+        if not isinstance(saved, SavedState) or len(saved.notes) != self._observer.notes_size:
+            raise CylinderError(f"Give what clone_state() gave in this env, not {quoted(saved)}.")
+        self._begin(saved.state)
+        self._notes, self.pressed, self._in_play = bytearray(saved.notes), *saved[2:]
 
     @cached_property
-    def P(self) -> Table:  # noqa: N802
+    def _indexed(self) -> IndexedGame:
+        return IndexedGame(self.game)
+
+    @property
+    def P(self) -> Outcomes:  # noqa: N802
         """The whole model, as FrozenLake has it: `P[state][action]` lists the outcomes."""
-        return transition_table(self.game)
+        return self._indexed.outcomes
+
+    @property
+    def nS(self) -> int:  # noqa: N802
+        return self._indexed.size
+
+    @property
+    def nA(self) -> int:  # noqa: N802
+        return self._world.action_count
+
+    @property
+    def initial_state_distrib(self) -> NDArray[np.float64]:
+        return self._indexed.start_distribution
+
+    def action_mask(self, state: int) -> NDArray[np.int8]:
+        """The mask in a state of `P`, as Taxi gives it."""
+        return np.array(self._indexed.action_mask(state), np.int8)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

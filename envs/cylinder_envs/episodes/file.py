@@ -5,7 +5,7 @@ Reading replays them, and so notices a line that was edited or cut.
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -143,18 +143,19 @@ class EpisodeWriter:
 
 def read_episodes(path: PathLike) -> Iterator[Episode]:
     """The file's episodes in turn. A damaged line raises only when its turn comes."""
+    game_of = lru_cache(maxsize=16)(_game)  # for one reading, since rules can be edited
     with open_json_lines(path) as file:
         lines = iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), "")
         for number, line in enumerate(lines, 1):
             try:
-                episode = _read_line(line)
+                episode = _read_line(line, game_of)
             except CylinderError as error:
                 raise CylinderError(f"{path}, line {number}: {error}") from None
             if episode:
                 yield episode
 
 
-def _read_line(line: str) -> Episode | None:
+def _read_line(line: str, game_of: Callable[[str, str], Game[Any]]) -> Episode | None:
     if len(line) > MAX_LINE_CHARACTERS:
         raise CylinderError(f"It is longer than the limit of {MAX_LINE_CHARACTERS:,} characters.")
     line = line.strip("\ufeff\x1a").strip()  # files joined end to end keep their marks
@@ -173,12 +174,12 @@ def _read_line(line: str) -> Episode | None:
     for name, kind in _FIELDS.items():
         if name not in record or not isinstance(record[name], kind):
             raise CylinderError(f"The episode's {name!r} is missing or of the wrong type.")
-    return _replay(record)
+    return _replay(record, game_of)
 
 
-def _replay(record: Mapping[str, Any]) -> Episode:
+def _replay(record: Mapping[str, Any], game_of: Callable[[str, str], Game[Any]]) -> Episode:
     env = short_id(record["env"])
-    game = _game(env, json.dumps(record["options"]))
+    game = game_of(env, json.dumps(record["options"]))
     trail = Trail(game, game.read_start(record["start"]))
     for number, (action, pressed) in enumerate(_keys(record, game), 1):
         if trail.won:
@@ -239,6 +240,5 @@ def _replies(record: Mapping[str, Any]) -> list[Reply] | None:
     )
 
 
-@lru_cache(maxsize=16)
 def _game(env: str, options: str) -> Game[Any]:
     return make_game(env, json.loads(options))

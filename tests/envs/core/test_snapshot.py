@@ -11,7 +11,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from cylinder_agents import GroundTruth, evaluate, solve
+from cylinder_agents import GroundTruth, evaluate, record, score, solve
 from cylinder_envs import CylinderError
 from cylinder_envs.compiled.jit import compile_kernel
 from cylinder_envs.core.parts import parts_of
@@ -152,8 +152,15 @@ def test_a_batch_and_its_scores_follow_a_cell_that_is_run_again(run):
     for helper, moves in [(PLAIN, 4), (PLAIN, 4), ("def goal(): return GOAL - 1", 3)]:
         run(CELL.format(helper=helper))
         assert moves_to_win(gymnasium.make_vec("Cylinder/Walk-v0", 2)) == moves
-        score = evaluate("Walk-v0", "optimal")
-        assert (score.exact, score.mean_moves, score.optimal_moves) == (True, moves, moves)
+        found = evaluate("Walk-v0", "optimal")
+        assert (found.exact, found.mean_moves, found.optimal_moves) == (True, moves, moves)
+
+
+def test_a_recording_is_read_by_the_rules_of_a_cell_that_is_run_again(run, tmp_path):
+    for goal in (4, 3):
+        run(CELL.format(helper="").replace("goal()", str(goal)))
+        record("Walk-v0", "optimal", tmp_path / "a.jsonl", overwrite=True)
+        assert score(tmp_path / "a.jsonl").optimal_moves == goal
 
 
 def test_work_that_was_begun_before_an_edit_is_not_mixed_with_it(run):
