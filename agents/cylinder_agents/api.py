@@ -1,5 +1,6 @@
 """The Python twins of the commands. Further keywords are the env's options, or `load_agent`'s."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -7,7 +8,9 @@ from cylinder_agents.core.task import Task, with_start
 from cylinder_agents.episodes.record import Tally, record_episodes
 from cylinder_agents.players.loading import AgentLike, load_agent
 from cylinder_agents.support.extras import require_extra
-from cylinder_envs.support.errors import CylinderError, one_of, whole_number
+from cylinder_agents.tables.envs import EnvLike, read_env
+from cylinder_envs.registry import short_id
+from cylinder_envs.support.errors import CylinderError, one_of, quoted, whole_number
 from cylinder_envs.support.files import PathLike, refuse_to_overwrite
 
 if TYPE_CHECKING:
@@ -20,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    env: str,
+    env: EnvLike,
     agent: AgentLike,
     *,
     deterministic: bool = True,
@@ -37,7 +40,7 @@ def evaluate(
 
 
 def compare(
-    env: str,
+    env: EnvLike,
     a: AgentLike,
     b: AgentLike,
     *,
@@ -47,15 +50,16 @@ def compare(
     trust: bool = False,
     **options: Any,
 ) -> "Comparison":
-    """Score two agents on the same starts, and give `a`'s mean moves and win rate minus `b`'s."""
+    """Score two agents on the same starts, and give `a`'s figures minus `b`'s."""
     from cylinder_agents.evaluation.comparison import compare_agents
 
-    first, second = (load_agent(env, agent, trust=trust, **options) for agent in (a, b))
+    known, options = read_env(env, options)
+    first, second = (load_agent(known, agent, trust=trust, **options) for agent in (a, b))
     return compare_agents(first, second, deterministic, episodes, seed)
 
 
 def diagnose(
-    env: str,
+    env: EnvLike,
     agent: AgentLike | None = None,
     *,
     q: "Function | None" = None,
@@ -72,12 +76,14 @@ def diagnose(
 
     `q` is a function from a batch of observations to action values, and `v` one to values. With no
     agent, play is greedy by that function. `gamma` and `reward` default to those that the agent
-    learned with, or else to 1 and "moves". `episodes` asks for a quick sample that `seed` fixes.
+    learned with, and a critic needs its `gamma`. `episodes` asks for a quick sample, which `seed`
+    fixes.
     """
     from cylinder_agents.evaluation.diagnosis.diagnose import diagnose_subject
     from cylinder_agents.players.subjects import load_subject
 
-    subject = load_subject(env, agent, q, v, gamma, reward, trust, options)
+    known, options = read_env(env, options)
+    subject = load_subject(known, agent, q, v, gamma, reward, trust, options)
     return diagnose_subject(subject, deterministic, episodes, seed)
 
 
@@ -96,8 +102,10 @@ def record(
     **options: Any,
 ) -> Tally:
     """Write episodes to a file. With probability `epsilon`, a random key replaces the agent's."""
-    player = load_agent(env, agent, trust=trust, **with_start(env, options, start))
-    return record_episodes(player, out, episodes, seed, start, deterministic, epsilon, overwrite)
+    player = load_agent(short_id(env), agent, trust=trust, **with_start(env, options, start))
+    return record_episodes(
+        player, _path("out", out), episodes, seed, start, deterministic, epsilon, overwrite
+    )
 
 
 def score(
@@ -110,7 +118,7 @@ def score(
     """Score a recording, or its first `episodes`. A `part` is one player's episodes of one game."""
     from cylinder_agents.episodes.score import score_recording
 
-    return score_recording(file, part, episodes, max_episode_steps)
+    return score_recording(_path("file", file), part, episodes, max_episode_steps)
 
 
 def render(
@@ -124,8 +132,9 @@ def render(
     """Draw a recording as `out`'s suffix asks. With no `out`, give a review for a notebook."""
     from cylinder_agents.episodes.showing import Request
 
-    target, rival = (None if path is None else Path(path) for path in (out, versus))
-    return Request(Path(file), target, episode, rival, moves).fulfil()
+    target = None if out is None else _path("out", out)
+    rival = None if versus is None else _path("versus", versus)
+    return Request(_path("file", file), target, episode, rival, moves).fulfil()
 
 
 class Exported(NamedTuple):
@@ -152,10 +161,10 @@ def export(
         raise CylinderError("Give --out or --minari, not both: Minari has a folder of its own.")
     if flat and minari:
         raise CylinderError("--flat is for an .npz: Minari has a layout of its own.")
-    dataset = Dataset.of(Path(file), options, episodes, gamma)
+    dataset = Dataset.of(_path("file", file), options, episodes, gamma)
     if minari:
         return Exported(write_minari(dataset, minari), dataset.episodes, dataset.steps)
-    path = Path(out) if out else Path(file).with_suffix(".npz")
+    path = _path("out", out) if out else Path(file).with_suffix(".npz")
     one_of("output type", path.suffix.lower(), [".npz"])
     if not overwrite:
         refuse_to_overwrite(path)
@@ -193,7 +202,7 @@ def train(
     from cylinder_agents.learning.config import load_config
     from cylinder_agents.learning.run import Run
 
-    settings = load_config(config)
+    settings, out = load_config(config), _path("out", out)
     if resume and Run.is_at(out):  # what was chosen at the start need not be said again
         began = Run.open(out).config
         settings = settings.changed(seed=began.seed, steps=began.steps)
@@ -220,3 +229,9 @@ def make_vec_env(
     if seed is not None:
         envs.seed(whole_number("seed", seed, 0))
     return envs
+
+
+def _path(what: str, given: PathLike) -> Path:
+    if not isinstance(given, str | os.PathLike):
+        raise CylinderError(f"{what} must be one path, not {quoted(given)}.")
+    return Path(given)

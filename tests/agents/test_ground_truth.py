@@ -4,8 +4,9 @@ import gymnasium
 import numpy as np
 import pytest
 
-from cylinder_agents import GroundTruth, solve
-from cylinder_envs import CylinderError
+from cylinder_agents import GroundTruth, diagnose, record, solve
+from cylinder_envs import CylinderError, read_episodes
+from cylinder_envs.core.trail import Trail
 
 
 def over_starts(truth, *policy):
@@ -162,3 +163,74 @@ def test_perfect_play_wins_where_a_loop_is_worth_as_much():
     assert GroundTruth("Maze-v0", reward="sparse").occupancy().sum() == pytest.approx(908 / 36)
     ladder = GroundTruth("Ladder-v0", reward="shaped", speed_sum=1)
     assert ladder.occupancy().sum() == pytest.approx(solve("Ladder-v0", speed_sum=1).moves)
+
+
+def test_a_table_made_from_the_observations_has_the_values_of_its_policy():
+    truth = GroundTruth("Maze-v0", gamma=0.99)
+    table = turns_right(truth.observations())
+    assert truth.values(table) == pytest.approx(truth.values(turns_right))
+    assert truth.occupancy(table) == pytest.approx(truth.occupancy(turns_right))
+    assert len(truth.action_masks()) == len(table)
+    assert round(truth.values(table)[truth.starts].mean(), 2) == round(
+        diagnose("Maze-v0", "wall-follower", gamma=0.99).policy_value, 2
+    )
+    with pytest.raises(CylinderError, match=r"more of the past.*Name the rows"):
+        GroundTruth("Maze-v0", history=1).observations()
+
+
+@pytest.mark.parametrize(
+    ("env", "options"), [("LadderTiny-v0", {}), ("MazeClassic-v0", {"reveal": True})]
+)
+def test_p_is_the_same_model_in_every_row_with_sticky_keys(env, options):
+    options = {"observation": "index", "sticky": 0.3, "reward": "sparse", **options}
+    truth, real = (
+        GroundTruth(env, **options),
+        gymnasium.make(f"Cylinder/{env}", **options).unwrapped,
+    )
+    values, indices = np.random.default_rng(0).random(real.nS), truth.indices()
+    from_p = [
+        [
+            sum(p * (r + values[s] * (not won)) for p, s, r, won in real.P[i][a])
+            for a in range(real.nA)
+        ]
+        for i in indices
+    ]
+    assert truth.rewards() + truth.next_values(values[indices]) == pytest.approx(np.array(from_p))
+    assert real.initial_state_distrib[indices] == pytest.approx(truth.start_distribution())
+
+
+@pytest.mark.parametrize(
+    ("env", "options"),
+    [
+        ("Maze-v0", {"start_cells": [54, 55, 56]}),
+        ("MazeTreasure-v0", {"sticky": 0.2}),
+        ("MazeRandom-v0", {"levels": 2}),
+    ],
+)
+def test_a_belief_is_the_share_of_the_starts_that_show_the_same_screens(tmp_path, env, options):
+    record(env, "wall-follower", tmp_path / "a.jsonl", max_episode_steps=12, **options)
+    (episode,), truth = read_episodes(tmp_path / "a.jsonl"), GroundTruth(env, **options)
+    game, keys = episode.trail.game, episode.trail.pressed
+    expected = np.zeros((len(keys), len(truth)))
+    for number in game.starts:
+        other = Trail(game, game.start_at(number))
+        for move, (real, key) in enumerate(zip(episode.trail.states, keys, strict=False)):
+            screens = (game.rules.screen(game.setup, state) for state in (real, other.state))
+            if other.won or len(set(screens)) > 1:
+                break
+            expected[move, truth.row_of(other.state, keys[move - 1] if move else -1)] += 1
+            other.play(key)
+    assert truth.beliefs(episode) == pytest.approx(expected / expected.sum(axis=1, keepdims=True))
+    assert np.count_nonzero(expected[0]) > 1
+
+
+def test_beliefs_where_nothing_is_hidden_or_the_episode_is_of_another_game(tmp_path):
+    record("LadderTiny-v0", "optimal", tmp_path / "a.jsonl")
+    record("Maze-v0", "omniscient", tmp_path / "b.jsonl", start=3)
+    (climb,), (walk,) = (read_episodes(tmp_path / name) for name in ("a.jsonl", "b.jsonl"))
+    truth = GroundTruth("LadderTiny-v0")
+    rows = [truth.row_of(state) for state in climb.trail.states[:-1]]
+    assert np.array_equal(truth.beliefs(climb), np.eye(len(truth))[rows])
+    for episode, message in ((climb, "The episode is of"), (walk, "none of this env's starts")):
+        with pytest.raises(CylinderError, match=message):
+            GroundTruth("Maze-v0").beliefs(episode)

@@ -8,7 +8,7 @@ from by_hand import WIN, ladder_move, ladder_states, sticky_values
 from cylinder_agents import GroundTruth, diagnose, evaluate, record, score, solve
 from cylinder_agents.core.task import Task
 from cylinder_agents.solvers import search
-from cylinder_agents.solvers.searched import SearchedSpace
+from cylinder_agents.solvers.numbered import SearchedSpace
 from cylinder_envs import CylinderError
 
 HUGE = {"tiers": 6, "ring": 7}

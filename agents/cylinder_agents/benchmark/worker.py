@@ -94,11 +94,11 @@ def _review_worst(agent: Agent, score: Evaluation, out: Path) -> str | None:
     if not score.worst_starts or score.optimal_move_share is None:
         return None
     player = agent.searching() if score.play == SEARCH and not agent.searches else agent
-    rollout, game = Rollout(player, score.play != "sampled"), (agent.asked or agent.task).game
+    rollout, game = Rollout(player, score.play != "sampled"), agent.asked_task.game
     episodes = []
     for bad in score.worst_starts[:_REVIEWED_STARTS]:
         played = rollout.play([start := game.read_start(bad.start)])
-        keys = (each[0, :_REVIEWED_MOVES].tolist() for each in (played.actions, played.pressed))
+        keys = (each[0, :_REVIEWED_MOVES].tolist() for each in (played.actions, played.outcomes))
         episodes.append(Episode(score.env, score.agent, Trail(game, start, *keys)))
     write_text(out / (name := f"worst-{score.play}.html"), review_page("Worst starts", episodes))
     return name

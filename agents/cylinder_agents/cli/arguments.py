@@ -7,6 +7,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 Env = Annotated[str, Argument(metavar="ENV", help="An env id from `list`, such as Ladder-v0.")]
+AnyEnv = Annotated[
+    str,
+    Argument(metavar="ENV", help="An env id from `list`, or any with a table P: FrozenLake-v1."),
+]
 ConfigName = Annotated[
     str, Argument(metavar="CONFIG", help="A TOML file or a shipped config's name.")
 ]
@@ -43,10 +47,15 @@ def env_options(env: str, settings: list[str] | None, **flags: Any) -> dict[str,
 
     A flag may be given as a pair too.
     """
+    from cylinder_agents.players.usercode import import_game
+    from cylinder_agents.tables.envs import is_foreign
     from cylinder_envs.registry import game_class_of, options_of
     from cylinder_envs.support.errors import CylinderError, one_of, quoted
 
-    valid, texts = [*options_of(env), *flags], game_class_of(env).file_options
+    is_ours = not is_foreign(env)
+    if not is_ours and ":" in env:  # its module may be a file in this folder
+        import_game(env.partition(":")[0].strip())
+    texts = game_class_of(env).file_options if is_ours else ()
     options = {}
     for setting in settings or ():
         name, equals, text = setting.partition("=")
@@ -54,7 +63,9 @@ def env_options(env: str, settings: list[str] | None, **flags: Any) -> dict[str,
             raise CylinderError(
                 f"--set takes key=value, such as reward=sparse, not {quoted(setting)}."
             )
-        name, text = one_of("option", name.strip(), valid), text.strip()
+        name, text = name.strip(), text.strip()
+        if is_ours:  # another env refuses an option by itself
+            one_of("option", name, [*options_of(env), *flags])
         value = _value(text)
         # A file's name, or its content, may look like a number.
         options[name] = text if name in texts and not isinstance(value, str) else value

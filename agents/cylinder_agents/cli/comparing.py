@@ -6,8 +6,8 @@ from typer import Option
 
 from cylinder_agents.cli.arguments import (
     AgentName,
+    AnyEnv,
     AsJson,
-    Env,
     MoveLimit,
     Sampled,
     Seed,
@@ -17,9 +17,15 @@ from cylinder_agents.cli.arguments import (
 )
 from cylinder_agents.cli.output import print_json, print_table, running_a_policy, say
 
+_FIGURES = (
+    ("wins", "win_rate", ".4%"),
+    ("mean moves", "mean_moves", ".4f"),
+    ("mean return", "mean_return", ".4f"),
+)
+
 
 def compare(
-    env: Env,
+    env: AnyEnv,
     agent: AgentName,
     versus: Annotated[str, Option(help="The other agent.")],
     sampled: Sampled = False,
@@ -54,19 +60,22 @@ def compare(
             score.observes,
             score.play,
             "exact" if score.exact else "estimate",
-            f"{score.win_rate:.2%}",
-            f"{score.mean_moves:.4f}",
+            *(_figure(getattr(score, name), spec) for _, name, spec in _FIGURES),
         ]
         for score in (found.a, found.b)
     ]
-    print_table(["agent", "observes", "play", "figures", "wins", "mean moves"], rows)
+    print_table(["agent", "observes", "play", "figures", *(each[0] for each in _FIGURES)], rows)
     how = "exact" if found.exact else f"an estimate from {found.episodes:,} pairs, seed {seed}"
-    wins, moves = found.win_rate_difference_interval, found.mean_moves_difference_interval
-    say(
-        "",
-        f"{found.a.agent} minus {found.b.agent}, from the same starts of {found.a.env}: {how}",
-        f"  wins        {found.win_rate_difference:+.4%}"
-        + ("  (95%: {:+.2%} to {:+.2%})".format(*wins) if wins else ""),
-        f"  mean moves  {found.mean_moves_difference:+.4f}"
-        + ("  (95%: {:+.2f} to {:+.2f})".format(*moves) if moves else ""),
-    )
+    say("", f"{found.a.agent} minus {found.b.agent}, from the same starts of {found.a.game}: {how}")
+    for label, name, spec in _FIGURES:
+        if (difference := getattr(found, f"{name}_difference")) is not None:
+            ends = [
+                f"{end:+z{spec}}" for end in getattr(found, f"{name}_difference_interval") or ()
+            ]
+            say(
+                f"  {label:<13}{difference:+z{spec}}" + f"  (95%: {' to '.join(ends)})" * bool(ends)
+            )
+
+
+def _figure(value: float | None, spec: str) -> str:
+    return "" if value is None else f"{value:z{spec}}"

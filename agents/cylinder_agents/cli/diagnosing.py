@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from cylinder_agents.cli.arguments import (
+    AnyEnv,
     AsJson,
-    Env,
     FrameStack,
     MoveLimit,
     OptionalAgent,
@@ -29,7 +29,7 @@ _FORMATS = ["svg", "pdf", "png"]
 
 
 def diagnose(
-    env: Env,
+    env: AnyEnv,
     agent: OptionalAgent = None,
     q: Annotated[
         str | None, Option(metavar=_FUNCTION, help="From observations to action values.")
@@ -128,13 +128,14 @@ def _print(found: "Diagnosis") -> None:
         print_table(table.headings, table.rows)
 
     say(
-        f"{found.agent} on {found.env}, {wording.setting(found)}: {wording.exactness(found)}",
+        f"{found.agent} on {found.game}, {wording.setting(found)}: {wording.exactness(found)}",
         *(f"  {sentence}" for sentence in wording.verdict(found)),
     )
     show("", wording.overview(found))
     for sentence in wording.remarks(found):
         say(sentence)
-    show(f"By moves from the win, over {wording.widest(found)}:", wording.by_distance(found))
+    if distances := wording.by_distance(found):
+        show(f"By moves from the win, over {wording.widest(found)}:", distances)
     for table in wording.losses(found):
         show(f"Where the loss comes from, by {table.headings[0]}:", table)
     if loops := wording.loops(found):

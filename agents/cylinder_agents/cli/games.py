@@ -11,7 +11,7 @@ from cylinder_agents.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
     from cylinder_agents.cli.maze_report import MazeReport
-    from cylinder_agents.solvers.solution import Solution
+    from cylinder_agents.solvers.solution import Answer
 
 
 def list_all(as_json: AsJson = False) -> None:
@@ -89,7 +89,7 @@ def start_text(start: Any) -> str:
     return start if isinstance(start, str) else json.dumps(start)
 
 
-def _solution_lines(solution: "Solution") -> list[str]:
+def _solution_lines(solution: "Answer") -> list[str]:
     if solution.keys is not None:
         lines = [
             f"{solution.env} from {start_text(solution.start)}: {_count(solution.moves)} moves",

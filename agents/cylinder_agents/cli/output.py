@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, redi
 from dataclasses import asdict, is_dataclass
 from typing import Any
 
+from cylinder_agents.support.plain_json import without_infinities
 from cylinder_agents.support.progress import Advance
 from cylinder_agents.support.terminal import harmless, live_bar
 
@@ -55,7 +56,7 @@ def print_json(value: Any) -> None:
     def plain(thing: Any) -> Any:
         return asdict(thing) if is_dataclass(thing) and not isinstance(thing, type) else str(thing)
 
-    print(json.dumps(value, indent=2, default=plain))
+    print(json.dumps(without_infinities(json.loads(json.dumps(value, default=plain))), indent=2))
 
 
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

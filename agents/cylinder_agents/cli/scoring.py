@@ -8,8 +8,8 @@ from typer import Argument, Exit, Option
 
 from cylinder_agents.cli.arguments import (
     AgentName,
+    AnyEnv,
     AsJson,
-    Env,
     FrameStack,
     MoveLimit,
     Sampled,
@@ -36,7 +36,7 @@ _MOST_BANDS = 10
 
 
 def evaluate(
-    env: Env,
+    env: AnyEnv,
     agent: AgentName,
     sampled: Sampled = False,
     episodes: Annotated[int | None, Option(help="Play about this many episodes.")] = None,
@@ -75,19 +75,15 @@ def print_score(score: "Evaluation", as_json: bool) -> None:
     if as_json:
         print_json(score)
         return
-    say(*_headline(score), "")
-    print_table(["start's distance", "episodes", "wins", "mean moves"], _bands(score.by_distance))
+    say(*_headline(score))
+    if score.by_distance:
+        say("")
+        print_table(
+            ["start's distance", "episodes", "wins", "mean moves"], _bands(score.by_distance)
+        )
     if score.worst_starts:
         say("")
-        rows = [
-            [
-                f"--start {shlex.quote(start_text(bad.start))}",
-                f"{bad.moves:.1f}",
-                f"{bad.optimal_moves:g}",
-            ]
-            for bad in score.worst_starts
-        ]
-        print_table(["worst starts, for `record`", "moves", score.reference], rows)
+        print_table(*_worst_starts(score))
 
 
 def benchmark(
@@ -138,6 +134,22 @@ def benchmark(
 def _headline(score: "Evaluation") -> list[str]:
     figures = (f"  {name:<14}{value}" for name, value in score.headline().items())
     return [score.title, *figures, *filter(None, [score.note])]
+
+
+def _worst_starts(score: "Evaluation") -> tuple[list[str], list[list[str]]]:
+    if score.win_rate is None:
+        return ["worst starts", "return", score.reference], [
+            [f"{bad.start}", f"{bad.mean_return:z.4f}", f"{bad.optimal_return:z.4f}"]
+            for bad in score.worst_starts
+        ]
+    return ["worst starts, for `record`", "moves", score.reference], [
+        [
+            f"--start {shlex.quote(start_text(bad.start))}",
+            f"{bad.moves:.1f}",
+            f"{bad.optimal_moves:g}",
+        ]
+        for bad in score.worst_starts
+    ]
 
 
 def _bands(rows: "list[DistanceRow]") -> list[list[str]]:

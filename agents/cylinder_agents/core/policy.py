@@ -6,16 +6,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any, Protocol
+from typing import Any, Generic, Protocol, Self
 
 import numpy as np
+from typing_extensions import TypeVar
 
-from cylinder_agents.core.task import Array, Task
+from cylinder_agents.core.task import Array, FiniteTask, Task
+from cylinder_envs.core import rng
 from cylinder_envs.support.errors import CylinderError, quoted
 
 SEARCH = "search"
 COUNTS_MOVES = MappingProxyType({"gamma": 1.0, "reward": "moves"})
 """The `objective` of a learner whose values are minus the moves to a win."""
+
+TaskType = TypeVar("TaskType", bound=FiniteTask, default=Task, covariant=True)
 
 
 class Policy(Protocol):
@@ -30,6 +34,8 @@ class Policy(Protocol):
     - have `reseed(seed)`, so that its sampled play repeats;
     - have `estimates(observation, state, episode_start)`, which gives its values or action values
       and a state, and `objective`, a dict with the `gamma` and `reward` that they are for.
+
+    Our own perfect players have `plan_in(problem, horizon)`, which gives their whole policy.
     """
 
     def predict(
@@ -42,23 +48,26 @@ class Policy(Protocol):
 
 
 @dataclass(frozen=True)
-class Agent:
+class Agent(Generic[TaskType]):
     """A policy, with the env that gives the observations it expects."""
 
     name: str
     policy: Policy
-    task: Task
-    asked: Task | None = None
+    task: TaskType
+    asked: TaskType | None = None
     """The env as the user asked for it, if the policy needs other observations than that gives."""
     search: Policy | None = None
     """A slower and stronger way to play with the same weights."""
-    caveat: str | None = None
-    """What could not be told when it was loaded, and so was assumed. Its scores repeat this."""
 
     @property
     def options(self) -> dict[str, Any]:
         """The keywords for `gymnasium.make` under which `policy` plays."""
-        return self.task.game.options | self.task.limit_option
+        return self.task.options
+
+    @property
+    def asked_task(self) -> TaskType:
+        """A score is named and paid by this task. The policy plays in `task`."""
+        return self.asked or self.task
 
     def predict(
         self,
@@ -83,18 +92,24 @@ class Agent:
         """Whether all its code is ours or SB3's, so that we know how it treats a batch."""
         return not getattr(self.policy, "runs_users_code", True)
 
+    @property
+    def inexact(self) -> str | None:
+        """Why no score of it may be called exact, if its policy gives such a reason."""
+        return getattr(self.policy, "inexact", None)
+
     def samples(self, deterministic: bool) -> bool:
         """Whether it is known to sample when it is asked in this way."""
         return not deterministic or isinstance(self.policy, StochasticPolicy)
 
     def reseed(self, seed: int) -> None:
-        getattr(self.policy, "reseed", lambda _seed: None)(seed)
+        """The policy gets a seed of its own, or its draws would go together with the starts."""
+        getattr(self.policy, "reseed", lambda _seed: None)(rng.scramble(seed + 1) % 2**32)
 
     @property
     def searches(self) -> bool:
         return self.search is self.policy
 
-    def searching(self) -> "Agent":
+    def searching(self) -> Self:
         if self.search is None:
             raise CylinderError(
                 f"The agent {quoted(self.name)} cannot search. Only one from ValueLearning can."
@@ -132,8 +147,8 @@ class RawPolicy(ABC):
 
     runs_users_code = False
 
-    def __init__(self, task: Task) -> None:
-        self._observation_space: Any = task.observation.space
+    def __init__(self, task: FiniteTask) -> None:
+        self._observation_space: Any = task.observation_space
 
     def predict(
         self,
@@ -142,18 +157,20 @@ class RawPolicy(ABC):
         episode_start: Array | None = None,
         deterministic: bool = False,
     ) -> tuple[Array, Any]:
-        rows = np.atleast_2d(observation).astype(np.int64)
-        space = self._observation_space
-        if rows.shape[1:] != space.shape or (rows < space.low).any() or (rows > space.high).any():
+        space, array = self._observation_space, np.asarray(observation).astype(np.int64)
+        low, high = (space.low, space.high) if space.shape else (0, space.n - 1)
+        batch_shape = array.shape[: array.ndim - len(space.shape)]
+        if batch_shape + space.shape != array.shape or (array < low).any() or (array > high).any():
             raise CylinderError(
                 f"This agent observes {space}, not {quoted(observation)}. Make its env with "
                 "**agent.options."
             )
+        rows = array.reshape(-1, *space.shape or (1,))
         begins = np.full(len(rows), state is None)
         if episode_start is not None:
             begins |= np.asarray(episode_start, dtype=np.bool_)
         actions, state = self.act(rows, state, begins)
-        return actions.reshape(np.shape(observation)[:-1]), state
+        return actions.reshape(batch_shape), state
 
     @abstractmethod
     def act(self, rows: Array, state: Any, begins: Array) -> tuple[Array, Any]: ...

@@ -1,4 +1,4 @@
-"""Finds out how a policy can be played, from a few episodes alone and then together.
+"""Finds out whether a policy's play repeats, from a few episodes alone and then together.
 
 Alone is how it plays in an env of its own, so those episodes are right whatever the policy does.
 """
@@ -6,53 +6,77 @@ Alone is how it plays in an env of its own, so those episodes are right whatever
 import pickle
 import random
 import sys
+from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
 
-from cylinder_agents.core.rollout import OnEnd, Played, Rollout, Starts
+from cylinder_agents.core.policy import Agent
+from cylinder_agents.core.rollout import Played, Rollout
+from cylinder_agents.core.task import FiniteTask, Starts
 
-_MOVES, _LEAST_EPISODES = 1000, 4
+TRIAL_MOVES, TRIAL_EPISODES = 1000, 4
 
-SAMPLES = "Its play does not repeat."
-DRAWS = "It draws from a global random generator, so its play may not always repeat."
-DEPENDS_ON_BATCH = "Its answers depend on the rest of the batch, so it played each episode alone."
+
+class Repetition(Enum):
+    """Whether a policy always chooses the same. Each value says why that cannot be relied on."""
+
+    REPEATS = ""
+    SAMPLES = "Its play does not repeat."
+    USES_GLOBAL_GENERATOR = (
+        "It draws from a global random generator, so its play may not always repeat."
+    )
+    DEPENDS_ON_BATCH = (
+        "Its answers depend on the rest of the batch, so it played each episode alone."
+    )
 
 
 class Trial(NamedTuple):
-    played: Played
-    """The episodes from the first starts."""
-    doubt: str | None
-    """Why its play may not be the same every time, if there is such a reason."""
+    rollout: Rollout
+    """It plays one episode at a time from now on, if the policy needs that."""
+    repetition: Repetition
+    played: list[Played]
+    """The episodes from the first starts, each by itself. Our own players need none."""
+
+    @property
+    def agent(self) -> Agent[FiniteTask]:
+        return self.rollout.agent
 
 
-def try_out(rollout: Rollout, starts: Starts, on_end: OnEnd | None = None) -> Trial:
-    """Asks at most three times about a move. Afterwards `rollout` plays as suits the policy."""
-    parts: list[Played] = []
+def try_out(agent: Agent[FiniteTask], deterministic: bool, starts: Starts, seed: int) -> Trial:
+    """Asks at most three times about a move."""
+    agent.reseed(seed)
+    rollout = Rollout(agent, deterministic, seed)
+    play = Repetition.SAMPLES if agent.samples(deterministic) else Repetition.REPEATS
+    if agent.is_ours:
+        return Trial(rollout, play, [])
+    played: list[Played] = []
     moves = 0
-    while len(parts) < len(starts) and (moves < _MOVES or len(parts) < _LEAST_EPISODES):
-        told = on_end and (lambda ended: on_end(ended._replace(place=len(parts))))
-        parts.append(rollout.play(starts[len(parts) : len(parts) + 1], told))
-        moves += int(parts[-1].moves[0])
-    played = Played.joined(parts)
-    return Trial(played, _doubt(rollout, played) if rollout.deterministic else SAMPLES)
+    while len(played) < len(starts) and (moves < TRIAL_MOVES or len(played) < TRIAL_EPISODES):
+        played.append(rollout.play(starts[len(played) : len(played) + 1]))
+        moves += int(played[-1].moves[0])
+    return Trial(
+        rollout, repetition_of(rollout, Played.joined(played)) if deterministic else play, played
+    )
 
 
-def _doubt(rollout: Rollout, played: Played) -> str | None:
-    before = global_generators()
-    if rollout.repeats(played):
-        return None if global_generators() == before else DRAWS
-    if (
-        rollout.one_at_a_time
-        or global_generators() != before
-        or not rollout.repeats(played, alone=True)
-    ):
-        return SAMPLES
-    rollout.one_at_a_time = True
-    return DEPENDS_ON_BATCH
+def repetition_of(rollout: Rollout, alone: Played) -> Repetition:
+    """Judged from episodes that it played one at a time."""
+    before = _global_generators()
+    if rollout.repeats(alone):
+        return (
+            Repetition.REPEATS
+            if _global_generators() == before
+            else Repetition.USES_GLOBAL_GENERATOR
+        )
+    may_be_the_batch = not rollout.one_at_a_time and _global_generators() == before
+    if may_be_the_batch and rollout.repeats(alone, alone=True):
+        rollout.one_at_a_time = True
+        return Repetition.DEPENDS_ON_BATCH
+    return Repetition.SAMPLES
 
 
-def global_generators() -> bytes:
+def _global_generators() -> bytes:
     torch = sys.modules.get("torch")
     torch_state = torch.get_rng_state().numpy() if torch else None
     return pickle.dumps([random.getstate(), np.random.get_state(), torch_state])  # noqa: NPY002

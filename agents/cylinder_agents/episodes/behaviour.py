@@ -1,24 +1,21 @@
 """The behaviour policy of a recording: how it explores, and each action's probability under it.
 
 A probability rests on a claim about the policy: that it always chooses the same, or that it draws
-from its `action_probabilities`. We know which holds for our own players. A user's is tested
-on the recorded moves once the recording is over, so that the test cannot change what is recorded.
+from its `action_probabilities`. We know which holds for our own players. A user's is tested on
+the recorded moves.
 """
 
-from collections import deque
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
-from cylinder_agents.core.policy import Agent, PolicyWithMemory, Seeded, with_masks
-from cylinder_agents.core.rollout import Ended, Move, Rollout, Starts, checked_answer
+from cylinder_agents.core.policy import Agent, with_masks
+from cylinder_agents.core.rollout import Move, Played, Rollout
 from cylinder_agents.core.task import Array
-from cylinder_agents.core.trial import DEPENDS_ON_BATCH, global_generators
-from cylinder_envs.core import rng
+from cylinder_agents.core.trial import Repetition, repetition_of
+from cylinder_agents.evaluation.tabulation import checked_probabilities, could_come_from
 
 _MOVES_TO_REPEAT, _DRAWS_TO_TEST = 10_000, 50_000
 
@@ -28,161 +25,92 @@ class Claim(IntEnum):
     DRAWS = 1
 
 
-class _Overruled:
-    """A policy that is asked as usual, while other actions may be played."""
-
-    def __init__(self, agent: Agent) -> None:
-        self._agent = agent
-        self.chosen: Array = np.empty(0, np.int64)
-        """The policy's own choices, the last time that it was asked."""
-
-    def predict(
-        self, observation: Array, *args: Any, action_masks: Any = None, **kwargs: Any
-    ) -> Any:
-        answer = self._agent.predict(observation, *args, action_masks=action_masks, **kwargs)  # type: ignore[misc]
-        self.chosen, state = checked_answer(self._agent, answer, len(action_masks))
-        actions = self._played()
-        if isinstance(self._agent.policy, PolicyWithMemory):
-            state = self._agent.policy.overruled(state, actions)
-        return actions, state
-
-    def _played(self) -> Array:
-        raise NotImplementedError
-
-
-class EpsilonRandom(_Overruled, Seeded):
-    """A policy whose choice is replaced by a random one with probability `epsilon`."""
-
-    def __init__(self, agent: Agent, epsilon: float) -> None:
-        super().__init__(agent)
-        self._epsilon = epsilon
-
-    def reseed(self, seed: int) -> None:
-        super().reseed(rng.scramble(seed + 1))  # not the same numbers as the policy's own
-        self._agent.reseed(seed)
-
-    def _played(self) -> Array:
-        count, choices = len(self.chosen), self._agent.task.world.action_count
-        explores = self.random.random(count) < self._epsilon
-        return np.where(explores, self.random.integers(choices, size=count), self.chosen)
-
-
-class _Led(_Overruled):
-    """A policy that is led through one recorded episode."""
-
-    def __init__(self, agent: Agent, actions: list[int]) -> None:
-        super().__init__(agent)
-        self._actions = iter(actions)
-
-    def _played(self) -> Array:
-        return np.array([next(self._actions)])
-
-
-class Behaviour(Rollout):
-    """Plays an agent, with `epsilon` mixed in, and notes each action's chance by each claim."""
-
-    reads_observations = True
+class Behaviour:
+    """Plays an agent with `epsilon` mixed in, and notes each action's chance by each claim."""
 
     def __init__(self, agent: Agent, deterministic: bool, epsilon: float, seed: int) -> None:
-        self._own, self._epsilon = agent, epsilon
-        self._explorer = EpsilonRandom(agent, epsilon) if epsilon else None
-        if self._explorer:
-            agent = replace(agent, name=f"{agent.name}, epsilon {epsilon:g}", policy=self._explorer)
-        is_greedy = agent.is_ours and not agent.samples(deterministic)
-        self.is_seeded = hasattr(agent.policy, "reseed") and not is_greedy
-        super().__init__(agent, deterministic, self.is_seeded, seed)
-
-        self._open_claims = _claims(self._own, deterministic, epsilon)
-        self.needs_proof = bool(self._open_claims) and not self._own.is_ours and epsilon < 1
-        self._at_random = epsilon / agent.task.world.action_count
-        self._just_ended: deque[list[list[float]]] = deque()
-        self._to_repeat: list[tuple[Any, Ended, list[float]]] = []
+        agent.reseed(seed)
+        self._agent, self._rollout = agent, Rollout(agent, deterministic, seed)
+        self._epsilon, self._random = epsilon, np.random.default_rng([seed, 1])
+        self._open_claims = _claims(agent, deterministic, epsilon)
+        self.needs_proof = bool(self._open_claims) and not agent.is_ours and epsilon < 1
+        self.is_on_trial = not agent.is_ours and deterministic
+        """Whether episodes are still to be played alone, to see if its play repeats."""
+        self._alone: list[Played] = []
         self._draws: list[tuple[Array, Array, list[int], Array]] = []
-        self._moves_kept = self._draws_kept = 0
+        self._moves_alone = self._draws_kept = 0
 
     @property
     def claim(self) -> Claim | None:
         """The first that nothing has refuted."""
         return min(self._open_claims, default=None)
 
-    def moves(self, starts: Starts, luck: Array, alone: bool = False) -> Iterator[Move]:
-        logs: dict[int, list[list[float]]] = {}
-        for move in super().moves(starts, luck, alone):
-            if move.number == 0:
-                logs.update({episode: [[], []] for episode in move.episodes.tolist()})
-            for claim, chances in self._chances_of(move).items():
-                for episode, chance in zip(move.episodes.tolist(), chances.tolist(), strict=True):
-                    logs[episode][claim].append(chance)
-            self._just_ended = deque(map(logs.pop, move.episodes[move.ended].tolist()))
-            yield move
+    def play(self, starts: list[Any]) -> tuple[Played, Array]:
+        """The episodes, and an array of episodes by claims by moves with each action's chance."""
+        if self.is_on_trial and self._moves_alone >= _MOVES_TO_REPEAT:
+            self._end_trial()
+        noted: list[tuple[Array, int, Array]] = []
+        played = self._rollout.play(
+            starts,
+            self._explore if self._epsilon else None,
+            lambda move: noted.append((move.episodes, move.number, self._chances_of(move))),
+        )
+        chances = np.zeros((len(starts), len(Claim), played.actions.shape[1]))
+        for episodes, number, by_claim in noted:
+            if number < chances.shape[-1]:  # an episode that began again alone may be shorter
+                chances[episodes, :, number] = by_claim
+        if self.is_on_trial:
+            self._alone.append(played)
+            self._moves_alone += int(played.moves.sum())
+        return played, chances
 
-    def chances_in(self, start: Any, ended: Ended) -> list[list[float]]:
-        """By claim, each action's chance. Ask about each episode in turn, as it ends."""
-        by_claim = self._just_ended.popleft()
-        if self.needs_proof and self._moves_kept < _MOVES_TO_REPEAT:
-            self._to_repeat.append((start, ended, by_claim[Claim.REPEATS]))
-            self._moves_kept += len(ended.actions)
-        return by_claim
-
-    def prove(self, doubt: str | None) -> Claim | None:
-        """The claim that holds, given what a trial found. It asks about a move once at most."""
-        from cylinder_agents.evaluation.tabulation import could_come_from  # loads SciPy
-
-        if Claim.REPEATS in self._open_claims and (
-            doubt == DEPENDS_ON_BATCH or (doubt is None and self._repeats_alone())
-        ):
-            return Claim.REPEATS
+    def prove(self) -> Claim | None:
+        """The claim that holds, once the recording is over."""
+        if self.is_on_trial:
+            with suppress(Exception):  # whatever the policy does now, the recording is whole
+                self._end_trial()
+        if self.claim is Claim.REPEATS and not self.is_on_trial:
+            return self.claim
         seen = map(np.concatenate, zip(*self._draws, strict=True))
         return Claim.DRAWS if Claim.DRAWS in self._open_claims and could_come_from(*seen) else None
 
-    def _chances_of(self, move: Move) -> dict[Claim, Array]:
-        own = {}
-        if Claim.REPEATS in self._open_claims:
-            own[Claim.REPEATS] = move.actions == self._chosen(move)
-        if Claim.DRAWS in self._open_claims and (table := self._stated(move)) is not None:
-            own[Claim.DRAWS] = table[np.arange(len(table)), move.actions]
-            if self.needs_proof and self._draws_kept < _DRAWS_TO_TEST:
-                rows = [hash(row.tobytes()) for row in move.observation[move.places]]
-                self._draws.append((table, move.masks[move.places], rows, self._chosen(move)))
-                self._draws_kept += len(rows)
-        return {
-            claim: np.minimum((1 - self._epsilon) * chances + self._at_random, 1)
-            for claim, chances in own.items()
-        }
+    def _end_trial(self) -> None:
+        play = repetition_of(self._rollout, Played.joined(self._alone))
+        if play not in (Repetition.REPEATS, Repetition.DEPENDS_ON_BATCH) and self._epsilon < 1:
+            self._open_claims.discard(Claim.REPEATS)
+        self.is_on_trial = False
 
-    def _chosen(self, move: Move) -> Array:
-        return self._explorer.chosen[move.places] if self._explorer else move.actions
+    def _explore(self, _number: int, _episodes: Array, choices: Array) -> Array:
+        explores = self._random.random(len(choices)) < self._epsilon
+        at_random = self._random.integers(self._agent.task.action_count, size=len(choices))
+        return np.where(explores, at_random, choices)
+
+    def _chances_of(self, move: Move) -> Array:
+        own = np.zeros((len(move.episodes), len(Claim)))
+        own[:, Claim.REPEATS] = move.actions == move.choices
+        if Claim.DRAWS in self._open_claims and (table := self._stated(move)) is not None:
+            own[:, Claim.DRAWS] = table[np.arange(len(table)), move.actions]
+            if self.needs_proof and self._draws_kept < _DRAWS_TO_TEST:
+                situations = [hash(row.tobytes()) for row in move.observation[move.places]]
+                self._draws.append((table, move.masks[move.places], situations, move.choices))
+                self._draws_kept += len(situations)
+        at_random = self._epsilon / self._agent.task.action_count
+        return np.minimum((1 - self._epsilon) * own + at_random, 1)
 
     def _stated(self, move: Move) -> Array | None:
         """Its `action_probabilities`, unless this move shows that it does not draw from them."""
-        from cylinder_agents.evaluation.tabulation import checked_probabilities  # loads SciPy
-
+        policy: Any = self._agent.policy
         masks, observation = move.masks[move.places], move.observation[move.places]
-        if _tells_its_draws(self._own):
-            chances = self._own.policy.latest_probabilities()[move.places]  # type: ignore[attr-defined]
+        if _tells_its_draws(self._agent):
+            chances = policy.latest_probabilities()[move.places]
             return checked_probabilities("Its probabilities", chances.astype(float), masks.shape)
         with suppress(Exception):  # a method that play does not need must not stop it
-            ask = with_masks(self._own.policy.action_probabilities)  # type: ignore[attr-defined]
-            table = checked_probabilities("", np.array(ask(masks, observation), float), masks.shape)
-            if move.state is None and table[np.arange(len(table)), self._chosen(move)].all():
+            chances = np.array(with_masks(policy.action_probabilities)(masks, observation), float)
+            table = checked_probabilities("", chances, masks.shape)
+            if not move.has_memory and table[np.arange(len(table)), move.choices].all():
                 return table
         self._open_claims.discard(Claim.DRAWS)
         return None
-
-    def _repeats_alone(self) -> bool:
-        before = global_generators()
-        with suppress(Exception):  # whatever the policy does now, the recording is whole
-            repeats = all(self._agrees_with(*episode) for episode in self._to_repeat)
-            return repeats and global_generators() == before
-        return False
-
-    def _agrees_with(self, start: Any, ended: Ended, chances: list[float]) -> bool:
-        led = _Led(self._own, ended.actions)
-        moves = Rollout(replace(self._own, policy=led)).moves([start], np.array([ended.luck]))
-        return all(
-            (led.chosen[0] == action) == (chance > self._at_random)
-            for action, chance, _ in zip(ended.actions, chances, moves, strict=True)
-        )
 
 
 def _tells_its_draws(agent: Agent) -> bool:

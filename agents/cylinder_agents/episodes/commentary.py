@@ -9,7 +9,8 @@ from typing import Any
 
 from cylinder_agents.core.task import Task
 from cylinder_agents.episodes.analysis import Analysis, analyse
-from cylinder_agents.solvers.judge import TOLERANCE, judge_for
+from cylinder_agents.solvers.posing import problem_of
+from cylinder_agents.solvers.problem import TOLERANCE
 from cylinder_envs.core.game import Game
 from cylinder_envs.core.parts import parts_of
 from cylinder_envs.core.trail import Trail, view_of
@@ -35,7 +36,7 @@ class Commentator:
 
     def describe(self, episode: Episode) -> dict[str, Any]:
         trail, game = episode.trail, episode.trail.game
-        analysis = analyse(judge_for(Task.holding(episode.env, game), trail.states[:1]), trail)
+        analysis = analyse(problem_of(Task.holding(episode.env, game), trail.states[:1]), trail)
         lines, losses = analysis.perfect_lines(), analysis.lost_by(trail.actions).tolist()
         pictures = []
         for canvas in _boards(trail, analysis, lines, losses):
@@ -57,7 +58,7 @@ class Commentator:
             "startKey": start_key(episode),
             "won": trail.won,
             "moves": len(episode.turns),
-            "judge": "belief" if analysis.judge.plan else analysis.judge.reference,
+            "judge": "belief" if analysis.problem.beliefs else analysis.problem.reference,
             "keys": [game.key_name(action) for action in range(len(game.keys))],
             "actions": trail.actions,
             "pressed": trail.pressed,

@@ -13,8 +13,8 @@ import numpy as np
 
 from cylinder_agents.core.task import Array, Task
 from cylinder_agents.episodes.analysis import setting_of
-from cylinder_agents.episodes.values import Valuer, reference_scores
-from cylinder_agents.solvers.optimum import read_discount
+from cylinder_agents.episodes.values import reference_scores, values_along
+from cylinder_agents.solvers.dynamic_programming import read_discount
 from cylinder_agents.support import progress
 from cylinder_agents.support.extras import require_extra
 from cylinder_envs.core.rules import NO_ACTION
@@ -81,7 +81,6 @@ class Dataset:
         game, keys = self.task.game, self.task.game.sticky_keys
         # The recorded keys are pressed in an env whose own never stick.
         env = self.make_env(**{STICKY: 0, SHOW_PRESSED: keys.is_shown} if keys.chance else {})
-        valuer = Valuer(self.task, self.gamma)
         with progress.bar("Exporting", self.episodes) as advance:
             for _, episode in islice(_with_moves(self.file), self.episodes):
                 trail = episode.trail
@@ -104,7 +103,7 @@ class Dataset:
                         "behaviour_probabilities": np.array(
                             episode.probabilities or [np.nan] * len(wins)
                         ),
-                        **valuer.along(trail),
+                        **values_along(trail, self.task, self.gamma),
                     },
                 )
                 advance(1)

@@ -10,8 +10,9 @@ from typing import Any, Self
 from cylinder_agents.core.task import Task
 from cylinder_agents.episodes.analysis import analyse
 from cylinder_agents.solvers.exploring import shortest_win
-from cylinder_agents.solvers.judge import OMNISCIENT, Judge, judge_for
 from cylinder_agents.solvers.mdp import UnsolvableError
+from cylinder_agents.solvers.posing import problem_of
+from cylinder_agents.solvers.problem import OMNISCIENT, Problem
 from cylinder_envs.core import rng, sticky
 from cylinder_envs.core.rules import NO_ACTION
 from cylinder_envs.core.trail import Trail
@@ -20,19 +21,19 @@ from cylinder_envs.support.errors import whole_number
 
 
 class HumanGame:
-    def __init__(self, task: Task, start: Any, luck: int = 0) -> None:
+    def __init__(self, task: Task, start: Any, slips: int = 0) -> None:
         self.task = task
         self.trail = Trail(task.game, start)
         self.undos = self.hints = 0
-        self._slips = [luck]
+        self._slips = [slips]
         """The stream before each move, so that an undo cannot change which moves stick."""
 
     @classmethod
     def dealt(cls, env: str, options: Mapping[str, Any], start: Any, seed: int | None) -> Self:
         task = Task.of(env, options, start)
         seed = secrets.randbelow(rng.SPAN) if seed is None else whole_number("seed", seed, 0)
-        luck = next(rng.random_numbers(seed))
-        return cls(task, task.game.start_for(start, luck), luck)
+        drawn = next(rng.random_numbers(seed))
+        return cls(task, task.game.start_for(start, drawn), drawn)
 
     def press(self, action: int) -> None:
         last = self.trail.pressed[-1] if self.trail.pressed else NO_ACTION
@@ -72,23 +73,23 @@ class HumanGame:
     @property
     def adviser(self) -> str:
         """Whose play the hints and the best line are."""
-        if self._judge is None:
+        if self._problem is None:
             return "The shortest win"
-        return "Seeing everything" if self._judge.reference == OMNISCIENT else "Perfect play"
+        return "Seeing everything" if self._problem.reference == OMNISCIENT else "Perfect play"
 
     def episode(self, player: str) -> Episode:
         helped = ", with help" if self.had_help else ""
         return Episode(self.task.env, player + helped, self.trail)
 
     @cached_property
-    def _judge(self) -> Judge | None:
+    def _problem(self) -> Problem | None:
         """None if sticky keys make the game too large to solve. The shortest win then serves."""
         with suppress(UnsolvableError):
-            return judge_for(self.task, self.trail.states[:1])
+            return problem_of(self.task, self.trail.states[:1])
         return None
 
     def _best_line(self, trail: Trail[Any]) -> list[int] | None:
-        judge = self._judge
-        if not (judge and (judge.plan or self.task.world.sticky)):  # a search is quicker
+        problem = self._problem
+        if not (problem and (problem.beliefs or self.task.world.sticky)):  # a search is quicker
             return shortest_win(self.task.world, trail.state)
-        return analyse(judge, trail).perfect_lines()[-1]
+        return analyse(problem, trail).perfect_lines()[-1]

@@ -1,18 +1,20 @@
-"""Plays an agent into an episode file."""
+"""Plays an agent into an episode file.
+
+Episodes are written in the order of their starts, so an interrupted recording is the beginning of
+the complete one. A batch is a small share of what is written, which is the most that can be lost.
+"""
 
 import json
-from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from numbers import Real
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
 from cylinder_agents.core.policy import Agent
-from cylinder_agents.core.rollout import BATCH_SIZE, Ended
-from cylinder_agents.core.task import MOVE_LIMIT
-from cylinder_agents.core.trial import try_out
+from cylinder_agents.core.rollout import BATCH_SIZE
+from cylinder_agents.core.task import MOVE_LIMIT, Array
 from cylinder_agents.episodes.behaviour import Behaviour, Claim
 from cylinder_agents.support import progress
 from cylinder_envs.core import rng
@@ -23,6 +25,8 @@ from cylinder_envs.support.files import PathLike, replacing
 from cylinder_envs.support.locks import exclusive
 
 MAX_EPISODES = 1_000_000_000
+
+_WRITTEN_FOR_EACH_IN_PLAY = 16
 
 
 @dataclass(frozen=True)
@@ -42,84 +46,47 @@ def record_episodes(
     epsilon: float = 0.0,
     overwrite: bool = False,
 ) -> Tally:
-    episodes, seed = (
-        whole_number("episodes", episodes, 1, MAX_EPISODES),
-        whole_number("seed", seed, 0),
-    )
-    if not 0 <= epsilon <= 1:
+    episodes = whole_number("episodes", episodes, 1, MAX_EPISODES)
+    seed = whole_number("seed", seed, 0)
+    if not isinstance(epsilon, Real) or not 0 <= epsilon <= 1:
         raise CylinderError(f"epsilon must be from 0 to 1, not {quoted(epsilon)}.")
-    behaviour = Behaviour(agent, deterministic, epsilon, seed)
-    agent = behaviour.agent
-    agent.reseed(seed)
+    behaviour, wins, moves = Behaviour(agent, deterministic, epsilon, seed), 0, 0
+    player = f"{agent.name}, epsilon {epsilon:g}" if epsilon else agent.name
 
-    with exclusive(out), TemporaryFile("w+") as unproven:
-        recording = _Recording(behaviour, EpisodeWriter(out, overwrite), unproven)
+    # Probabilities that are yet to be proven wait in a file of their own.
+    with exclusive(out), TemporaryFile("w+", encoding="utf-8") as unproven:
+        writer, limit = EpisodeWriter(out, overwrite), agent.options.get(MOVE_LIMIT)
         with progress.bar("Recording", episodes) as advance:
-            for starts in _batches_of_starts(agent, episodes, seed, start):
-                recording.play(starts, advance)
-        claim = behaviour.prove(recording.doubt) if behaviour.needs_proof else None
-        recording.finish(Path(out), claim)
-    return Tally(episodes, recording.wins, recording.moves / episodes)
+            for trail, by_claim in _episodes(behaviour, agent, episodes, seed, start):
+                claim = None if behaviour.needs_proof else behaviour.claim
+                chances = None if claim is None else by_claim[claim].tolist()
+                writer.write(Episode(agent.task.env, player, trail, chances, limit))
+                if behaviour.needs_proof:
+                    print(json.dumps(by_claim.tolist()), file=unproven)
+                wins, moves = wins + trail.won, moves + len(trail.actions)
+                advance(1)
+        if behaviour.needs_proof and (proven := behaviour.prove()) is not None:
+            _add_probabilities(Path(out), unproven, proven)
+    return Tally(episodes, wins, moves / episodes)
 
 
-class _Recording:
-    """Writes each episode the moment that it ends, so that a kill loses none that is finished.
-
-    Probabilities that are yet to be proven wait in a file of their own.
-    """
-
-    def __init__(self, behaviour: Behaviour, writer: EpisodeWriter, unproven: IO[str]) -> None:
-        self._behaviour, self._writer, self._unproven = behaviour, writer, unproven
-        self._limit = behaviour.agent.options.get(MOVE_LIMIT)
-        self.wins = self.moves = 0
-        self.doubt: str | None = None
-        self._orders: list[array[int]] = []
-        """For each batch, the places of its episodes in the order in which they were written."""
-
-    def play(self, starts: list[Any], advance: progress.Advance) -> None:
-        behaviour, first = self._behaviour, 0
-
-        def write(ended: Ended) -> None:
-            self._write(starts[first + ended.place], ended)
-            self._orders[-1].append(first + ended.place)
-            advance(1)
-
-        self._orders.append(array("H"))
-        if len(self._orders) == 1 and not (behaviour.agent.is_ours or behaviour.is_seeded):
-            played, self.doubt = try_out(behaviour, starts, write)
-            first = len(played.starts)
-        if starts[first:]:
-            behaviour.play(starts[first:], write)
-
-    def finish(self, path: Path, proven: Claim | None) -> None:
-        """Puts episodes in the order of their starts, so that batching leaves no trace."""
-        if proven is None and all(list(order) == sorted(order) for order in self._orders):
-            return
-        with replacing(path) as scratch, scratch.open("wb") as ordered, path.open("rb") as written:
-            lines = written if proven is None else self._with_probabilities(written, proven)
-            for order in self._orders:
-                batch = zip(order, islice(lines, len(order)), strict=True)
-                ordered.writelines(line for _, line in sorted(batch))
-
-    def _write(self, start: Any, ended: Ended) -> None:
-        behaviour, agent = self._behaviour, self._behaviour.agent
-        by_claim, probabilities = behaviour.chances_in(start, ended), None
-        if behaviour.needs_proof:
-            print(json.dumps(by_claim), file=self._unproven)
-        elif behaviour.claim is not None:
-            probabilities = by_claim[behaviour.claim]
-        trail = Trail((agent.asked or agent.task).game, start, ended.actions, ended.pressed)
-        self._writer.write(Episode(agent.task.env, agent.name, trail, probabilities, self._limit))
-        self.wins, self.moves = self.wins + trail.won, self.moves + len(ended.actions)
-
-    def _with_probabilities(self, lines: Iterable[bytes], claim: Claim) -> Iterator[bytes]:
-        self._unproven.seek(0)
-        for line, by_claim in zip(lines, map(json.loads, self._unproven), strict=True):
-            yield line_of(json.loads(line) | {"probabilities": by_claim[claim]}).encode()
-
-
-def _batches_of_starts(agent: Agent, episodes: int, seed: int, start: Any) -> Iterator[list[Any]]:
+def _episodes(
+    behaviour: Behaviour, agent: Agent, count: int, seed: int, start: Any
+) -> Iterator[tuple[Trail[Any], Array]]:
     """The starts are those of a single env that is reset with `seed` and then without."""
-    game, draws = (agent.asked or agent.task).game, rng.random_numbers(seed)
-    for first in range(0, episodes, BATCH_SIZE):
-        yield [game.start_for(start, next(draws)) for _ in range(min(BATCH_SIZE, episodes - first))]
+    game, draws, done = agent.asked_task.game, rng.random_numbers(seed), 0
+    while done < count:
+        size = 1 if behaviour.is_on_trial else max(done // _WRITTEN_FOR_EACH_IN_PLAY, 1)
+        size = min(size, BATCH_SIZE, count - done)
+        played, chances = behaviour.play([game.start_for(start, next(draws)) for _ in range(size)])
+        for episode, moves in enumerate(played.moves.tolist()):
+            keys = (each[episode, :moves].tolist() for each in (played.actions, played.outcomes))
+            yield Trail(game, played.starts[episode], *keys), chances[episode, :, :moves]
+        done += size
+
+
+def _add_probabilities(path: Path, unproven: IO[str], claim: Claim) -> None:
+    unproven.seek(0)
+    with replacing(path) as scratch, scratch.open("wb") as whole, path.open("rb") as written:
+        for line, by_claim in zip(written, map(json.loads, unproven), strict=True):
+            whole.write(line_of(json.loads(line) | {"probabilities": by_claim[claim]}).encode())

@@ -1,4 +1,4 @@
-"""Scores a recording, by the same judge and the same summary as an agent's own play."""
+"""Scores a recording, as `evaluate` scores an agent's own play."""
 
 import json
 from array import array
@@ -14,10 +14,9 @@ from cylinder_agents.core.rollout import BATCH_SIZE, NOT_PLAYED, Played
 from cylinder_agents.core.task import MAX_MOVE_LIMIT, MOVE_LIMIT, Task
 from cylinder_agents.episodes.analysis import setting_of
 from cylinder_agents.evaluation.evaluate import MAX_EPISODES
-from cylinder_agents.evaluation.scores import Scores, played_scores
-from cylinder_agents.evaluation.summary import RECORDED, Evaluation, summarise
-from cylinder_agents.solvers.exploring import state_space
-from cylinder_agents.solvers.judge import Judge, judge_for
+from cylinder_agents.evaluation.scores import RECORDED, Scores, flat_returns, is_flat, played_scores
+from cylinder_agents.evaluation.summary import Evaluation, summarise
+from cylinder_agents.solvers.posing import problem_of, state_problem
 from cylinder_agents.support import progress
 from cylinder_envs.episodes.file import Episode, read_episodes
 from cylinder_envs.registry import move_limit
@@ -125,28 +124,32 @@ class _Episodes:
 
     def evaluation(self, note: str) -> Evaluation:
         task, states = self._task, list(self._numbers)
-        is_dealt = all(map(judge_for(task, [task.game.deal(0)]).foresees, states))
+        has_beliefs = problem_of(task, [task.game.deal(0)]).beliefs is not None
+        is_dealt = not has_beliefs or problem_of(task, states).beliefs is not None
         parts = []
         with progress.bar("Scoring", len(self._starts)) as advance:
             for starts, played in self._batches(states):
-                # One start that `optimal` has no plan for changes the judge of them all.
-                judge = None if is_dealt else Judge(state_space(task.world, played.starts))
-                parts.append(played_scores(task, played, starts, judge))
+                # One start that `optimal` has no plan for changes the reference of them all.
+                problem = None if is_dealt else state_problem(task, played.starts)
+                parts.append(played_scores(task, played, starts, problem))
                 advance(len(starts))
         scores, unreadable = Scores.joined(parts), np.asarray(self._unreadable)
-        moves = np.where(scores.wins, scores.moves + unreadable, task.move_limit)
+        moves = np.where(scores.endings, scores.moves + unreadable, task.move_limit)
+        returns = flat_returns(task, moves, scores.endings) if is_flat(task) else scores.returns
         notes = [note, *self._notes_on_endings()]
         if not is_dealt:
             notes.append("It has starts that this env never deals, so the reference is a bound.")
+        shared = [*self._options, MOVE_LIMIT]
         return summarise(
             task,
-            replace(scores, moves=moves, regret=scores.regret + unreadable),
+            replace(scores, moves=moves, returns=returns, regret=scores.regret + unreadable),
             RECORDED,
             state_at=states.__getitem__,
             moves_judged=self.moves,
             unreadable_replies=int(unreadable.sum()),
             agent="; ".join(self._players),
             options=self._options | task.limit_option,
+            changed_options={n: v for n, v in task.changed_options.items() if n in shared},
             observes="not recorded",
             play=RECORDED,
             seed=None,
@@ -162,8 +165,8 @@ class _Episodes:
             actions, pressed = keys = np.full((2, *is_played.shape), NOT_PLAYED, np.int8)
             keys[:, is_played] = moves[:, taken : (taken := taken + lengths[batch].sum())]
             starts, won = np.array(self._starts[batch]), np.array(self._wins[batch], np.bool_)
-            begins, no_luck = [states[n] for n in starts], np.zeros_like(starts)
-            yield starts, Played(begins, actions, pressed, no_luck, won, used_memory=False)
+            begins, no_seeds = [states[n] for n in starts], np.zeros_like(starts)
+            yield starts, Played(begins, actions, actions, pressed, no_seeds, won, False)
 
     def _notes_on_endings(self) -> Iterator[str]:
         lengths, limit = np.asarray(self._lengths), self._task.move_limit

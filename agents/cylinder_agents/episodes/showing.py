@@ -6,7 +6,7 @@ from pathlib import Path
 from cylinder_agents.episodes.films import SUFFIXES, episodes_from, write_film
 from cylinder_agents.episodes.review import Review, read_review, write_review
 from cylinder_envs.render import strip
-from cylinder_envs.support.errors import CylinderError, one_of
+from cylinder_envs.support.errors import CylinderError, one_of, quoted
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Request:
         kind = one_of("output type", self.out.suffix.lower(), kinds) if self.out else default
         if self.versus and kind != ".html":
             raise CylinderError("--versus needs a page: give --out a name that ends in .html.")
+        if not isinstance(self.moves, str | None):
+            raise CylinderError(f"moves must be text such as '0,3,5-7', not {quoted(self.moves)}.")
         if self.moves is not None and kind not in strip.SUFFIXES:
             raise CylinderError("--moves needs a strip: give --out a .png, .svg or .pdf.")
         return kind

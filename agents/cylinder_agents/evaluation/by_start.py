@@ -8,30 +8,33 @@ import numpy as np
 
 from cylinder_agents.core.task import Array
 from cylinder_agents.evaluation.scores import Scores
-from cylinder_envs.core.game import Game
 
 
 class ByStart:
-    """Each array has an entry for each different start: the mean over its `episodes`."""
+    """Each array has an entry for each different start: the mean over its `episodes`, or NaN."""
 
-    def __init__(self, scores: Scores, game: Game, state_at: Callable[[int], Any]) -> None:
-        """`state_at` gives the state that a number in `scores.starts` stands for."""
-        self._game, self._state_at = game, state_at
+    def __init__(self, scores: Scores, start_of: Callable[[int], Any]) -> None:
+        """`start_of` gives the start that a number in `scores.starts` stands for."""
+        self._start_of = start_of
         self._numbers, first, which = np.unique(
             scores.starts, return_index=True, return_inverse=True
         )
         self.episodes: Array = np.bincount(which)
         self.moves: Array = np.bincount(which, scores.moves) / self.episodes
-        self.wins: Array = np.minimum(np.bincount(which, scores.wins) / self.episodes, 1)
-        self.reference_moves: Array = scores.reference_moves[first].astype(np.float64)
+        self.returns: Array = np.bincount(which, scores.returns) / self.episodes
+        endings = np.minimum(np.bincount(which, scores.endings) / self.episodes, 1)
+        self.wins: Array = endings if scores.has_wins else endings * np.nan
+        self.reference_moves: Array = scores.reference_moves[first]
+        self.reference_returns: Array = scores.reference_returns[first]
 
     def __len__(self) -> int:
         return len(self._numbers)
 
     def __eq__(self, other: object) -> bool:
-        arrays = ("_numbers", "episodes", "moves", "wins", "reference_moves")
         return isinstance(other, ByStart) and all(
-            np.array_equal(getattr(self, name), getattr(other, name)) for name in arrays
+            np.array_equal(array, vars(other)[name], equal_nan=True)
+            for name, array in vars(self).items()
+            if name not in ("_start_of", "starts")
         )
 
     __hash__ = None  # type: ignore[assignment]
@@ -42,4 +45,4 @@ class ByStart:
         return np.fromiter(map(self.start_at, range(len(self))), object, len(self))
 
     def start_at(self, place: int) -> Any:
-        return self._game.write_start(self._state_at(int(self._numbers[place])))
+        return self._start_of(int(self._numbers[place]))

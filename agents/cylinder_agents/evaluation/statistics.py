@@ -3,22 +3,16 @@
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.special import betaincinv, ndtri, stdtrit
+from scipy.optimize import brentq
+from scipy.special import ndtri, stdtrit
 
 from cylinder_agents.core.task import Array
 
 Interval = tuple[float, float]
 _TAIL = 0.025
-
-
-def mean_interval(values: ArrayLike) -> Interval | None:
-    """Student's t interval for the mean, at 95%. One value gives none."""
-    sample = np.asarray(values, dtype=np.float64)
-    if len(sample) < 2:
-        return None
-    margin = stdtrit(len(sample) - 1, 1 - _TAIL) * sample.std(ddof=1) / math.sqrt(len(sample))
-    return float(sample.mean() - margin), float(sample.mean() + margin)
+_MOST_LEVELS = 2048
+_MOST_DEVIATIONS, _NEAREST = 12, 1e-9  # how far out, and how near the extreme, an end is sought
+_LOWEST, _MOST_STEPS = -8.0, 30_000
 
 
 def bounded_interval(
@@ -27,21 +21,56 @@ def bounded_interval(
     """For the mean of values that lie from `low` to `high`, however skewed they are.
 
     A t interval is far too narrow when a sample has missed a rare time-out or a rare win. This is
-    Gaffke's, in which each end reckons with one more value at that extreme, here by the beta
-    distribution with the same mean and variance. For zeros and ones it is Clopper and Pearson's.
+    Gaffke's: each end is a quantile of the mean of the values and of one more at that extreme,
+    under weights drawn evenly from the simplex. For zeros and ones it is Clopper and Pearson's.
+    `inflation` is the number of values that count as one.
     """
-    shares = (np.asarray(values, dtype=np.float64) - low) / ((high - low) or 1)
-    count = len(shares) / inflation
+    sample = np.asarray(values, dtype=np.float64)
+    return -_upper_end(-sample, -low, inflation, tail) + 0.0, _upper_end(
+        sample, high, inflation, tail
+    )
 
-    def end(extreme: int, level: float) -> float:
-        mean = (count * shares.mean() + extreme) / (count + 1)
-        spread = (count * np.mean((shares - mean) ** 2) + (extreme - mean) ** 2) / (count + 1)
-        if spread < 1e-24:
-            return float(low + (high - low) * extreme)
-        weight = mean * (1 - mean) / spread * (count + 2) - 1
-        return float(low + (high - low) * betaincinv(mean * weight, (1 - mean) * weight, level))
 
-    return end(0, tail), end(1, 1 - tail)
+def _upper_end(values: Array, highest: float, inflation: float, tail: float) -> float:
+    levels, counts = np.unique(values, return_counts=True)
+    if len(levels) > _MOST_LEVELS:  # rounding up keeps the bound true
+        grid = np.linspace(levels[0], levels[-1], _MOST_LEVELS)
+        levels, counts = np.unique(grid[np.searchsorted(grid, values)], return_counts=True)
+    if levels[0] >= highest:
+        return float(highest)
+    levels, counts = np.append(levels, highest), np.append(counts / inflation, 1)
+    mean = np.average(levels, weights=counts)
+    spread = math.sqrt(np.average((levels - mean) ** 2, weights=counts) / (counts.sum() + 1))
+
+    def excess(end: float) -> float:
+        return _chance_above_zero(levels - end, counts) - tail
+
+    furthest = min(mean + _MOST_DEVIATIONS * spread, highest - _NEAREST * spread)
+    if excess(furthest) > 0:
+        return float(highest)
+    return float(brentq(excess, max(mean - spread, levels[0]), furthest, xtol=1e-9 * spread))
+
+
+def _chance_above_zero(factors: Array, shapes: Array) -> float:
+    """That of a sum of gamma variables of these shapes, each times its factor, by Imhof's integral.
+
+    The integral is over the logarithm of the frequency, where equal steps converge very fast.
+    """
+    factors = factors / math.sqrt(shapes @ factors**2)
+
+    def wave(logs: Array) -> tuple[Array, Array]:
+        """The integrand's phase and amplitude."""
+        scaled = np.outer(np.exp(logs), factors)
+        return np.arctan(scaled) @ shapes, np.exp(-np.log1p(scaled**2) @ shapes / 2)
+
+    coarse = np.arange(_LOWEST, 50, 0.5)
+    phases, amplitudes = wave(coarse)
+    count = np.count_nonzero(amplitudes > 1e-7) + 1
+    step = 1 / np.clip(np.abs(np.diff(phases[:count])).max(), 10, _MOST_STEPS / len(factors))
+    phases, amplitudes = wave(np.arange(_LOWEST, coarse[:count][-1], step))
+    terms = np.sin(phases) * amplitudes
+    below_the_lowest = terms[0] / math.expm1(step)  # there the terms fall off geometrically
+    return float(0.5 + step * (terms.sum() + below_the_lowest) / math.pi)
 
 
 def design_effect(values: Array, groups: Array) -> float:

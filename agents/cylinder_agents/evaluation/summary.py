@@ -3,18 +3,18 @@
 import math
 from collections.abc import Callable
 from dataclasses import InitVar, dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from cylinder_agents.core.task import Array, Task
+from cylinder_agents.core.task import Array, FiniteTask, with_options
 from cylinder_agents.evaluation.by_start import ByStart
-from cylinder_agents.evaluation.scores import Scores
+from cylinder_agents.evaluation.scores import COMPUTED, EVERY_START, RECORDED, SAMPLED, Scores
 from cylinder_agents.evaluation.statistics import Interval, bounded_interval, design_effect
-from cylinder_agents.solvers.judge import TOLERANCE
+from cylinder_agents.solvers.dynamic_programming import shortfall
+from cylinder_agents.solvers.problem import OMNISCIENT, TOLERANCE
 from cylinder_envs.support.errors import CylinderError
-
-COMPUTED, EVERY_START, SAMPLED, RECORDED = "computed", "every-start", "sampled", "recorded"
 
 _WORST_STARTS = 5
 _SEARCHED = (
@@ -36,7 +36,9 @@ class DistanceRow:
 class BadStart:
     start: Any
     moves: float
-    optimal_moves: float
+    optimal_moves: float | None
+    mean_return: float | None = None
+    optimal_return: float | None = None
 
 
 @dataclass(frozen=True)
@@ -53,20 +55,24 @@ class Evaluation:
     starts: int
     episodes: int
     seed: int | None
-    win_rate: float
+    win_rate: float | None
     timeout_rate: float
     mean_moves: float
     win_rate_interval: Interval | None
     mean_moves_interval: Interval | None
     reference: str
-    optimal_moves: float
-    ratio: float
+    optimal_moves: float | None
+    ratio: float | None
     optimal_move_share: float | None
     regret_per_move: float | None
     by_distance: list[DistanceRow]
     worst_starts: list[BadStart]
     note: str | None = None
     unreadable_replies: int = field(default=0, kw_only=True)
+    mean_return: float | None = field(default=None, kw_only=True)
+    mean_return_interval: Interval | None = field(default=None, kw_only=True)
+    optimal_return: float | None = field(default=None, kw_only=True)
+    changed_options: dict[str, Any] = field(default_factory=dict, kw_only=True)
     _by_start: InitVar[ByStart | None] = None  # no field, so that `asdict` gives only JSON values
 
     def __post_init__(self, _by_start: ByStart | None) -> None:
@@ -80,6 +86,11 @@ class Evaluation:
         return found
 
     @property
+    def game(self) -> str:
+        """The id, with the options that differ from its own."""
+        return with_options(self.env, self.changed_options)
+
+    @property
     def title(self) -> str:
         how = {
             COMPUTED: f"exact, computed over all {self.starts:,} starts",
@@ -88,27 +99,30 @@ class Evaluation:
             RECORDED: f"an estimate from {self.episodes:,} recorded episodes",
         }
         play = "" if self.method == RECORDED else f", {self.play} play"
-        return f"{self.agent} on {self.env}{play}: {how[self.method]}"
+        return f"{self.agent} on {self.game}{play}: {how[self.method]}"
 
     def headline(self) -> dict[str, str]:
         """The main figures as text."""
-        wins, moves = self.win_rate_interval, self.mean_moves_interval
-        is_bound, unreadable = self.reference == "omniscient", self.unreadable_replies
-        return {
-            "observes": self.observes,
-            "wins": f"{self.win_rate:.4%}"
-            + ("  (95%: {:.2%} to {:.2%})".format(*wins) if wins else ""),
-            "time-outs": f"{self.timeout_rate:.4%}",
-            "mean moves": f"{self.mean_moves:.4f}"
-            + ("  (95%: {:.2f} to {:.2f})".format(*moves) if moves else ""),
-            self.reference: f"{self.optimal_moves:.4f}"
-            + ("  (a bound, not the optimum)" if is_bound else ""),
-            "ratio": f"{self.ratio:.4f}",
-            "wasted moves": f"{self.mean_moves - self.optimal_moves:z.4f}"
-            + ("  (against that bound)" if is_bound else ""),
-        } | (
-            {"unreadable": f"{unreadable:,} replies, which each cost a move"} if unreadable else {}
-        )
+        bound = "  (a bound, not the optimum)" * (self.reference == OMNISCIENT)
+        figures = {"observes": self.observes}
+        if self.win_rate is not None:
+            figures["wins"] = f"{self.win_rate:.4%}{_within(self.win_rate_interval, '.2%')}"
+        figures["time-outs"] = f"{self.timeout_rate:z.4%}"
+        figures["mean moves"] = f"{self.mean_moves:.4f}{_within(self.mean_moves_interval, '.2f')}"
+        if self.optimal_moves is not None:
+            wasted = self.mean_moves - self.optimal_moves
+            figures[self.reference] = f"{self.optimal_moves:.4f}{bound}"
+            figures["ratio"] = f"{self.ratio:.4f}"
+            figures["wasted moves"] = f"{wasted:z.4f}{bound and '  (against that bound)'}"
+        repeats_moves = self.optimal_moves is not None and self.mean_return == -self.mean_moves
+        if self.mean_return is not None and not repeats_moves:
+            interval = _within(self.mean_return_interval, "z.4g")
+            figures["mean return"] = f"{self.mean_return:z.4f}{interval}"
+            if self.optimal_return is not None:
+                figures["best return"] = f"{self.optimal_return:z.4f}{bound}"
+        if self.unreadable_replies:
+            figures["unreadable"] = f"{self.unreadable_replies:,} replies, which each cost a move"
+        return figures
 
     def _repr_html_(self) -> str:
         from cylinder_agents.support.pages import cell
@@ -117,7 +131,7 @@ class Evaluation:
 
 
 def summarise(
-    task: Task,
+    task: FiniteTask,
     scores: Scores,
     method: str,
     groups: Array | None = None,
@@ -125,65 +139,103 @@ def summarise(
     moves_judged: int | None = None,
     **labels: Any,
 ) -> Evaluation:
-    """`labels` are the fields that scores do not decide. Episodes in a group may go together.
+    """`labels` are the fields that scores do not decide. A group's episodes may be correlated.
 
     A recording numbers its starts in its own way, which `state_at` reads. An episode that was left
     counts more moves than it has, so `moves_judged` is the number that were really played.
     """
-    exact = method in (COMPUTED, EVERY_START)
-    by_start = ByStart(scores, task.game, state_at or task.game.start_at)
-    judged = moves_judged or scores.moves.sum()
-    win_rate, mean_moves = min(float(scores.wins.mean()), 1.0), float(scores.moves.mean())
-    optimal_moves = float(scores.reference_moves.mean())
-    regret = float(scores.regret.sum() / judged)
-    share = float(scores.perfect_moves.sum() / judged)
-    if math.isnan(share):
-        labels["note"] = " ".join(filter(None, [labels.get("note"), _SEARCHED]))
+    exact, has_wins = method in (COMPUTED, EVERY_START), scores.has_wins
+    by_start = ByStart(scores, partial(_written_start, task, state_at or task.start_at))
     inflation = 1.0 if groups is None else _inflation(scores, groups)
+
+    def interval(values: Array, bounds: Interval) -> Interval | None:
+        is_known = not (exact or np.isnan(values).any())
+        return bounded_interval(values, *bounds, inflation) if is_known else None
+
+    def per_move(values: Array) -> float | None:
+        return _finite(float(values.sum()) / (moves_judged or float(scores.moves.sum())))
+
+    endings, mean_moves = min(scores.mean(scores.endings), 1.0), scores.mean(scores.moves)
+    optimal_moves = _finite(scores.mean(scores.reference_moves))
+    if has_wins and per_move(scores.best_moves) is None:
+        labels["note"] = " ".join(filter(None, [labels.get("note"), _SEARCHED]))
     return Evaluation(
         env=task.env,
         method=method,
         exact=exact,
         starts=len(by_start),
         episodes=len(scores),
-        win_rate=win_rate,
-        timeout_rate=1 - win_rate,
+        win_rate=endings if has_wins else None,
+        win_rate_interval=interval(scores.endings, (0, 1)) if has_wins else None,
+        timeout_rate=1 - endings,
         mean_moves=mean_moves,
-        win_rate_interval=None if exact else bounded_interval(scores.wins, 0, 1, inflation),
-        mean_moves_interval=(
-            None if exact else bounded_interval(scores.moves, 1, task.move_limit, inflation)
-        ),
+        mean_moves_interval=interval(scores.moves, (1, task.move_limit)),
+        mean_return=_known(scores.mean(scores.returns)),
+        mean_return_interval=interval(scores.returns, return_bounds(task)),
         reference=scores.reference,
         optimal_moves=optimal_moves,
-        ratio=mean_moves / optimal_moves,
-        optimal_move_share=None if math.isnan(share) else share,
-        regret_per_move=regret if math.isfinite(regret) else None,
+        optimal_return=_known(scores.mean(scores.reference_returns)),
+        ratio=None if optimal_moves is None else mean_moves / optimal_moves,
+        optimal_move_share=per_move(scores.best_moves),
+        regret_per_move=per_move(scores.regret),
         by_distance=_by_distance(scores),
-        worst_starts=_worst_starts(by_start),
+        worst_starts=_worst_starts(by_start, has_wins),
         _by_start=by_start,
         **labels,
     )
 
 
+def return_bounds(task: FiniteTask) -> Interval:
+    """The least and the most that an episode's rewards could add up to."""
+    (moves, lasts), limit = task.possible_rewards, task.move_limit
+    before_the_last = np.append(moves * (limit - 1), 0)
+    totals = np.append(
+        moves * limit, np.add.outer([min(before_the_last), max(before_the_last)], lasts)
+    )
+    return float(totals.min()), float(totals.max())
+
+
+def _written_start(task: FiniteTask, state_at: Callable[[int], Any], number: int) -> Any:
+    return task.write_start(state_at(number))
+
+
+def _within(interval: Interval | None, spec: str) -> str:
+    return f"  (95%: {interval[0]:{spec}} to {interval[1]:{spec}})" if interval else ""
+
+
+def _known(figure: float) -> float | None:
+    return None if math.isnan(figure) else figure
+
+
+def _finite(figure: float) -> float | None:
+    return figure if math.isfinite(figure) else None
+
+
 def _inflation(scores: Scores, groups: Array) -> float:
-    figures = [scores.moves, scores.wins] if scores.wins.std() else [scores.moves]
-    return max(design_effect(values, groups) for values in figures)
+    varying = [values for values in (scores.endings, scores.returns) if values.std() > 0]
+    return max(design_effect(values, groups) for values in (scores.moves, *varying))
 
 
 def _by_distance(scores: Scores) -> list[DistanceRow]:
     rows = []
     for distance in np.unique(scores.distances[np.isfinite(scores.distances)]):
         these = scores.distances == distance
-        wins, moves = float(scores.wins[these].mean()), float(scores.moves[these].mean())
+        wins, moves = float(scores.endings[these].mean()), float(scores.moves[these].mean())
         rows.append(DistanceRow(int(distance), int(these.sum()), wins, moves))
     return rows
 
 
-def _worst_starts(by_start: ByStart) -> list[BadStart]:
-    """The starts from which the most moves are wasted, on average."""
-    moves, best = by_start.moves, by_start.reference_moves
+def _worst_starts(by_start: ByStart, has_wins: bool) -> list[BadStart]:
+    """Those that waste the most moves on average or, where nothing is a win, the most return."""
+    moves, returns = by_start.moves, by_start.returns
+    best_moves, best_returns = by_start.reference_moves, by_start.reference_returns
+    lost = moves - best_moves if has_wins else shortfall(best_returns, returns)
     return [
-        BadStart(by_start.start_at(int(n)), float(moves[n]), float(best[n]))
-        for n in np.argsort(best - moves, kind="stable")[:_WORST_STARTS]
-        if moves[n] > best[n] + TOLERANCE
+        BadStart(
+            by_start.start_at(int(n)),
+            float(moves[n]),
+            *(_known(float(figures[n])) for figures in (best_moves, returns, best_returns)),
+        )
+        for n in np.argsort(-lost, kind="stable")[:_WORST_STARTS]
+        if lost[n] > TOLERANCE
     ]

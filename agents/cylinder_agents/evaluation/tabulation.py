@@ -1,108 +1,169 @@
-"""A policy without memory as a table of probabilities, checked against how it really plays."""
+"""A policy without memory as a table, checked against how it really plays."""
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import kl_div
 
 from cylinder_agents.core.policy import Agent, with_masks
 from cylinder_agents.core.rollout import NOT_PLAYED, Played, checked_answer, play
-from cylinder_agents.core.task import Array, Task
-from cylinder_agents.evaluation.walking import next_rows, walk
+from cylinder_agents.core.task import Array, FiniteTask, numbers_in
+from cylinder_agents.core.trial import Repetition, Trial
 from cylinder_agents.solvers.mdp import UnsolvableError
-from cylinder_agents.solvers.observed import ObservedMDP
+from cylinder_agents.solvers.policy_evaluation import Plan, as_policy, episode_totals
+from cylinder_agents.solvers.posing import observed, require_short_memory
+from cylinder_agents.solvers.problem import Problem
 from cylinder_agents.support import progress
+from cylinder_agents.support.counts import are_plausible
+from cylinder_envs.compiled.threads import blocks
 from cylinder_envs.support.errors import CylinderError, quoted
 
+_EPISODES_TO_CHECK, _EPISODES_TO_CHECK_CHANCES = 256, 2000
 _ASKED_TWICE = 4  # one block in so many
 _ASKED_ALONE = 64
 _SLOWEST = 64
 _ROUNDING = 1e-4
-_SURPRISE = 25  # by Chernoff's bound, an honest count is so far out less than once in e**25
+_BLOCK = 1 << 14
+
+Question = Callable[[Array, Array], Array]
+"""(observations, masks) -> an answer for each."""
 
 
-def require_table(agent: Agent, played: Played, is_fixed: bool) -> None:
-    """Refuses, before any work, a policy that is plainly no table."""
-    if played.used_memory:
-        raise UnsolvableError("It has memory.")
+class PolicyTable(NamedTuple):
+    problem: Problem
+    policy: Array | Plan
+    """By the problem's rows. Only perfect play within a move limit needs a plan."""
+
+
+def tabulate(
+    trial: Trial, pose: Callable[[], Problem], horizon: int | None = None
+) -> PolicyTable | str:
+    """The agent's policy in the problem that `pose` gives, or else why it is no table there.
+
+    The problem is posed last, since that may take long. Perfect play plans for `horizon`.
+    """
+    agent = trial.agent
+    try:
+        if agent.is_ours and hasattr(agent.policy, "plan_in"):
+            problem = pose()
+            plan = agent.policy.plan_in(problem, horizon)
+            return PolicyTable(
+                problem, plan if horizon else as_policy(plan.actions(0), problem.mdp)
+            )
+        played = _evidence(trial)
+        require_short_memory(agent.task)
+        problem = observed(pose(), agent.task)
+        return PolicyTable(problem, _checked_table(trial, problem, played))
+    except UnsolvableError as reason:
+        return str(reason)
+
+
+def ask_everywhere(problem: Problem, task: FiniteTask, question: Question, label: str) -> Array:
+    """The answer in each row, where each state and last key is asked about only once.
+
+    A row that cannot come up in play is not asked about, and gets another row's answer.
+    """
+    size, possible, observe = problem.mdp.size, problem.possible(), problem.observer(task)
+    asked: range | Array = range(size)
+    which: Array | None = None
+    if possible is not None or problem.beliefs:
+        rows = np.arange(size) if possible is None else np.flatnonzero(possible)
+        situations = problem.last_keys(rows) * problem.space.size + problem.states(rows)
+        _, firsts, places = np.unique(situations, return_index=True, return_inverse=True)
+        asked, which = rows[firsts], np.zeros(size, np.int64)
+        which[rows] = places
+    with progress.bar(label, len(asked)) as advance:
+        for block in blocks(len(asked), _BLOCK):
+            answer = question(*observe(numbers_in(asked[block])))
+            if not block.start:
+                answers = np.empty((len(asked), *answer.shape[1:]), answer.dtype)
+            answers[block] = answer
+            advance(len(answer))
+    return answers if which is None else answers[which]
+
+
+def _evidence(trial: Trial) -> Played:
+    """Real play to check a table against. Refuses a policy that is plainly no table."""
+    agent, samples = trial.agent, trial.repetition is Repetition.SAMPLES
+    if agent.inexact:
+        raise UnsolvableError(agent.inexact)
+    if trial.repetition is Repetition.USES_GLOBAL_GENERATOR or trial.rollout.one_at_a_time:
+        raise UnsolvableError(trial.repetition.value or "It has memory, or cannot play in a batch.")
     if agent.searches:
         raise UnsolvableError("A search from every state would take hours.")
-    if not is_fixed and not hasattr(agent.policy, "action_probabilities"):
+    has_chances = hasattr(agent.policy, "action_probabilities")
+    needs_many = samples and has_chances and not agent.is_ours
+    count = _EPISODES_TO_CHECK_CHANCES if needs_many else _EPISODES_TO_CHECK
+    played = Played.joined([*trial.played, trial.rollout.play(agent.task.draw_starts(count, 0))])
+    if played.used_memory:
+        raise UnsolvableError("It has memory.")
+    if samples and not has_chances:
         raise UnsolvableError("Its play does not repeat, and it has no action_probabilities.")
+    return played
 
 
-def tabulate(agent: Agent, observed: ObservedMDP, played: Played, is_fixed: bool) -> Array:
-    """Rows by actions: its choices if its play repeats, and otherwise its own probabilities.
+def _checked_table(trial: Trial, problem: Problem, played: Played) -> Array:
+    """Its choices if its play repeats, and otherwise its own probabilities."""
+    agent, repeats, blocks_asked = trial.agent, trial.repetition is Repetition.REPEATS, 0
+    ask = _choices if repeats else _probabilities
 
-    Raises UnsolvableError if the table proves not to be the policy that `played` came from.
-    """
-    ask = _choices if is_fixed else _probabilities
-    table: Array = np.empty(observed.mdp.successors.shape, np.bool_ if is_fixed else np.float64)
-    with progress.bar(f"Asking {agent.name} about every state", len(table)) as advance:
-        for number, (block, observation, masks) in enumerate(observed.in_blocks()):
-            is_checked = number % _ASKED_TWICE == 0 and not agent.is_ours
-            copies = (observation.copy(), masks.copy()) if is_checked else None  # it may edit them
-            table[block] = ask(agent, observation, masks)
-            if copies and not np.allclose(table[block], ask(agent, *copies)):
-                raise UnsolvableError("It does not always answer the same observation the same.")
-            advance(len(observation))
+    def question(observation: Array, masks: Array) -> Array:
+        nonlocal blocks_asked
+        is_checked, blocks_asked = blocks_asked % _ASKED_TWICE == 0, blocks_asked + 1
+        if agent.is_ours or not is_checked:
+            return ask(agent, observation, masks)
+        answer = ask(agent, observation.copy(), masks.copy())  # it may edit them
+        if not np.allclose(answer, ask(agent, observation, masks)):
+            raise UnsolvableError("It does not always answer the same observation the same.")
+        return answer
 
-    if is_fixed and not agent.is_ours:  # a memory of its own may show only in a long episode
-        played = Played.joined([played, play(agent, _slowest_starts(observed, table, agent.task))])
-    rows, actions = _moves_by_row(observed, played)
+    table = ask_everywhere(problem, agent.task, question, f"Asking {agent.name} about every state")
+    if repeats and not agent.is_ours:  # a memory of its own may show only in a long episode
+        played = Played.joined([played, play(agent, _slowest_starts(problem, table, agent.task))])
+    by_move, observe = np.zeros(played.actions.shape, np.int64), problem.observer(agent.task)
+    for move, (episodes, rows) in enumerate(problem.follow(played)):
+        by_move[episodes, move] = rows
+    rows, actions = (each[played.actions != NOT_PLAYED] for each in (by_move, played.actions))
+
     for row in np.unique(rows[:_ASKED_ALONE]):
-        if not np.allclose(
-            table[row], ask(agent, *observed.observe(np.array([row]))), 0, _ROUNDING
-        ):
+        if not np.allclose(table[row], ask(agent, *observe(np.array([row]))), 0, _ROUNDING):
             raise UnsolvableError("Its answer to an observation depends on the rest of the batch.")
-    if not could_come_from(table[rows], observed.observe(rows)[1], rows, actions):
+    situations = problem.states(rows) * (table.shape[1] + 1) + problem.last_keys(rows)
+    if not could_come_from(table[rows], observe(rows)[1], situations, actions):
         raise UnsolvableError(
             "In play it answers otherwise than for the same observation by itself: it may keep a "
             "memory outside its state."
-            if is_fixed
+            if repeats
             else "Its predict does not draw from its action_probabilities."
         )
     return table
 
 
-def _slowest_starts(observed: ObservedMDP, table: Array, task: Task) -> Array:
+def _slowest_starts(problem: Problem, table: Array, task: FiniteTask) -> Array:
     """Some of the starts from which the table's episodes last longest."""
-    following, rows = next_rows(observed.mdp, table), observed.rows_of_starts(observed.space.starts)
-    for stride in (math.ceil(len(rows) / _SLOWEST**2), 1):  # a sample may have enough time-outs
-        moves = walk(following, rows[::stride], task.move_limit)[1]
-        if np.count_nonzero(moves == task.move_limit) >= _SLOWEST:
-            break
-    starts = task.all_starts()[::stride][moves == moves.max()]
+    firsts = numbers_in(problem.mdp.starts)
+    moves = episode_totals(problem.mdp, table, None, firsts, task.move_limit).moves
+    starts = task.all_starts()[moves == moves.max()]
     return np.asarray(starts[:: math.ceil(len(starts) / _SLOWEST)])
 
 
-def _moves_by_row(observed: ObservedMDP, played: Played) -> tuple[Array, Array]:
-    """The row and the action of every move."""
-    rows, visited = observed.rows_of_starts(observed.space.numbers_of_states(played.starts)), []
-    for pressed in played.pressed.T:
-        visited.append(rows)
-        rows = observed.mdp.successors[rows, pressed]
-    was_played = played.actions != NOT_PLAYED
-    return np.array(visited).T[was_played], played.actions[was_played]
-
-
-def could_come_from(chances: Array, masks: Array, rows: Array, actions: Array) -> bool:
+def could_come_from(chances: Array, masks: Array, situations: Array, actions: Array) -> bool:
     """Whether each kind of action was played about as often as its chances add up to."""
     chosen, keys = (np.arange(len(actions)), actions), np.arange(chances.shape[1])
     if not chances[chosen].all():
         return False
-    by_row = np.unique(rows, return_inverse=True)[1][:, None] * len(keys) + keys
+    by_situation = np.unique(situations, return_inverse=True)[1][:, None] * len(keys) + keys
     by_chance = -np.log2(np.maximum(chances, 1e-9), dtype=np.float64) * 2
-    for grouping in (keys, masks, by_row, by_chance):
+    for grouping in (keys, masks, by_situation, by_chance):
         kinds = np.broadcast_to(grouping, chances.shape).astype(np.int64)
         expected = np.bincount(kinds.ravel(), chances.ravel())
-        found = np.bincount(kinds[chosen], minlength=len(expected))
-        if (kl_div(found, expected) > _SURPRISE).any():
+        if not are_plausible(np.bincount(kinds[chosen], minlength=len(expected)), expected):
             return False
     return True
 
 
-def _choices(agent: Agent, observation: Array, masks: Array) -> Array:
+def _choices(agent: Agent[FiniteTask], observation: Array, masks: Array) -> Array:
     begins = np.ones(len(masks), dtype=np.bool_)
     answer = agent.predict(observation, None, begins, deterministic=True, action_masks=masks)
     actions, state = checked_answer(agent, answer, len(masks))
@@ -111,7 +172,7 @@ def _choices(agent: Agent, observation: Array, masks: Array) -> Array:
     return np.asarray(actions[:, None] == np.arange(masks.shape[1]))
 
 
-def _probabilities(agent: Agent, observation: Array, masks: Array) -> Array:
+def _probabilities(agent: Agent[FiniteTask], observation: Array, masks: Array) -> Array:
     ask = with_masks(agent.policy.action_probabilities)  # type: ignore[attr-defined]
     chances = np.asarray(ask(masks, observation), dtype=np.float64)
     return checked_probabilities(

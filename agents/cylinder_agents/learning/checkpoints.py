@@ -10,7 +10,7 @@ from cylinder_agents.learning.diagnosing import Diagnoser, subject_of
 from cylinder_agents.learning.learner import VALIDATION_STARTS, Learner
 from cylinder_agents.learning.run import BEST, LATEST, Arrays, Metrics, Run
 from cylinder_agents.learning.weights import without_optimiser
-from cylinder_agents.solvers.judge import judge_for
+from cylinder_agents.solvers.posing import problem_of
 from cylinder_agents.support.progress import Advance
 
 # Not `evaluate`'s default, so that the best weights are not chosen on its starts.
@@ -27,8 +27,8 @@ class RunCheckpoints:
             task.all_starts() if is_small else task.draw_starts(VALIDATION_STARTS, _VALIDATION_SEED)
         )
         states = [task.game.start_at(number) for number in self._starts.tolist()]
-        judge = judge_for(task, states)
-        perfect = judge.perfect_moves(judge.begin(states), task.move_limit)
+        problem = problem_of(task, states)
+        perfect = -problem.perfect_returns(problem.begin(states), task.move_limit)
         self._optimal_moves = float(perfect.mean())
         self._diagnoser = Diagnoser(_DIAGNOSED_EPISODES, _VALIDATION_SEED)
         self._began = time.perf_counter() - (history[-1].seconds if history else 0)
@@ -57,7 +57,7 @@ class RunCheckpoints:
         metrics = Metrics(
             steps=learner.steps,
             seconds=round(time.perf_counter() - self._began, 1),
-            win_rate=float(played.won.mean()),
+            win_rate=float(played.terminated.mean()),
             mean_moves=float(played.moves.mean()),
             optimal_moves=self._optimal_moves,
             diagnosis=found.scalars() if found else {},

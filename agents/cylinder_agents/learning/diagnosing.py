@@ -7,17 +7,18 @@ import numpy as np
 
 from cylinder_agents.core.policy import Agent
 from cylinder_agents.core.rollout import Played
+from cylinder_agents.core.task import FiniteTask
 from cylinder_agents.evaluation.diagnosis.critic import Critic
 from cylinder_agents.evaluation.diagnosis.diagnose import MAX_EPISODES, Subject, diagnose_subject
 from cylinder_agents.evaluation.diagnosis.result import Diagnosis
-from cylinder_agents.solvers.optimum import read_discount
+from cylinder_agents.solvers.dynamic_programming import read_discount
 from cylinder_envs.support.errors import whole_number
 
 
-def subject_of(agent: Agent) -> Subject:
+def subject_of(agent: Agent[FiniteTask]) -> Subject:
     """The agent, held to the discount and the reward that it learns with."""
     objective = getattr(agent.policy, "objective", {})
-    task = agent.task.presented(reward=objective.get("reward", agent.task.reward.name))
+    task = agent.task.paying(objective.get("reward", agent.task.reward_name))
     critic = Critic.of(agent)
     discount = read_discount(objective.get("gamma", 1))
     return Subject(agent, critic and replace(critic, task=task), task, discount)

@@ -1,7 +1,6 @@
 """The least memory that training takes, so that a config that cannot fit is refused at once."""
 
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections.abc import Callable
 
 import torch
 
@@ -24,21 +23,7 @@ def training_needs(
         cause = str(error).splitlines()[0]
         raise CylinderError(f"Torch cannot build this network ({sized_by}): {cause}") from None
     units = sum(len(weights) for weights in parameters if weights.ndim > 1)
-    return _needs(sum(map(torch.numel, parameters)), batch * (inputs + units), sized_by)
-
-
-def _needs(weights: int, activations: int, sized_by: str) -> dict[str, int]:
     return {
-        f"the network ({sized_by})": _COPIES * weights * FLOAT,
-        "a batch (batch_size or n_envs)": 2 * activations * FLOAT,
+        f"the network ({sized_by})": _COPIES * sum(map(torch.numel, parameters)) * FLOAT,
+        "a batch (batch_size or n_envs)": 2 * batch * (inputs + units) * FLOAT,
     }
-
-
-def dense_layers(widths: Sequence[int]) -> tuple[int, int]:
-    """The weights and the units of a perceptron. The first width is the input's."""
-    return sum(a * b for a, b in pairwise(widths)), sum(widths)
-
-
-def network_needs(layers: tuple[int, int], batch: int) -> dict[str, int]:
-    """As `training_needs`, for what `dense_layers` gives."""
-    return _needs(layers[0], batch * layers[1], "net_arch")

@@ -4,15 +4,16 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from cylinder_agents.core.policy import Agent, Policy
-from cylinder_agents.core.task import Task
+from cylinder_agents.core.task import FiniteTask, Task
 from cylinder_envs.core.game import Game
 from cylinder_envs.ladder.game import Ladder
 from cylinder_envs.maze.game import MazeFamily
+from cylinder_envs.support.errors import CylinderError
 
 # Each player is imported on use: listing their names must not load Numba or SciPy.
 
 
-def _random(task: Task) -> Policy:
+def _random(task: FiniteTask) -> Policy:
     from cylinder_agents.players.baselines.uniform import Uniform
 
     return Uniform(task)
@@ -42,26 +43,22 @@ def _explorer(task: Task) -> Policy:
     return Explorer(task)
 
 
-def _omniscient(task: Task) -> Policy:
-    from cylinder_agents.players.optimal import ShortestPath
+def _omniscient(task: FiniteTask) -> Policy:
+    from cylinder_agents.players.optimal import StatePlayer
 
-    return ShortestPath(task)
+    return StatePlayer(task)
 
 
-def _optimal(task: Task) -> Policy:
+def _optimal(task: FiniteTask) -> Policy:
     from cylinder_agents.players.optimal import BeliefPlayer
-    from cylinder_agents.solvers.belief import belief_plan
 
-    if not task.world.hides_state:
-        return _omniscient(task)
-    plan = belief_plan(task.world)
-    if isinstance(plan, Exception):
-        raise type(plan)(*plan.args)  # raising the cached one would tie these frames to it
-    return BeliefPlayer(task, plan)
+    if isinstance(task, Task) and task.world.hides_state:
+        return BeliefPlayer(task)
+    return _omniscient(task)
 
 
 class Builtin(NamedTuple):
-    make: Callable[[Task], Policy]
+    make: Callable[[Any], Policy]
     plays: Callable[[type[Game[Any]]], bool] = lambda _game: True
     sees_state: bool = False
     remembers: bool = False
@@ -85,7 +82,15 @@ def builtin_names(game: type[Game[Any]]) -> list[str]:
     return [name for name, builtin in BUILTINS.items() if builtin.plays(game)]
 
 
-def builtin_agent(name: str, task: Task) -> Agent:
+def builtin_agent(name: str, task: FiniteTask) -> Agent[FiniteTask]:
+    is_hidden = isinstance(task, Task) and task.world.hides_state
+    valid = ["random", *["optimal"] * (not task.is_partially_observed), "omniscient"]
+    if isinstance(task, Task):
+        valid = builtin_names(type(task.game))
+    if name not in valid:
+        raise CylinderError(
+            f"The agent {name!r} cannot play {task.env}. These can: {', '.join(valid)}."
+        )
     builtin = BUILTINS[name]
-    raw = task.seen_raw(builtin.sees_state, builtin.remembers and task.world.hides_state)
+    raw = task.seen_raw(builtin.sees_state, builtin.remembers and is_hidden)
     return Agent(name, builtin.make(raw), raw, asked=task)

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from cylinder_agents.core.task import Array, Task
+from cylinder_agents.core.task import Array, FiniteTask
 from cylinder_agents.players.usercode import descends_from
 
 _OPTIONAL_METHODS = ("action_probabilities", "reseed")
 
 
 class FunctionPolicy:
-    def __init__(self, function: Callable[..., Any], task: Task) -> None:
-        self._shape = task.observation.space.shape
+    def __init__(self, function: Callable[..., Any], task: FiniteTask) -> None:
+        self._shape = task.observation_space.shape
         self._takes_masks = "action_masks" in _parameters(getattr(function, "forward", function))
         vars(self).update(
             {n: getattr(function, n) for n in _OPTIONAL_METHODS if hasattr(function, n)}

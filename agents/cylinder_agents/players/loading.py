@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from cylinder_agents.core.policy import SEARCH, Agent, Policy
-from cylinder_agents.core.task import MOVE_LIMIT, Task
+from cylinder_agents.core.task import MOVE_LIMIT, FiniteTask, Task
 from cylinder_agents.players.builtin import BUILTINS, builtin_agent, builtin_names
 from cylinder_agents.players.function import FunctionPolicy, accepts
 from cylinder_agents.players.pretrained import is_pretrained, pretrained_names, pretrained_run
 from cylinder_agents.players.usercode import descends_from, fault, import_from_here, names_a_module
 from cylinder_agents.support.extras import require_extra
-from cylinder_envs.registry import game_class_of, observation_options, short_id
+from cylinder_agents.tables.envs import Env, EnvLike, read_env, task_of
+from cylinder_envs.registry import game_class_of, observation_options
 from cylinder_envs.support.errors import CylinderError, quoted, unknown
 from cylinder_envs.support.files import PathLike, expanded
 
@@ -24,21 +25,21 @@ AgentLike: TypeAlias = PathLike | Policy | Callable[..., Any]
 
 
 def load_agent(
-    env: str,
+    env: EnvLike | Env,
     agent: AgentLike,
     *,
     trust: bool = False,
     vec_normalize: Any = None,
     frame_stack: int | None = None,
     **options: Any,
-) -> Agent:
+) -> Agent[Any]:
     """The agent plays in an env made with `agent.options`. Only `trust` allows unpickling.
 
     The options are the env's, with `max_episode_steps` for another move limit. They overrule those
     that a trained agent brings. For an SB3 model, `vec_normalize` names its statistics (a file, the
     wrapper, or False for none), and `frame_stack` its frames.
     """
-    name, found = find_agent(agent)
+    (env, options), (name, found) = read_env(env, options), find_agent(agent)
     if is_from_sb3(found) or _is_zip(found):
         model = _sb3_model(name, found, vec_normalize, trust)
         return model.agent(env, options, vec_normalize, frame_stack)
@@ -47,7 +48,7 @@ def load_agent(
             f"vec_normalize and frame_stack are for SB3 models, and {quoted(name)} is not one."
         )
     if isinstance(found, Agent):
-        if options or short_id(env) != found.task.env:
+        if not _is_loaded_for(found, env, options):
             raise CylinderError(
                 f"The agent {quoted(found.name)} is already loaded for {found.task.env}. For "
                 "another env or other options, give those to load_agent."
@@ -82,10 +83,20 @@ def _is_policy_method(predict: Any) -> bool:
     return accepts(predict, state=None, episode_start=None, deterministic=True)
 
 
-def _ours(agent: PathLike, env: str, options: Mapping[str, Any]) -> Agent:
+def _is_loaded_for(agent: Agent[FiniteTask], env: Env, options: Mapping[str, Any]) -> bool:
+    if isinstance(env, str):
+        theirs = agent.asked_task.options | {MOVE_LIMIT: agent.task.move_limit}
+        is_same = all(theirs.get(name) == value for name, value in options.items())
+        return env == agent.task.env and is_same
+    return (env.world_options, env.horizon) == (agent.task.world_options, agent.task.horizon)
+
+
+def _ours(agent: PathLike, env: Env, options: Mapping[str, Any]) -> Agent[Any]:
     name, path = str(agent), expanded(agent)
     if isinstance(agent, str) and name in BUILTINS:
-        return _builtin(name, Task.of(env, options))
+        return builtin_agent(name, task_of(env, options))
+    if not isinstance(env, str):  # runs and shipped agents are of our own games
+        raise unknown("agent", name, ["random", "optimal", "an SB3 zip", "module:object"])
     if isinstance(agent, str) and is_pretrained(name):
         return _ours(pretrained_run(name, env), env, options)
     plain, suffix = split_search(name)
@@ -101,15 +112,6 @@ def split_search(agent: str) -> tuple[str, str]:
     """The agent, and its `+search` if it has one. A folder may have such a name of its own."""
     plain = agent if expanded(agent).exists() else agent.removesuffix(f"+{SEARCH}")
     return plain, agent.removeprefix(plain)
-
-
-def _builtin(name: str, task: Task) -> Agent:
-    valid = builtin_names(type(task.game))
-    if name not in valid:
-        raise CylinderError(
-            f"The agent {name!r} cannot play {task.env}. These can: {', '.join(valid)}."
-        )
-    return builtin_agent(name, task)
 
 
 def _trained(path: Path, env: str, options: Mapping[str, Any]) -> Agent:
@@ -155,7 +157,7 @@ def _import(name: str) -> Any:
         raise CylinderError(f"Cannot load the agent {name}: {fault(error)}.") from error
 
 
-def _users(name: str, policy: Any, env: str, options: Mapping[str, Any]) -> Agent:
+def _users(name: str, policy: Any, env: Env, options: Mapping[str, Any]) -> Agent[FiniteTask]:
     is_policy = _is_policy_method(getattr(policy, "predict", None))
     if not is_policy and not accepts(policy):
         raise CylinderError(
@@ -165,7 +167,7 @@ def _users(name: str, policy: Any, env: str, options: Mapping[str, Any]) -> Agen
     wanted = getattr(policy, "env_options", {})
     if not isinstance(wanted, Mapping):
         raise CylinderError(f"The env_options of {quoted(name)} must be a dict.")
-    task = _task_of_users(env, wanted, options)
+    task = _task_of_users(env, wanted, options) if isinstance(env, str) else task_of(env, options)
     return Agent(name, policy if is_policy else FunctionPolicy(policy, task), task)
 
 

@@ -9,19 +9,21 @@ import numpy as np
 from gymnasium import spaces
 
 from cylinder_agents.core.policy import Agent
-from cylinder_agents.core.task import Array, Task
+from cylinder_agents.core.task import Array, FiniteTask
 from cylinder_agents.evaluation.diagnosis.critic import Critic, GreedyPolicy, LookaheadPolicy
 from cylinder_agents.evaluation.diagnosis.diagnose import Subject
 from cylinder_agents.players.function import FunctionPolicy
 from cylinder_agents.players.loading import AgentLike, find_agent, is_from_sb3, load_agent
-from cylinder_agents.solvers.optimum import read_discount, require_reward_by_state
+from cylinder_agents.solvers.dynamic_programming import read_discount
+from cylinder_agents.solvers.posing import require_reward_by_state
+from cylinder_agents.tables.envs import Env, task_of
 from cylinder_envs.support.errors import CylinderError, quoted
 
 Function = Callable[..., Any] | Array | str
 
 
 def load_subject(
-    env: str,
+    env: Env,
     agent: AgentLike | None,
     q: Function | None,
     v: Function | None,
@@ -37,9 +39,9 @@ def load_subject(
             "(v), or an agent and such a function."
         )
     player = None if agent is None else load_agent(env, agent, trust=trust, **options)
-    if player and hasattr(player.policy, "inexact"):
+    if player and player.inexact:
         raise CylinderError(
-            f"{player.policy.inexact} A diagnosis needs more than that. If the wrapper changes "
+            f"{player.inexact} A diagnosis needs more than that. If the wrapper changes "
             "neither observations nor actions, pass model.policy with gamma=."
         )
     valuer = player if function is None else _valuer(env, function, player, trust, options)
@@ -54,10 +56,10 @@ def load_subject(
             "it with --gamma (gamma= in Python)."
         )
 
-    task = critic.task if critic else _as_asked(valuer)
-    task = task.presented(reward=reward or objective.get("reward", task.reward.name))
+    task = critic.task if critic else valuer.asked_task
+    task = task.paying(reward or objective.get("reward", task.reward_name))
     # Without an optimum, only the reward that it learned is still worth a look.
-    if task.reward.name != objective.get("reward"):
+    if task.reward_name != objective.get("reward"):
         require_reward_by_state(task)
     discount = read_discount(objective.get("gamma", 1) if gamma is None else gamma)
     critic = critic and replace(critic, task=task)
@@ -70,7 +72,7 @@ def load_subject(
         else:
             player = Agent(valuer.name, GreedyPolicy(critic), task)
 
-    held_to = {"gamma": discount, "reward": task.reward.name}
+    held_to = {"gamma": discount, "reward": task.reward_name}
     notes = [
         f"It learned its estimates with {name} = {quoted(value)}, so they are not of these values."
         for name, value in objective.items()
@@ -80,20 +82,24 @@ def load_subject(
 
 
 def _valuer(
-    env: str, function: Function, player: Agent | None, trust: bool, options: dict[str, Any]
-) -> Agent:
+    env: Env, function: Function, player: Agent[Any] | None, trust: bool, options: dict[str, Any]
+) -> Agent[Any]:
     """What was given as `q` or `v`, loaded as an agent so that it is shown what it expects."""
-    shown = options if player is None else replace(player, task=_as_asked(player)).options
+    shown = player.asked_task.options if player and isinstance(env, str) else options
     if isinstance(function, np.ndarray):
-        shown = {**shown, "observation": "index"}
-        return load_agent(env, _looking_up(function, Task.of(env, shown)), **shown)
+        task = (
+            task_of(env, {**shown, "observation": "index"})
+            if isinstance(env, str)
+            else env.indexed()
+        )
+        return Agent("the table", FunctionPolicy(_looking_up(function, task), task), task)
     _, found = find_agent(function)
     if player and hasattr(player.policy, "part") and (own := player.policy.part(found)):
         return replace(player, policy=own)
     if not (is_from_sb3(found) or isinstance(found, str | os.PathLike)):
         return load_agent(env, function, **shown)
     trained = load_agent(env, function, trust=trust, **options)  # it brings its own game
-    if player and trained.task.world != player.task.world:
+    if player and trained.task.world_options != player.task.world_options:
         raise CylinderError(
             f"The values of {quoted(trained.name)} are of another game than {quoted(player.name)} "
             "plays. Give the options of the one that you mean."
@@ -101,25 +107,17 @@ def _valuer(
     return trained
 
 
-def _as_asked(player: Agent) -> Task:
-    return player.asked or player.task
-
-
-def _looking_up(table: Array, task: Task) -> Callable[[Array], Array]:
-    indices = spaces.flatdim(task.observation.space)
+def _looking_up(table: Array, task: FiniteTask) -> Callable[[Array], Array]:
+    indices = spaces.flatdim(task.observation_space)
     if table.shape[:1] != (indices,):
         raise CylinderError(
             f"A table must have a row for each of the {indices:,} index observations of "
             f"{task.env} with these options, not the shape {table.shape}."
         )
-
-    def the_table(observation: Array) -> Array:
-        return np.asarray(table[observation])
-
-    return the_table
+    return lambda observation: np.asarray(table[observation])
 
 
-def _critic_of(valuer: Agent, gives_action_values: bool) -> Critic:
+def _critic_of(valuer: Agent[Any], gives_action_values: bool) -> Critic:
     if own := Critic.of(valuer):
         return replace(own, gives_action_values=gives_action_values)
     if not isinstance(valuer.policy, FunctionPolicy):

@@ -16,7 +16,7 @@ from cylinder_agents.solvers.series import power_series, powers
 class MarkovChain:
     matrix: Sparse
     """The chance of going from each row to each."""
-    may_win: Array
+    may_end: Array
     """Whether the move from each row can end the episode."""
 
     def values(self, gains: Array, discount: float, horizon: int | None) -> Array:
@@ -64,7 +64,7 @@ class MarkovChain:
         sources = np.repeat(labels, np.diff(self.matrix.indptr))
         has_exit = np.zeros(count, dtype=np.bool_)
         has_exit[sources[sources != labels[self.matrix.indices]]] = True
-        has_exit[labels[self.may_win]] = True
+        has_exit[labels[self.may_end]] = True
         return np.where(has_exit[labels], -1, labels)
 
     @property

@@ -1,24 +1,31 @@
-"""A Markov decision process as arrays. Its rows may be states, beliefs, or states with a memory."""
+"""The one model behind every exact figure: a finite Markov decision process (MDP).
 
-from dataclasses import dataclass
+Its states are called *rows*, since a row may be an env's state, a belief, or either of those with
+the last key. `rows` is always an array of row numbers, or a slice.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
 import scipy  # its parts load on first use, which keeps `solve --start` quick
 
-from cylinder_agents.core.task import Array
+from cylinder_agents.core.task import END, Array, numbers_in
 from cylinder_envs.compiled.threads import in_blocks
-from cylinder_envs.core.rules import NO_ACTION
 from cylinder_envs.support.errors import CylinderError
 
 Sparse: TypeAlias = Any
 """One of SciPy's sparse arrays."""
+Rows: TypeAlias = Array | slice
 
-WIN = -1
-"""In place of a successor's row: the move wins."""
-
+ALL = slice(None)
 MAX_TABLE_STATES = 12_000_000
 """The most for which a whole transition table is held in memory."""
+
+_BLOCK = 1 << 15
 
 
 class UnsolvableError(CylinderError):
@@ -32,132 +39,201 @@ def require_table_of(states: int, what: str = "A transition table") -> None:
         )
 
 
-@dataclass(frozen=True, eq=False)
-class MDP:
-    """A key has an *outcome*: a successor and an event. A reward is a number for each event.
+class MDP(ABC):
+    """Transitions, rewards and a start distribution. Each subclass stores them as suits it."""
 
-    The tables go by the key that is pressed, and the methods by the action that is chosen. The two
-    differ only with sticky keys.
-    """
-
-    successors: Array
-    """For each outcome. Without `chance` an action has just one, and this is rows by actions."""
-    events: Array
-    starts: Array
-    """The row of each start. All are equally likely."""
+    size: int
     action_count: int
-    chance: Sparse | None = None
-    """For each row and action in turn, the probability of each outcome."""
-    sticky: float = 0.0
-    last_keys: Array | None = None
-    """With sticky keys, the key that each row may press again, or NO_ACTION."""
+    starts: range | Array
+    """The rows in which an episode may begin."""
+    start_chances: Array | None = None
+    """None if those are equally likely."""
+    endings_are_wins = True
+    """False if nothing is known of how an episode ended but its rewards."""
+
+    @abstractmethod
+    def transitions(self, rows: Array, actions: Array) -> Sparse:
+        """For each row with its action, the chance of each next row. What is lacking of 1 ends."""
+
+    @abstractmethod
+    def next_values(self, values: Array, rows: Rows = ALL) -> Array:
+        """Rows by actions: the value to expect of the next row, where an ending is worth 0.
+
+        `values` has one for each row, or is actions by rows if it depends on the action.
+        """
+
+    @abstractmethod
+    def rewards(self, rows: Rows = ALL) -> Array:
+        """Rows by actions: the reward to expect."""
+
+    @abstractmethod
+    def endings(self, rows: Rows = ALL) -> Array:
+        """Rows by actions: the chance that the episode ends."""
+
+    @abstractmethod
+    def successor(self, rows: Array, outcomes: Array) -> Array:
+        """The next row, or END, given what came of each move in play: see `Played.outcomes`."""
+
+    @abstractmethod
+    def _paying(self, payoffs: tuple[float, ...]) -> "MDP": ...
+
+    def paying(self, payoffs: tuple[float, ...]) -> "MDP":
+        """The same MDP, with this reward for each of a game's events."""
+        if payoffs not in self.derived:
+            self.derived[payoffs] = self._paying(payoffs)
+        return self.derived[payoffs]  # type: ignore[no-any-return]
+
+    @cached_property
+    def derived(self) -> dict[Any, Any]:
+        """What has been worked out from this MDP, kept for as long as it is."""
+        return {}
 
     @property
-    def size(self) -> int:
-        choices = self.successors.size if self.chance is None else self.chance.shape[0]
-        return int(choices // self.action_count)
+    def deciding_rows(self) -> int:
+        """Best actions need be found only for the rows below this: row r has those of r % this."""
+        return self.size
 
     def start_distribution(self) -> Array:
-        return np.bincount(self.starts, minlength=self.size) / len(self.starts)
+        weights = np.bincount(numbers_in(self.starts), self.start_chances, self.size)
+        return np.asarray(weights / weights.sum())
 
-    def mean(self, by_outcome: Array) -> Array:
-        """For each row and action, the mean of a figure that is given for each outcome."""
-        means = by_outcome
-        if self.chance is not None:
-            shape = self.size, self.action_count, *by_outcome.shape[1:]
-            means = (self.chance @ by_outcome).reshape(shape)
-        return means if self.last_keys is None else as_chosen(means, self.last_keys, self.sticky)
+    def action_values(self, values: Array, discount: float, rows: Rows = ALL) -> Array:
+        """The Bellman back-up: each action's reward, and the discounted `values` after it."""
+        return np.asarray(self.rewards(rows) + discount * self.next_values(values, rows))
 
-    def rewards(self, payoffs: tuple[float, ...]) -> Array:
-        """For each row and action, the reward to expect."""
-        return self.mean(_looked_up(np.array(payoffs, dtype=np.float64), self.events))
-
-    def next_values(self, values: Array) -> Array:
-        """For each row and action, the value to expect of the next row. A win leaves none."""
-        after_win = np.zeros_like(values[:1])
-        return self.mean(_looked_up(np.concatenate([values, after_win]), self.successors))
-
-    def next_values_of(self, key: int, values: Array) -> Array:
-        """The same for each row, if this one key is pressed."""
-        if self.chance is None:
-            return _looked_up(np.append(values, 0), self.successors[:, key])
-        return np.asarray(
-            self.chance[key :: self.action_count] @ np.append(values, 0)[self.successors]
+    def best_values(self, values: Array, discount: float) -> Array:
+        """The back-up of each row's best action."""
+        return by_blocks(
+            lambda rows: best_of(self.action_values(values, discount, rows)), self.size
         )
 
-    def transition_matrix(self, policy: Array) -> Sparse:
-        """The chance of going from each row to each. What a row lacks of 1 is its chance to win."""
-        if self.last_keys is not None:
-            policy = _as_pressed(policy, self.last_keys, self.sticky)
-        if self.chance is None:
-            return _matrix(policy, self.successors, self.size)
-        choices = np.arange(policy.size).reshape(policy.shape)
-        ends = _matrix(np.ones((len(self.successors), 1)), self.successors[:, None], self.size)
-        return _matrix(policy, choices, policy.size) @ self.chance @ ends
-
-    def moves_to_win(self, allowed: Array | None = None) -> Array:
-        """The fewest of the allowed moves that can win from each row, if chance is kind."""
-        wins = self.wins() > 0
-        allowed = np.ones_like(wins) if allowed is None else allowed
-        wins_at_once = np.asarray((wins & allowed).any(axis=1))
-        return 1 + steps_to(self.transition_matrix(allowed), wins_at_once)
-
-    def wins(self) -> Array:
-        """For each row and action, the chance that it wins at once."""
-        return self.mean(self.successors == WIN)
-
-    def can_surely_win(self, allowed: Array | bool = True) -> Array:
-        """The rows from which some policy of allowed moves wins with probability 1."""
-        can_win = np.ones(self.size, dtype=np.bool_)
+    def can_surely_end(self) -> Array:
+        """The rows from which some policy ends with probability 1."""
+        can_end = np.ones(self.size, dtype=np.bool_)
         while True:
-            is_safe = (self.next_values(~can_win) == 0) & allowed
-            before, can_win = can_win, np.isfinite(self.moves_to_win(is_safe))
-            if np.array_equal(before, can_win):
-                return can_win
+            is_safe = self._may_reach(~can_end) == 0
+            before, can_end = can_end, self.soonest_endings(is_safe) >= 0
+            if np.array_equal(before, can_end):
+                return can_end
+
+    def soonest_endings(self, allowed: Array, goals: Array | None = None) -> Array:
+        """Each row's allowed action that can end soonest if chance is kind, or -1 if none can.
+
+        With `goals`, it is the way to one of those rows instead.
+        """
+        actions = np.full(self.size, -1)
+        if goals is None:
+            leads_on = by_blocks(lambda rows: self.endings(rows) > 0, self.size) & allowed
+        else:
+            leads_on = self._may_reach(goals) & allowed
+        while (found := leads_on.any(axis=1) & (actions < 0)).any():
+            actions[found] = leads_on[found].argmax(axis=1)
+            leads_on = self._may_reach(found) & allowed
+        return actions
+
+    def _may_reach(self, targets: Array) -> Array:
+        return by_blocks(lambda rows: self.next_values(targets, rows) > 0, self.size)
 
 
-def as_chosen(by_pressed: Array, last_keys: Array, sticky: float) -> Array:
-    """From a figure for each row and pressed key, its mean for each row and chosen action."""
-    rows = np.flatnonzero(last_keys != NO_ACTION)
-    means = by_pressed.astype(np.float64)
-    means[rows] = (1 - sticky) * means[rows] + sticky * means[rows, last_keys[rows]][:, None]
-    return means
+@dataclass(frozen=True, eq=False)
+class SparseMDP(MDP):
+    """An MDP as a list of outcomes. Each array below has an entry for each outcome."""
+
+    size: int
+    action_count: int
+    starts: range | Array
+    state_actions: Array
+    """The row that it happens in, times the number of actions, plus the action."""
+    chances: Array
+    successors: Array
+    """The next row, or END."""
+    events: Array
+    payoffs: Array
+    """The reward for each event."""
+    start_chances: Array | None = None
+    endings_are_wins: bool = True
+
+    def transitions(self, rows: Array, actions: Array) -> Sparse:
+        return self._matrix[rows * self.action_count + actions]
+
+    def next_values(self, values: Array, rows: Rows = ALL) -> Array:
+        matrix = self._matrix if values.ndim == 1 else self._matrix_by_action
+        if not (isinstance(rows, slice) and len(range(self.size)[rows]) == self.size):
+            firsts = numbered(rows, self.size) * self.action_count
+            matrix = matrix[np.add.outer(firsts, np.arange(self.action_count)).ravel()]
+        return np.reshape(matrix @ values.ravel(), (-1, self.action_count))
+
+    def rewards(self, rows: Rows = ALL) -> Array:
+        return self._rewards[rows]
+
+    def endings(self, rows: Rows = ALL) -> Array:
+        return self._endings[rows]
+
+    def successor(self, rows: Array, outcomes: Array) -> Array:
+        return self.successors[outcomes]
+
+    def _paying(self, payoffs: tuple[float, ...]) -> MDP:
+        return replace(self, payoffs=np.array(payoffs))
+
+    @cached_property
+    def _rewards(self) -> Array:
+        return self._mean(self.payoffs[self.events])
+
+    @cached_property
+    def _endings(self) -> Array:
+        return self._mean(self.successors == END)
+
+    @cached_property
+    def _matrix(self) -> Sparse:
+        return self._chances_of(self.successors, self.size)
+
+    @cached_property
+    def _matrix_by_action(self) -> Sparse:
+        columns = self.state_actions % self.action_count * self.size + self.successors
+        return self._chances_of(columns, self.action_count * self.size)
+
+    def _chances_of(self, columns: Array, width: int) -> Sparse:
+        goes_on, height = self.successors != END, self.size * self.action_count
+        places = self.state_actions[goes_on], columns[goes_on]
+        return scipy.sparse.csr_array((self.chances[goes_on], places), shape=(height, width))
+
+    def _mean(self, by_outcome: Array) -> Array:
+        sums = np.bincount(
+            self.state_actions, self.chances * by_outcome, self.size * self.action_count
+        )
+        return sums.reshape(self.size, -1)
 
 
-def _as_pressed(policy: Array, last_keys: Array, sticky: float) -> Array:
-    """From the chance to choose each action, the chance to press each key."""
-    rows = np.flatnonzero(last_keys != NO_ACTION)
-    chances = policy * np.where(last_keys == NO_ACTION, 1, 1 - sticky)[:, None]
-    chances[rows, last_keys[rows]] += sticky * policy[rows].sum(axis=1)
-    return np.asarray(chances)
+def numbered(rows: Rows, size: int) -> Array:
+    return numbers_in(range(size)[rows]) if isinstance(rows, slice) else rows
+
+
+def by_blocks(figure: Callable[[slice], Array], size: int) -> Array:
+    """A figure for every row, worked out on every core, with little memory beside the result."""
+    first = figure(slice(0, min(size, _BLOCK)))  # alone, since it may build tables on every core
+    if size <= _BLOCK:
+        return first
+    whole = np.empty((size, *first.shape[1:]), first.dtype)
+
+    def fill(block: slice) -> None:
+        whole[block] = figure(block) if block.start else first
+
+    in_blocks(fill, size, _BLOCK)
+    return whole
+
+
+def best_of(by_action: Array) -> Array:
+    """`max(axis=1)`, which is several times slower over so few columns."""
+    return np.asarray(reduce(np.maximum, by_action.T))
 
 
 def steps_to(graph: Sparse, targets: Array) -> Array:
     """The fewest edges from each node to one where `targets` is true, or infinity."""
     if not targets.any():
         return np.full(len(targets), np.inf)
+    edges = graph.T.tocsr()
+    edges.indices, edges.indptr = scipy.sparse.safely_cast_index_arrays(edges)
     steps: Array = scipy.sparse.csgraph.dijkstra(
-        graph.T, indices=np.flatnonzero(targets), unweighted=True, min_only=True
+        edges, indices=np.flatnonzero(targets), unweighted=True, min_only=True
     )
     return steps
-
-
-def _looked_up(table: Array, places: Array) -> Array:
-    """`table[places]`, on every core and without a copy of all the places in 64 bits."""
-    found = np.empty(places.shape + table.shape[1:], table.dtype)
-    in_blocks(lambda block: table.take(places[block], 0, found[block], "wrap"), len(places))
-    return found
-
-
-def _matrix(weights: Array, columns: Array, width: int) -> Sparse:
-    """Each row's weights in its columns, but for those that are zero or lead to a win."""
-    kept = (weights > 0) & (columns != WIN)
-    ends = np.zeros(len(kept) + 1, dtype=np.int32)
-    np.cumsum(sum(column.astype(np.int32) for column in kept.T), out=ends[1:])
-    entries = (
-        weights[kept].astype(np.float64, copy=False),
-        columns[kept].astype(np.int32, copy=False),
-    )
-    matrix = scipy.sparse.csr_array((*entries, ends), shape=(len(kept), width))
-    matrix.sum_duplicates()  # SciPy's search for cycles never ends if an edge is there twice
-    return matrix

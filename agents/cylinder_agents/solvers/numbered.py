@@ -1,19 +1,15 @@
-"""Solves a world with millions of numbered states into one byte for each."""
+"""The states of a game that numbers them: solved into one byte each, or else searched."""
 
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from cylinder_agents.core.task import Array
+from cylinder_agents.core.task import END, Array
 from cylinder_agents.solvers import cache
-from cylinder_agents.solvers.mdp import (
-    MAX_TABLE_STATES,
-    MDP,
-    WIN,
-    UnsolvableError,
-    require_table_of,
-)
+from cylinder_agents.solvers.deterministic import MoveTable
+from cylinder_agents.solvers.mdp import MAX_TABLE_STATES, UnsolvableError, require_table_of
+from cylinder_agents.solvers.search import shortest_line
 from cylinder_agents.solvers.space import StateSpace
 from cylinder_agents.support import progress
 from cylinder_envs.compiled.intrinsics import load_state
@@ -34,10 +30,10 @@ class NumberedSpace(StateSpace):
     def __init__(self, world: World) -> None:
         assert world.numbering
         self.world, (self.size, number_of) = world, world.numbering
-        self.starts = slice(world.starts.start, world.starts.stop, world.starts.step)
+        self.starts = world.starts
         start_at, move = world.rules.start_at, world.rules.move
-        self._setup, self._action_count = world.setup, world.action_count
-        like, action_count = world.blank_state(), self._action_count
+        self._setup, self.action_count = world.setup, world.action_count
+        like, action_count = world.blank_state(), self.action_count
 
         def number_rows(setup: Any, size: int, rows: Array, numbers: Array) -> bool:
             for row in range(len(rows)):
@@ -45,7 +41,7 @@ class NumberedSpace(StateSpace):
                 number = number_of(setup, state)
                 if number < 0 or start_at(setup, number) != state:
                     return False
-                numbers[row] = number if number < size else WIN
+                numbers[row] = number if number < size else END
             return True
 
         def expand(setup: Any, numbers: Array, successors: Array, events: Array) -> None:
@@ -53,22 +49,23 @@ class NumberedSpace(StateSpace):
                 state = start_at(setup, numbers[row])
                 for action in range(action_count):
                     reached, event = move(setup, state, action)
-                    successors[row, action] = WIN if event == WON else number_of(setup, reached)
+                    successors[row, action] = END if event == WON else number_of(setup, reached)
                     events[row, action] = event + 0  # which turns an IntEnum into an int
 
         def press(setup: Any, numbers: Array, keys: Array) -> None:
             for row in range(len(numbers)):
                 reached, event = move(setup, start_at(setup, numbers[row]), keys[row])
-                numbers[row] = WIN if event == WON else number_of(setup, reached)
+                numbers[row] = END if event == WON else number_of(setup, reached)
 
         self._digest = digest_of(expand, _settle, self._setup, self.size)
         self._width = len(flatten(like))
         self._number_rows = compile_kernel(number_rows)
         self._fields_of = start_fields(world)
-        self._expand, self._press = compile_kernel(expand, threaded=True), compile_kernel(press)
+        self._expand = compile_kernel(expand, threaded=True)
+        self._press = compile_kernel(press, threaded=True)
 
     def numbers_of(self, fields: Array) -> Array:
-        """WIN for a state that is won. Compiled code checks no bounds, so all else is refused."""
+        """END for a state that is won. Compiled code checks no bounds, so all else is refused."""
         rows, numbers = np.array(fields, dtype=np.int64, order="C"), np.empty(len(fields), np.int64)
         is_shaped = rows.shape[1:] == (self._width,)
         if not is_shaped or not self._number_rows(self._setup, self.size, rows, numbers):
@@ -99,9 +96,9 @@ class NumberedSpace(StateSpace):
         return np.asarray(self.world.moves_at_least(numbers))
 
     @cached_property
-    def mdp(self) -> MDP:
+    def table(self) -> MoveTable:
         require_table_of(self.size)
-        return MDP(*self._tabulate(), np.r_[self.starts], self._action_count)
+        return self._tabulate()
 
     @cached_property
     def distances(self) -> Array:
@@ -111,7 +108,7 @@ class NumberedSpace(StateSpace):
     def solve(self) -> Array:
         """Breadth first from the win: each sweep finds the states that are one move further."""
         distances = np.full(self.size, _UNKNOWN, dtype=np.uint8)
-        table = self._tabulate()[0] if self.size <= MAX_TABLE_STATES else None
+        table = self._tabulate().successors if self.size <= MAX_TABLE_STATES else None
         settle = compile_kernel(_settle, threaded=True)
 
         def sweep(depth: int, block: slice) -> int:
@@ -132,7 +129,7 @@ class NumberedSpace(StateSpace):
                     return distances
         raise UnsolvableError(f"Some wins take more than the limit of {_UNKNOWN - 1} moves.")
 
-    def _tabulate(self) -> tuple[Array, Array]:
+    def _tabulate(self) -> MoveTable:
         successors, events = self._blank_tables(self.size)
 
         def expand(block: slice) -> None:
@@ -140,12 +137,38 @@ class NumberedSpace(StateSpace):
             self._expand(self._setup, numbers, successors[block], events[block])
 
         in_blocks(expand, self.size)
-        return successors, events
+        return MoveTable(successors, events)
 
     def _blank_tables(self, rows: int) -> tuple[Array, Array]:
-        shape = rows, self._action_count
+        shape = rows, self.action_count
         is_narrow = self.size <= np.iinfo(np.int32).max
         return np.empty(shape, np.int32 if is_narrow else np.int64), np.empty(shape, np.uint8)
+
+
+class SearchedSpace(NumberedSpace):
+    """Too many states to solve them all, so each is searched from when it is asked about."""
+
+    has_distances = False
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self._known: dict[int, tuple[float, int]] = {END: (0, 0)}
+        """The distance and a best action, for every state on a line that has been found."""
+
+    def moves_to_win(self, numbers: Array) -> Array:
+        distances = [self._searched(number)[0] for number in numbers.ravel().tolist()]
+        return np.array(distances, dtype=np.float32).reshape(numbers.shape)
+
+    def best_actions(self, numbers: Array) -> Array:
+        return np.array([self._searched(number)[1] for number in numbers.tolist()], dtype=np.int64)
+
+    def _searched(self, start: int) -> tuple[float, int]:
+        if start not in self._known:
+            line, number = shortest_line(self, start) or [], start
+            for done, action in enumerate(line):
+                self._known.setdefault(number, (len(line) - done, action))
+                number = int(self.successors(np.array([number]))[0, action])
+        return self._known.setdefault(start, (np.inf, 0))
 
 
 def _settle(distances: Array, numbers: Array, successors: Array, depth: int) -> int:
@@ -159,7 +182,7 @@ def _settle(distances: Array, numbers: Array, successors: Array, depth: int) -> 
             nearer = False
             for action in range(successors.shape[1]):
                 reached = successors[row, action]
-                nearer |= (reached == WIN) | (distances[reached] < depth)
+                nearer |= (reached == END) | (distances[reached] < depth)
             distances[numbers[row]] = depth if nearer else _UNKNOWN
             solved += nearer
     return solved

@@ -17,6 +17,7 @@ MAX_MEAN_MOVES = 1e8
 
 _FACTORED_ENTRIES = 200_000_000
 _FACTORED_ROWS = 1_000_000
+_WORTH_COMPILING = 100_000_000  # products
 _ROUNDS, _STEPS_A_ROUND = 40, 100
 
 
@@ -25,7 +26,8 @@ def power_series(matrix: Sparse, terms: Array, discount: float, horizon: int | N
     if np.diff(matrix.indptr).max() <= 1:  # play without chance
         return _by_doubling(matrix, terms, discount, horizon)
     if horizon is not None:
-        return _term_by_term(matrix, terms, discount, horizon)
+        is_large = matrix.nnz * horizon > _WORTH_COMPILING
+        return (_compiled if is_large else _term_by_term)(matrix, terms, discount, horizon)
     order = _block_triangular_order(matrix)
     if order is None:
         return np.stack([_iteratively(matrix, column, discount) for column in terms.T], axis=1)
@@ -61,7 +63,14 @@ def _by_doubling(matrix: Sparse, terms: Array, discount: float, horizon: int | N
 
 
 def _term_by_term(matrix: Sparse, terms: Array, discount: float, horizon: int) -> Array:
-    """The same back-up, compiled, since SciPy's takes one core and a new array each time."""
+    total = np.zeros(terms.shape)
+    for _ in range(horizon):
+        total = _backed_up(matrix, terms, discount, total)
+    return total
+
+
+def _compiled(matrix: Sparse, terms: Array, discount: float, horizon: int) -> Array:
+    """The same, since SciPy's back-up takes one core and a new array each time."""
     from cylinder_envs.compiled.jit import compile_kernel  # loads Numba
 
     width = terms.shape[1]

@@ -1,4 +1,4 @@
-"""The exact answers for an env, as figures."""
+"""The public `solve`: how many moves perfect play needs in a game, with no move limit."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 
 from cylinder_agents.core.task import Task, numbers_in, with_start
-from cylinder_agents.solvers.belief import BeliefPlan, belief_plan
-from cylinder_agents.solvers.exploring import shortest_win, state_space, whole_space
-from cylinder_agents.solvers.judge import OMNISCIENT, OPTIMAL, Judge
+from cylinder_agents.solvers.exploring import shortest_win, state_space
 from cylinder_agents.solvers.mdp import UnsolvableError
+from cylinder_agents.solvers.posing import belief_problem, problem_of, state_problem
+from cylinder_agents.solvers.problem import OMNISCIENT, OPTIMAL
 from cylinder_envs.compiled.threads import blocks
 from cylinder_envs.registry import make_game
 from cylinder_envs.support.errors import CylinderError, quoted
 
 
 @dataclass(frozen=True)
-class Solution:
+class Answer:
     """With sticky keys, each count of moves is the number to expect."""
 
     env: str
@@ -48,11 +48,9 @@ class Solution:
         return cell(f"{self.env} {where}", figures, self.note)
 
 
-def solve(env: str, start: Any = None, **options: Any) -> Solution:
+def solve(env: str, start: Any = None, **options: Any) -> Answer:
     """A shortest win from `start`, or the best mean over all of the env's starts."""
-    task = Task.holding(
-        env, make_game(env, with_start(env, options, start))
-    )  # it has no move limit
+    task = Task.holding(env, make_game(env, with_start(env, options, start)))
     if start is not None:
         return _from_start(task, task.game.read_start(start))
     if len(task.game.starts) == 1:
@@ -60,15 +58,13 @@ def solve(env: str, start: Any = None, **options: Any) -> Solution:
     return _over_all_starts(task)
 
 
-def _from_start(task: Task, start: Any) -> Solution:
+def _from_start(task: Task, start: Any) -> Answer:
     game, world = task.game, task.world
     moves, actions = (_best_with_sticky_keys if world.sticky else _shortest)(task, start)
     optimal: float | None = None if game.hides_state else moves
-    plan = belief_plan(world) if game.hides_state else None
-    if isinstance(plan, BeliefPlan) and start in plan.starts:
-        judge = Judge(plan.rows, plan)
-        optimal = _count(task, judge.perfect_moves(judge.begin([start]))[0])
-    return Solution(
+    if game.hides_state and (fair := problem_of(task, [start])).reference == OPTIMAL:
+        optimal = _count(task, -fair.perfect_returns(fair.begin([start]), None)[0])
+    return Answer(
         env=task.env,
         starts=1,
         moves=moves,
@@ -94,39 +90,43 @@ def _shortest(task: Task, start: Any) -> tuple[float, list[int]]:
 
 
 def _best_with_sticky_keys(task: Task, start: Any) -> tuple[float, list[int]]:
-    judge = Judge(state_space(task.world, [start]))
-    first = judge.begin([start])
-    if np.isinf(moves := float(judge.perfect_moves(first)[0])):
+    problem = state_problem(task, [start])
+    first = problem.begin([start])
+    if np.isinf(moves := -float(problem.perfect_returns(first, None)[0])):
         raise CylinderError(f"There is no sure win from {quoted(task.game.write_start(start))}.")
-    return moves, [int(actions[0]) for _, actions in judge.perfect_play(first)]
+    return moves, problem.perfect_lines(first)[0]
 
 
-def _over_all_starts(task: Task) -> Solution:
-    game, count = task.game, len(task.game.starts)
+def _over_all_starts(task: Task) -> Answer:
+    count, note = len(task.game.starts), None
     omniscient, longest = _sum_and_longest(task)
-    plan = belief_plan(task.world) if game.hides_state else None
-    is_bound = isinstance(plan, UnsolvableError)
-    total = plan.total_moves if isinstance(plan, BeliefPlan) else omniscient
-    return Solution(
+    total = omniscient
+    if task.game.hides_state:
+        try:
+            fair = belief_problem(task.world)
+            total = _count(task, -fair.perfect_returns(numbers_in(fair.mdp.starts), None).sum())
+        except UnsolvableError as reason:
+            note = str(reason)
+    return Answer(
         env=task.env,
         starts=count,
         moves=total / count,
-        reference=OMNISCIENT if is_bound else OPTIMAL,
+        reference=OMNISCIENT if note else OPTIMAL,
         total_moves=total,
         omniscient_moves=omniscient / count,
         longest=longest,
-        optimal_moves=None if is_bound else total / count,
-        note=str(plan) if is_bound else None,
+        optimal_moves=None if note else total / count,
+        note=note,
     )
 
 
 def _sum_and_longest(task: Task) -> tuple[float, float]:
     """Of the moves from each start, for a player who sees everything."""
-    space, total, longest, lost = whole_space(task.world), 0.0, 0.0, 0
-    space.require_distances()
-    starts = task.world.starts if isinstance(space.starts, slice) else space.starts
+    state_space(task.world).require_distances()
+    problem, total, longest, lost = state_problem(task), 0.0, 0.0, 0
+    starts = problem.mdp.starts
     for block in blocks(len(starts)):
-        moves = space.perfect_moves(numbers_in(starts[block]))
+        moves = -problem.perfect_returns(numbers_in(starts[block]), None)
         finite = moves[np.isfinite(moves)]
         total, longest = total + finite.sum(), max(longest, finite.max(initial=0))
         lost += len(moves) - len(finite)

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cylinder_agents.core.task import Array, Task
-from cylinder_agents.solvers.exploring import whole_space
-from cylinder_agents.solvers.mdp import WIN
+from cylinder_agents.core.task import END, Array, Task
+from cylinder_agents.solvers.exploring import state_space
 from cylinder_agents.solvers.space import StateSpace
 from cylinder_envs.core import rng
 from cylinder_envs.core.state import flatten
@@ -71,7 +70,7 @@ def puzzles(
             "A line of keys can be planned only in a game that numbers its states, hides nothing "
             "and has no sticky keys, such as Ladder-v0."
         )
-    space = whole_space(task.world)
+    space = state_space(task.world)
     distances = space.distances
     longest = int(distances.max(initial=1, where=distances != np.iinfo(distances.dtype).max))
     numbers = np.flatnonzero(distances == whole_number("distance", distance, 1, longest))
@@ -102,7 +101,7 @@ def _shuffled(
 
 def _line(space: StateSpace, number: int) -> list[int]:
     line, numbers = [], np.array([number])
-    while numbers[0] != WIN:
+    while numbers[0] != END:
         actions = space.best_actions(numbers)
         line.append(int(actions[0]))
         numbers = space.successor(numbers, actions)

@@ -8,7 +8,8 @@ import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 
 from cylinder_agents.core.task import Task
-from cylinder_agents.solvers.judge import TOLERANCE, judge_for
+from cylinder_agents.solvers.posing import problem_of
+from cylinder_agents.solvers.problem import TOLERANCE
 from cylinder_envs.core.rules import NO_ACTION
 from cylinder_envs.episodes.wrapper import ACTION, inner_env
 
@@ -32,7 +33,7 @@ class RegretReward(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
     ) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
         self._begin()
-        return observation, info | {"regret": 0.0, "reference": self._judge.reference}
+        return observation, info | {"regret": 0.0, "reference": self._problem.reference}
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         if self._state is not None and self._inner.state is not self._state:  # it has been set
@@ -41,16 +42,16 @@ class RegretReward(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
         key = info[ACTION] if isinstance(action, str) else int(action)
         regret = 1.0 if key == NO_ACTION else self._judged(key)
         paid = 0.0 - (regret if math.isfinite(regret) else self._task.move_limit)
-        info = info | {"regret": regret, "reference": self._judge.reference}
+        info = info | {"regret": regret, "reference": self._problem.reference}
         return observation, paid, won, timed_out, info
 
     def _begin(self) -> None:
         self._state = self._inner.state
-        self._judge = judge_for(self._task, [self._state])
-        self._position = self._judge.begin([self._state])
+        self._problem = problem_of(self._task, [self._state])
+        self._row = self._problem.begin([self._state])
 
     def _judged(self, key: int) -> float:
-        before, self._state = self._position, self._inner.state
-        self._position = self._judge.after(before, np.array([self._inner.pressed]))
-        regret = float(self._judge.regret(before, np.array([key]), self._position)[0])
+        regret = float(self._problem.solve().regrets(self._row, np.array([key]))[0])
+        self._row = self._problem.mdp.successor(self._row, np.array([self._inner.pressed]))
+        self._state = self._inner.state
         return regret if regret >= TOLERANCE else 0.0

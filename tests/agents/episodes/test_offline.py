@@ -5,11 +5,11 @@ import gymnasium
 import minari
 import numpy as np
 import pytest
+from scipy import stats
 
 from cylinder_agents import GroundTruth, evaluate, record
 from cylinder_agents.core.task import Task
 from cylinder_agents.episodes.values import reference_scores
-from cylinder_agents.evaluation.statistics import mean_interval
 from cylinder_envs import RecordEpisodes, TextPlay, read_episodes
 
 pytestmark = pytest.mark.usefixtures("empty_folder")
@@ -27,7 +27,7 @@ def export(cli):
 
 def test_importance_sampling_finds_a_policys_exact_value(export):
     options = {"observation": "index", "reveal": True, "reward": "sparse"}
-    record("MazeClassic-v0", "omniscient", "a.jsonl", episodes=1500, epsilon=0.3, **options)
+    record("MazeClassic-v0", "omniscient", "a.jsonl", episodes=1500, epsilon=0.3, seed=1, **options)
     data, truth = export("--flat"), GroundTruth("MazeClassic-v0", gamma=0.9, **options)
     best = np.eye(4)[truth.action_values().argmax(axis=1)]
     target, behaviour, other = ((1 - noise) * best + noise / 4 for noise in (0.15, 0.3, 0.05))
@@ -36,7 +36,7 @@ def test_importance_sampling_finds_a_policys_exact_value(export):
     firsts = data["episode_lengths"].cumsum() - data["episode_lengths"]
     weights = np.multiply.reduceat(taken / data["behaviour_probabilities"], firsts)
     returns = np.add.reduceat(data["rewards"], firsts) * 0.9 ** (data["episode_lengths"] - 1)
-    low, high = mean_interval(weights * returns)
+    low, high = stats.ttest_1samp(weights * returns, 0).confidence_interval()
     values = [truth.values(policy)[truth.starts].mean() for policy in (behaviour, target, other)]
     assert values[0] < low < values[1] < high < values[2]
 

@@ -1,3 +1,6 @@
+from itertools import count
+from pathlib import Path
+
 import av
 import gymnasium
 import minari
@@ -5,8 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cylinder_agents import GroundTruth, evaluate, record
+from cylinder_agents import GroundTruth, evaluate, export, record, render, score
 from cylinder_envs import CylinderError, read_episodes
+from cylinder_envs.episodes.file import EpisodeWriter
 
 pytestmark = pytest.mark.usefixtures("empty_folder")
 
@@ -50,23 +54,70 @@ def test_epsilon_runs_from_the_agents_play_to_random_play(env, agent):
         record(env, agent, "bad.jsonl", epsilon=float("nan"))
 
 
-def test_a_recording_holds_every_finished_episode_at_every_moment():
-    finished = []
+@pytest.mark.parametrize("calls", [40, 1500, 11_000])
+@pytest.mark.parametrize("deterministic", [True, False])
+def test_an_interrupted_recording_is_the_beginning_of_the_complete_one(calls, deterministic):
+    class Tires:
+        def __init__(self, moves):
+            self.moves_left, self.begun, self.in_play = moves, 0, 0
 
-    def up(observation):
-        if len(observation) > 300:  # the batch, after the few that are first played alone
-            finished.append(600 - len(observation))
-            assert len(list(read_episodes("a.jsonl"))) == finished[-1]
-            with pytest.raises(CylinderError, match="Another command is writing"):
-                record("MazeClassic-v0", "optimal", "a.jsonl", overwrite=True)
-        elif finished:
-            raise KeyboardInterrupt
-        return np.full(len(observation), 2)
+        def reseed(self, seed):
+            self.random = np.random.default_rng(seed)
 
+        def predict(self, seen, state=None, episode_start=None, deterministic=False):
+            self.begun, self.in_play = self.begun + episode_start.sum(), len(seen)
+            self.moves_left -= len(seen)
+            if self.moves_left < 0:
+                with pytest.raises(CylinderError, match="Another command is writing"):
+                    record("MazeClassic-v0", "optimal", "cut.jsonl", overwrite=True)
+                raise KeyboardInterrupt
+            return self.random.integers(3, size=len(seen)), None
+
+    settings, tired = {"episodes": 900, "deterministic": deterministic}, Tires(calls)
+    record("LadderTiny-v0", Tires(np.inf), "whole.jsonl", **settings)
     with pytest.raises(KeyboardInterrupt):
-        record("MazeClassic-v0", up, "a.jsonl", episodes=600)
-    outcomes = [episode.outcome for episode in read_episodes("a.jsonl")]
-    assert (set(outcomes), len(outcomes) >= 300, len(set(finished)) > 1) == ({"won"}, True, True)
+        record("LadderTiny-v0", tired, "cut.jsonl", **settings)
+    kept = Path("cut.jsonl").read_text()
+    assert Path("whole.jsonl").read_text().startswith(kept)
+    if not deterministic:  # or it may have been asked again about episodes that are kept
+        assert kept.count("\n") >= 0.94 * (tired.begun - tired.in_play)
+    assert 0 < kept.count("\n") < 900
+
+
+def test_an_interrupted_recording_of_random_play_does_not_flatter_it(monkeypatch):
+    write = EpisodeWriter.write
+
+    def write_until_full(writer, episode, written=count()):  # noqa: B008
+        if next(written) == 150:
+            raise CylinderError("No space left on device.")
+        write(writer, episode)
+
+    monkeypatch.setattr(EpisodeWriter, "write", write_until_full)
+    with pytest.raises(CylinderError, match="No space"):
+        record("LadderSmall-v0", "random", "a.jsonl", episodes=2000)
+    kept, truth = score("a.jsonl"), evaluate("LadderSmall-v0", "random")
+    assert (kept.episodes, round(truth.win_rate, 3)) == (150, 0.658)
+    assert kept.win_rate_interval[0] < truth.win_rate < kept.win_rate_interval[1]
+    assert kept.mean_moves_interval[0] < truth.mean_moves < kept.mean_moves_interval[1]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: render("a.jsonl", "a.png", moves=[0, 1]), "moves must be text"),
+        (lambda: record("Maze-v0", "random", "b.jsonl", epsilon=None), "epsilon must be"),
+        (lambda: record("Maze-v0", "random", None), "out must be one path"),
+        (lambda: score(["a.jsonl"]), "file must be one path"),
+        (lambda: render(["a.jsonl"]), "file must be one path"),
+        (lambda: render("a.jsonl", versus=3), "versus must be one path"),
+        (lambda: export("a.jsonl", 3), "out must be one path"),
+        (lambda: GroundTruth("LadderTiny-v0").state_at(250), "row must be a whole number"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_named(call, message):
+    record("MazeClassic-v0", "optimal", "a.jsonl")
+    with pytest.raises(CylinderError, match=message):
+        call()
 
 
 def test_an_episode_as_video_strip_and_text(cli):

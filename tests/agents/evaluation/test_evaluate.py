@@ -1,11 +1,11 @@
-from dataclasses import replace
+from dataclasses import astuple, replace
 from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
 import pytest
 
-from cylinder_agents import evaluate, solve
+from cylinder_agents import GroundTruth, diagnose, evaluate, solve
 from cylinder_envs import CylinderError
 
 
@@ -15,6 +15,14 @@ class Always:
 
     def predict(self, observation, state=None, episode_start=None, deterministic=False):
         return np.full(len(observation), self.key), None
+
+
+class Announces(Always):
+    def __init__(self, chances):
+        self.key, self.chances = chances.argmax(), chances
+
+    def action_probabilities(self, observation):
+        return np.tile(self.chances, (len(observation), 1))
 
 
 class Coin:
@@ -108,7 +116,8 @@ def test_a_policy_that_reads_its_last_key_is_computed_as_it_plays(env, options):
         "regret_per_move",
     ):
         assert getattr(computed, name) == pytest.approx(getattr(played, name), rel=1e-12), name
-    assert computed.worst_starts == played.worst_starts
+    ours, theirs = ([astuple(bad)[:3] for bad in s.worst_starts] for s in (computed, played))
+    assert ours == theirs
 
 
 @pytest.mark.parametrize("aid", [{"history": 1}, {"visits": True}, {"chart": True}])
@@ -222,6 +231,39 @@ def test_an_agent_that_sees_hidden_state_is_marked():
     assert evaluate("Maze-v0", "omniscient").observes == "raw, hidden state"
 
 
-def test_an_env_in_place_of_its_id_is_refused():
-    with pytest.raises(CylinderError, match="Give an env's id"):
-        evaluate(gymnasium.make("Cylinder/Maze-v0"), "random")
+def test_an_env_in_place_of_its_id_brings_its_options_and_its_limit():
+    options = {"start_cells": [7, 8], "max_episode_steps": 9, "reward": "sparse"}
+    made = evaluate(gymnasium.make("Cylinder/Maze-v0", **options), "random")
+    assert made == evaluate("Maze-v0", "random", **options)
+    with pytest.raises(CylinderError, match="or one Gymnasium env"):
+        evaluate(gymnasium.make_vec("Cylinder/Maze-v0", 2), "random")
+
+
+def test_a_title_names_the_options_that_differ_from_the_ids():
+    assert " on LadderTiny-v0, " in evaluate("LadderTiny-v0", "optimal", speed_sum=4).title
+    options = {"speed_sum": 2, "sticky": 0.3, "max_episode_steps": 12}
+    named = "on LadderTiny-v0 with speed_sum=2, sticky=0.3, max_episode_steps=12"
+    assert named in evaluate("LadderTiny-v0", "optimal", **options).title
+    assert named in diagnose("LadderTiny-v0", "optimal", **options)._repr_html_()
+
+
+@pytest.mark.parametrize("reward", ["moves", "sparse", "shaped"])
+@pytest.mark.parametrize("env", ["LadderTiny-v0", "MazeClassic-v0"])
+def test_the_mean_return_is_what_the_env_pays(env, reward):
+    real, earned = gymnasium.make(f"Cylinder/{env}", reward=reward, max_episode_steps=7), 0
+    game = real.unwrapped.game
+    for number in game.starts:
+        real.reset(options={"start": game.start_at(number)})
+        endings = []
+        while not any(endings):
+            _, paid, *endings, _ = real.step(2)
+            earned += paid / len(game.starts)
+    played = evaluate(real, Always(2))
+    assert (played.method, played.mean_return) == ("every-start", pytest.approx(earned))
+    if (env, reward) == ("MazeClassic-v0", "shaped"):
+        assert played.optimal_return is None
+        return
+    computed = evaluate(real, Announces(np.eye(real.action_space.n)[2]), deterministic=False)
+    assert (computed.method, computed.mean_return) == ("computed", pytest.approx(earned))
+    truth = GroundTruth(env, reward=reward)
+    assert played.optimal_return == pytest.approx(truth.values(horizon=7)[truth.starts].mean())

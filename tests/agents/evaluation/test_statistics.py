@@ -2,24 +2,32 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from cylinder_agents.evaluation.statistics import bounded_interval, design_effect, mean_interval
+from cylinder_agents.evaluation.statistics import bounded_interval, design_effect
 
 
-def test_intervals_agree_with_scipy():
-    values = [1.2, 1.5, 1.1, 1.9, 1.4]
-    assert mean_interval(values) == pytest.approx(
-        stats.ttest_1samp(values, 0).confidence_interval()
-    )
-    assert (mean_interval([3]), mean_interval([3, 3])) == (None, (3, 3))
-    for wins in (0, 37, 50):
-        exact = stats.binomtest(wins, 50).proportion_ci(method="exact")
-        assert bounded_interval(np.arange(50) < wins, 0, 1) == pytest.approx(exact)
+@pytest.mark.parametrize(
+    ("wins", "count"), [(0, 1), (0, 50), (37, 50), (50, 50), (0, 2000), (1, 100_000)]
+)
+def test_for_wins_it_is_clopper_and_pearsons(wins, count):
+    exact = stats.binomtest(wins, count).proportion_ci(method="exact")
+    assert bounded_interval(np.arange(count) < wins, 0, 1) == pytest.approx([*exact], rel=1e-5)
+
+
+@pytest.mark.parametrize("values", [[0] * 20, [-1, 0, 0, 1], [0.3], np.linspace(-1, 0.2, 30) ** 3])
+def test_it_is_gaffkes_bound_as_its_definition_draws_it(values):
+    weights = np.random.default_rng(0).dirichlet(np.ones(len(values) + 1), 400_000)
+    low, high = (np.quantile(weights @ [*values, end], q) for end, q in ((-1, 0.025), (1, 0.975)))
+    assert bounded_interval(np.array(values), -1, 1) == pytest.approx((low, high), abs=3e-3)
+
+
+def test_twenty_equal_pairs_leave_room_for_a_difference_of_a_sixth():
+    assert bounded_interval(np.zeros(20), -1, 1) == pytest.approx((-0.16843, 0.16843), abs=1e-5)
 
 
 def test_with_many_values_the_bounded_interval_is_hardly_wider_than_students():
     values = np.random.default_rng(0).uniform(1, 100, size=2000)
     assert np.ptp(bounded_interval(values, 1, 100)) == pytest.approx(
-        np.ptp(mean_interval(values)), rel=0.03
+        np.ptp(stats.ttest_1samp(values, 0).confidence_interval()), rel=0.03
     )
 
 

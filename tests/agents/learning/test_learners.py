@@ -159,7 +159,7 @@ def test_muon_keeps_a_matrixs_directions_and_levels_their_sizes(shape):
         ("Maze-v0", '\nalgorithm = "QLearning"\noptions.observation = "index"', "reveal = true"),
         ("Maze-v0", '\nalgorithm = "ValueLearning"', "a game that hides nothing"),
         ("Ladder-v0", VALUE.replace("groups", "grups"), "Did you mean 'groups'"),
-        ("Ladder-v0", VALUE.replace("16", "10_000_000_000"), "GiB, mostly for the groups"),
+        ("Ladder-v0", VALUE.replace("16", "10_000_000_000"), "GiB, mostly for the network"),
         ("Ladder-v0", VALUE.replace("groups = 16", "search_evaluations = 4"), "at least 5"),
         ("Ladder-v0", VALUE.replace("groups = 16", "learning_rate = 1e30"), "diverged"),
     ],

@@ -26,6 +26,7 @@ from cylinder_agents.learning.training import check
 from cylinder_agents.support.shipped import shipped
 from cylinder_envs import CylinderError
 from cylinder_envs.support import memory
+from processes import HEEDS_CTRL_C, stop
 
 SMALL = {
     "A2C": "n_steps = 8",
@@ -175,8 +176,7 @@ def test_each_algorithm_trains_resumes_and_loads(tiny_config, tmp_path, monkeypa
         assert set(policy.predict(np.ones((50, 31), "f4"), action_masks=masks)[0]) == {1}
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has neither of these signals to send")
-@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
+@pytest.mark.parametrize("how", ["Ctrl-C", "kill"])
 def test_a_stopped_run_goes_on_to_its_budget(tiny_config, tmp_path, how):
     settings = (
         "n_steps = 16\nbatch_size = 256\nn_epochs = 1\nlearning_rate = { start = 1e-3, end = 0 }"
@@ -186,12 +186,12 @@ def test_a_stopped_run_goes_on_to_its_budget(tiny_config, tmp_path, how):
     with subprocess.Popen(
         [*command, "--steps", "20480", "--seed", "7"],
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+        **HEEDS_CTRL_C,
     ) as process:
         while not (Run.is_at(tmp_path) and len(Run.open(tmp_path).metrics()) > 2):
             assert process.poll() is None
             time.sleep(0.01)
-        process.send_signal(getattr(signal, how))
+        stop(process, how)
         assert b"Traceback" not in process.stderr.read()
     before = Run.open(tmp_path).metrics()
     assert before[-1].steps < 20480
@@ -322,7 +322,7 @@ def test_a_foreign_zip_imports_only_what_its_network_needs(tmp_path, monkeypatch
         ("", "learning_rate = { start = 0.1 }", "learning_rate: The key 'end' is missing"),
         ("", 'policy_kwargs = { activation_fn = "Relu" }', "'Relu'. Did you mean 'ReLU'"),
         ("", "policy_kwargs = { net_arch = [0] }", "policy_kwargs.net_arch is 0"),
-        pytest.param("", f"n_steps = {10**400}", "GiB, mostly for the buffer", id="10**400"),
+        pytest.param("", f"n_steps = {10**290}", "GiB, mostly for the buffer", id="10**290"),
         ("", "n_steps = 10_000_000_000", "GiB, mostly for the buffer"),
         ("", "policy_kwargs = { net_arch = [1000000, 1000000] }", "mostly for the network"),
     ],

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from cylinder_agents import GroundTruth, evaluate, load_agent, solve
 from cylinder_agents.core.task import Task
-from cylinder_agents.solvers import belief, cache, numbered
+from cylinder_agents.solvers import beliefs, cache, numbered
+from cylinder_agents.solvers.exploring import explored_space
 from cylinder_agents.solvers.mdp import UnsolvableError
 from cylinder_agents.solvers.space import ExploredSpace
 from cylinder_envs import CylinderError
@@ -64,7 +65,7 @@ def test_solving_without_a_transition_table_gives_the_same(monkeypatch):
     assert (space.solve() == with_table).all()
     monkeypatch.setattr("cylinder_agents.solvers.mdp.MAX_TABLE_STATES", 0)
     with pytest.raises(UnsolvableError, match="transition table is limited"):
-        _ = space.mdp
+        _ = space.table
 
 
 def test_the_compiled_solver_agrees_with_the_plain_one():
@@ -73,7 +74,7 @@ def test_the_compiled_solver_agrees_with_the_plain_one():
     assert plain.size > 10_000
     assert (compiled.distances[compiled.numbers_of_states(plain.states)] == plain.distances).all()
     rows = compiled.numbers_of_states(plain.states)
-    assert (compiled.mdp.events[rows] == plain.mdp.events).all()
+    assert (compiled.table.events[rows] == plain.table.events).all()
     assert (compiled.fields_of(rows) == plain.fields_of(np.arange(plain.size))).all()
 
 
@@ -150,9 +151,9 @@ def test_where_the_screen_cannot_tell_a_safe_move_from_a_trap_only_the_bound_is_
 
 
 def test_planning_stops_at_its_limit(monkeypatch):
-    monkeypatch.setattr(belief, "MAX_WEIGHED_STATES", 1000)
+    monkeypatch.setattr(beliefs, "MAX_WEIGHED_STATES", 1000)
     with pytest.raises(UnsolvableError, match="limit of 1,000 states"):
-        belief.BeliefPlan(Task.of("MazeTreasure-v0").world)
+        beliefs.Beliefs(explored_space(Task.of("MazeTreasure-v0").world))
 
 
 def test_endless_levels_are_solved_one_range_at_a_time():

@@ -7,30 +7,27 @@ from typing import Any
 import numpy as np
 
 from cylinder_agents.core.policy import Agent, RawPolicy
-from cylinder_agents.core.task import Array, Task
-from cylinder_agents.solvers.dynamic_programming import best_of
-from cylinder_agents.solvers.exploring import whole_space
-from cylinder_agents.solvers.mdp import WIN
-from cylinder_agents.solvers.optimum import require_reward_by_state
-from cylinder_envs.compiled.observing import Observations
+from cylinder_agents.core.task import Array, FiniteTask, Task
+from cylinder_agents.solvers.mdp import best_of
+from cylinder_agents.solvers.posing import observed, rewarded, state_problem
 from cylinder_envs.support.errors import CylinderError, quoted
 
 Estimates = Callable[[Array, Array, Any, Array], tuple[Any, Any]]
 """(observations, masks, state, episode_start) -> values or action values, and the next state."""
 
-_CHECKED = 64
+_CHECKED, _MOVES = 64, 3
 
 
 @dataclass(frozen=True)
 class Critic:
-    task: Task
+    task: FiniteTask
     """With the observations that it expects."""
     estimates: Estimates
     gives_action_values: bool | None = None
     """None if either will do."""
 
     @classmethod
-    def of(cls, agent: Agent) -> "Critic | None":
+    def of(cls, agent: Agent[FiniteTask]) -> "Critic | None":
         """From a policy's `estimates`, which has a state of its own."""
         own = getattr(agent.policy, "estimates", None)
         if own is None:
@@ -58,23 +55,42 @@ class Critic:
             )
         if not np.isfinite(best_of(values.reshape(count, -1))).all():  # a masked action may be -inf
             raise CylinderError("Some of the agent's values are NaN or infinite. Has it diverged?")
-        return values.reshape(count) if values.shape in by_state else values, state
+        is_by_state = values.shape in by_state and not self.gives_action_values
+        return values.reshape(count) if is_by_state else values, state
 
-    def is_steady(self) -> bool:
-        """Whether it says the same again, and the same of one observation alone as in a batch."""
-        envs = self.task.vector_env(_CHECKED, autoreset_mode="SameStep")  # a won state has no value
-        random = np.random.default_rng(0)
-        envs.reset(seed=0)
-        for actions in random.integers(self.task.world.action_count, size=(3, _CHECKED)):
-            observation, *_, info = envs.step(actions)
+    def has_memory(self) -> bool:
+        return self.ask(*self._some_observations())[1] is not None
+
+    def unsteadiness(self) -> str | None:
+        """None if it says the same again, and the same of one observation alone as in a batch."""
+        observation, masks = self._some_observations()
 
         def about(rows: slice) -> Array:
-            return self.ask(observation[rows].copy(), info["action_mask"][rows] > 0)[0]
+            return self.ask(observation[rows].copy(), masks[rows].copy())[0]
 
         together, again = about(slice(None)), about(slice(None))
-        alone = np.concatenate([about(slice(row, row + 1)) for row in range(_CHECKED)])
+        alone = np.concatenate([about(slice(row, row + 1)) for row in range(len(masks))])
         rounding = 1e-4 * np.abs(together[np.isfinite(together)].astype(np.float64)).max(initial=0)
-        return np.array_equal(together, again) and np.allclose(together, alone, 0, rounding)
+        if np.array_equal(together, again) and np.allclose(together, alone, 0, rounding):
+            return None
+        return (
+            "Its estimates do not repeat, or depend on the rest of the batch, as they do with "
+            "dropout or batch normalisation in training mode."
+        )
+
+    def _some_observations(self) -> tuple[Array, Array]:
+        """Those of a few episodes after a few random moves, or at the start if they end by then."""
+        batch, random = (
+            self.task.stopped_after(_MOVES + 1).batch(_CHECKED),
+            np.random.default_rng(0),
+        )
+        first = batch.begin(self.task.draw_starts(_CHECKED, 0), np.arange(_CHECKED))
+        (observation, masks), goes_on = map(np.copy, first), np.ones(_CHECKED, np.bool_)
+        for actions in random.integers(self.task.action_count, size=(_MOVES, _CHECKED)):
+            step = batch.step(actions)
+            goes_on &= ~step.terminations
+        observation[goes_on], masks[goes_on] = step.observations[goes_on], step.masks[goes_on]
+        return observation, masks
 
 
 class GreedyPolicy:
@@ -102,23 +118,25 @@ class LookaheadPolicy(RawPolicy):
 
     def __init__(self, critic: Critic, discount: float) -> None:
         task = critic.task
-        if task.is_in_the_dark or task.observation.observer.note:
+        if task.is_partially_observed or (
+            isinstance(task, Task) and task.observation.observer.note
+        ):
             raise CylinderError(
                 f"Values alone do not say how to play {task.env}, where a player cannot look "
                 "ahead. Give the agent too, or action values as q."
             )
-        require_reward_by_state(task)
         super().__init__(task.seen_raw(reveal=True))
-        self._critic, self._discount, self._space = critic, discount, whole_space(task.world)
-        self._observe = Observations(task.world, task.observation).of
+        self._critic, self._discount = critic, discount
+        self._problem = observed(rewarded(state_problem(task), task), task)
+        self._observe = self._problem.observer(task)
 
     def act(self, rows: Array, state: Any, begins: Array) -> tuple[Array, None]:
         """The best key to press is the best to choose, even if keys stick."""
-        space, numbers = self._space, self._space.numbers_of(rows)
-        reached = space.successors(numbers)
-        later = np.zeros(reached.shape)
-        if (goes_on := reached != WIN).any():
-            fields, pressed = space.fields_of(reached[goes_on]), goes_on.nonzero()[1]
-            later[goes_on], _ = self._critic.ask(*self._observe(fields, pressed=pressed))
-        rewards = np.array(self._critic.task.reward.payoffs)[space.plain.mdp.events[numbers]]
-        return (rewards + self._discount * later).argmax(axis=1), None
+        mdp, numbers = self._problem.mdp, self._problem.space.numbers_of(rows)
+        actions = np.tile(np.arange(mdp.action_count), len(rows))
+        moves = mdp.transitions(numbers.repeat(mdp.action_count), actions)
+        if moves.nnz:
+            reached, which = np.unique(moves.indices, return_inverse=True)
+            moves.data *= self._critic.ask(*self._observe(reached))[0][which]
+        later = moves.sum(axis=1).reshape(len(rows), -1)
+        return (mdp.rewards(numbers) + self._discount * later).argmax(axis=1), None

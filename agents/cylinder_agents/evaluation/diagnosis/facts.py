@@ -4,7 +4,8 @@ import math
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from cylinder_agents.core.task import Array
+from cylinder_agents.core.task import Array, with_options
+from cylinder_agents.support.plain_json import without_infinities
 from cylinder_envs.core.grid import Grid
 
 SCALARS = (
@@ -84,6 +85,8 @@ class Pictured:
 class Facts:
     env: str
     options: dict[str, Any]
+    changed_options: dict[str, Any]
+    """Those that differ from the id's own."""
     agent: str
     observes: str
     gamma: float
@@ -116,6 +119,10 @@ class Facts:
     notes: list[str]
     pictured: Pictured | None = field(default=None, repr=False, compare=False)
 
+    @property
+    def game(self) -> str:
+        return with_options(self.env, self.changed_options)
+
     def scalars(self) -> dict[str, float]:
         """The main figures by name, for a logger. Missing and infinite ones are left out."""
         found = {}
@@ -129,14 +136,6 @@ class Facts:
 
     def to_json(self) -> dict[str, Any]:
         """JSON has no infinity, so a value without bounds is None."""
-        found: dict[str, Any] = _finite(asdict(replace(self, pictured=None)))
+        found: dict[str, Any] = without_infinities(asdict(replace(self, pictured=None)))
         del found["pictured"]
         return found
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _finite(part) for name, part in value.items()}
-    if isinstance(value, list):
-        return [_finite(part) for part in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

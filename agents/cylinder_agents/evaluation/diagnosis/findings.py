@@ -1,13 +1,13 @@
-"""Sums the values along a course up: over sets of states, in parts, as loops and as maps."""
+"""Sums the values along an agent's play up: over sets of states, in parts, as loops and as maps."""
 
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from cylinder_agents.core.task import Array, Task
-from cylinder_agents.evaluation.diagnosis.course import Course
+from cylinder_agents.core.task import Array, FiniteTask, Task
 from cylinder_agents.evaluation.diagnosis.facts import AtDistance, Figures, Loop, Part, Pictured
+from cylinder_agents.evaluation.diagnosis.policy_chain import PolicyChain
 from cylinder_agents.evaluation.diagnosis.result import Diagnosis
 from cylinder_agents.evaluation.diagnosis.values import Values
 from cylinder_envs.compiled.threads import blocks
@@ -19,44 +19,52 @@ _POINTS = 2000
 _NO_WIN = -1
 
 
-def findings(task: Task, course: Course, values: Values, repeats: bool, **labels: Any) -> Diagnosis:
-    """`labels` are the fields that the course does not decide. Only play that repeats loops."""
-    distances = course.judge.space.moves_to_win(course.positions.states)
+def findings(
+    task: FiniteTask, play: PolicyChain, values: Values, repeats: bool, /, **labels: Any
+) -> Diagnosis:
+    """`labels` are the fields that the play does not decide. Only play that repeats loops."""
+    distances = play.problem.distances(play.rows)
     distances = np.nan_to_num(distances, posinf=_NO_WIN).astype(np.int32)
-    grid = task.game.state_grid()
-    regions, places = _whereabouts(task, course, grid)
-    widest = values.visited if course.all_states is None else course.all_states
-    starts = _over(values, course.starts)
-    stuck, loops = _loops(task, course) if repeats else (None, [])
+    game, has_wins = (
+        task.game if isinstance(task, Task) else None,
+        play.problem.mdp.endings_are_wins,
+    )
+    grid = game.state_grid() if game else None
+    regions, places = _whereabouts(task, play, grid)
+    widest = values.visited if play.all_states is None else play.all_states
+    starts = _over(values, play.starts)
+    stuck, loops = _loops(task, play) if repeats else (None, [])
     loss = {}
     if values.loss is not None:
-        loss["distance"] = _parts(distances, values.loss, _NO_WIN)
+        if has_wins:
+            loss["distance"] = _parts(distances, values.loss, _NO_WIN)
         if regions is not None:
-            loss[task.game.region_field] = _parts(regions, values.loss)
+            loss[game.region_field if game else "state"] = _parts(regions, values.loss)
     return Diagnosis(
         env=task.env,
-        options=dict(task.game.options),
-        reward=task.reward.name,
+        options=task.options,
+        changed_options=task.changed_options,
+        reward=task.reward_name,
         estimate=starts.estimate,
         policy_value=starts.policy_value,
         optimal_value=starts.optimal_value,
         gap=values.gap(),
         starts=starts,
         visited=_over(values, values.visited),
-        all_states=None if course.all_states is None else _over(values, course.all_states),
-        by_distance=_by_distance(values, distances, widest),
+        all_states=None if play.all_states is None else _over(values, play.all_states),
+        by_distance=_by_distance(values, distances, widest) if has_wins else [],
         win_error=values.win_error(widest),
         fitted_gamma=values.fitted_gamma(widest),
         loss=loss,
         stuck=stuck,
         loop_count=len(loops),
-        loops=[_described(task, course, *loop) for loop in loops[:_LOOPS]],
+        loops=[_described(task, play, *loop) for loop in loops[:_LOOPS]],
         pictured=Pictured(
             points=_points(values, distances, widest),
             grid=grid,
-            maps=_maps(course, values, grid, places, widest) if grid else {},
-            keys=task.game.keys,
-            arrows=dict(task.game.arrows),
+            maps=_maps(play, values, grid, places, widest) if grid else {},
+            keys=task.keys,
+            arrows=dict(game.arrows) if game else {},
         ),
         **labels,
     )
@@ -88,30 +96,34 @@ def _parts(labels: Array, loss: Array, nameless: int | None = None) -> list[Part
     ]
 
 
-def _whereabouts(task: Task, course: Course, grid: Grid | None) -> tuple[Array | None, Array]:
+def _whereabouts(
+    task: FiniteTask, play: PolicyChain, grid: Grid | None
+) -> tuple[Array | None, Array]:
     """Each row's region, and its place on the grid."""
-    states = course.positions.states
+    states = play.problem.states(play.rows)
+    if not isinstance(task, Task):
+        return states, np.full(len(states), OFF_GRID)
     column = columns_of(task.world.blank_state()).get(task.game.region_field)
     regions, places = np.zeros(len(states), np.int32), np.full(len(states), OFF_GRID, np.int32)
     for block in blocks(len(states)):
-        fields = course.judge.space.fields_of(states[block])
+        fields = play.problem.space.fields_of(states[block])
         regions[block] = fields[:, column.start] if column else 0
         places[block] = grid.places(fields) if grid else OFF_GRID
     return regions if column else None, places
 
 
-def _loops(task: Task, course: Course) -> tuple[float, list[tuple[float, int]]]:
+def _loops(task: FiniteTask, play: PolicyChain) -> tuple[float, list[tuple[float, int]]]:
     """The share of the starts that end up in a loop, and each loop's share and one of its rows."""
-    chain, states = course.chain, course.positions.states
-    rows = np.flatnonzero(chain.is_trapped & ~course.is_cut_off)
+    chain, states = play.chain, play.problem.states(play.rows)
+    rows = np.flatnonzero(chain.is_trapped & ~play.is_cut_off)
     if not len(rows):
         return 0.0, []
     # A loop may be in the chain many times, once for each episode or belief that leads into it.
-    steps = states[rows].astype(np.int64) * task.world.action_count + course.policy[rows].argmax(1)
+    steps = states[rows].astype(np.int64) * task.action_count + play.policy[rows].argmax(1)
     order = np.lexsort((steps, chain.traps[rows]))
     rows, steps = rows[order], steps[order]
     firsts = np.flatnonzero(np.diff(chain.traps[rows], prepend=-1))
-    shares = np.add.reduceat(chain.arrivals(course.starts)[rows], firsts)
+    shares = np.add.reduceat(chain.arrivals(play.starts)[rows], firsts)
     ends = np.append(firsts[1:], len(rows))
     loops: dict[bytes, list[float]] = {}
     for trap in np.flatnonzero(shares > 0).tolist():
@@ -123,14 +135,14 @@ def _loops(task: Task, course: Course) -> tuple[float, list[tuple[float, int]]]:
     return min(float(shares.sum()), 1.0), ranked
 
 
-def _described(task: Task, course: Course, share: float, row: int) -> Loop:
-    matrix, rows = course.chain.matrix, [row]
+def _described(task: FiniteTask, play: PolicyChain, share: float, row: int) -> Loop:
+    matrix, rows = play.chain.matrix, [row]
     while (following := int(matrix.indices[matrix.indptr[rows[-1]]])) != row:
         rows.append(following)
     shown = rows[:_STATES_OF_A_LOOP]
-    states = map(course.judge.space.state_at, course.positions.states[shown].tolist())
-    keys = [task.game.keys[action] for action in course.policy[shown].argmax(axis=1)]
-    return Loop(share, len(rows), [task.game.write_start(state) for state in states], keys)
+    states = map(play.problem.space.state_at, play.problem.states(play.rows[shown]).tolist())
+    keys = [task.keys[action] for action in play.policy[shown].argmax(axis=1)]
+    return Loop(share, len(rows), [task.write_start(state) for state in states], keys)
 
 
 def _known(values: Values) -> dict[str, Array]:
@@ -149,7 +161,7 @@ def _points(values: Values, distances: Array, weights: Array) -> dict[str, Array
 
 
 def _maps(
-    course: Course, values: Values, grid: Grid, places: Array, weights: Array
+    play: PolicyChain, values: Values, grid: Grid, places: Array, weights: Array
 ) -> dict[str, Array]:
     """Means over the states in each place, but for the loss, which is their sum."""
     rows = np.flatnonzero((weights > 0) & (places != OFF_GRID))
@@ -162,7 +174,7 @@ def _maps(
         return means.reshape(grid.shape)
 
     maps = {name: mean(found) for name, found in _known(values).items()}
-    maps["policy"] = np.stack([mean(column) for column in course.policy.T])
+    maps["policy"] = np.stack([mean(column) for column in play.policy.T])
     if values.estimate is not None:
         maps["error"] = mean(values.estimate - values.policy_value)
     if values.loss is not None and values.best_first is not None:

@@ -14,7 +14,7 @@ _ESTIMATES, _LOSS, _MAPS = "estimates", "loss", "maps"
 
 
 @dataclass(frozen=True)
-class Plate:
+class Exhibit:
     """A figure, with what the page says of it."""
 
     section: str
@@ -29,15 +29,15 @@ def page(found: Facts) -> str:
         "diagnosis.html",
         found=found,
         wording=wording,
-        plates=list(plates(found)),
+        exhibits=list(exhibits(found)),
         themed_pictures=themed_pictures,
     )
 
 
-def plates(found: Facts) -> Iterator[Plate]:
+def exhibits(found: Facts) -> Iterator[Exhibit]:
     pictured, states = found.pictured, wording.widest(found)
     if pictured and "estimate" in pictured.points:
-        yield Plate(
+        yield Exhibit(
             _ESTIMATES,
             "calibration",
             plots.calibration(found, pictured.points),
@@ -46,16 +46,17 @@ def plates(found: Facts) -> Iterator[Plate]:
             "line joins the means of dots with like estimates. Below the dashed line, the agent "
             "expects more than it gets.",
         )
-    yield Plate(
-        _ESTIMATES,
-        "values_by_distance",
-        plots.values_by_distance(found),
-        "Values by distance",
-        f"The means over {states}, by the fewest moves that they are from a win.",
-    )
+    if found.by_distance:
+        yield Exhibit(
+            _ESTIMATES,
+            "values_by_distance",
+            plots.values_by_distance(found),
+            "Values by distance",
+            f"The means over {states}, by the fewest moves that they are from a win.",
+        )
     for name, parts in found.loss.items():
         if parts:
-            yield Plate(
+            yield Exhibit(
                 _LOSS,
                 f"loss_by_{name}",
                 plots.loss_bars(name, parts),
@@ -67,7 +68,7 @@ def plates(found: Facts) -> Iterator[Plate]:
         yield from _maps(found, pictured, pictured.grid)
 
 
-def _maps(found: Facts, pictured: Pictured, grid: Grid) -> Iterator[Plate]:
+def _maps(found: Facts, pictured: Pictured, grid: Grid) -> Iterator[Exhibit]:
     layers, names = pictured.maps, wording.value_names(found)
     captions = {
         "estimate": "What the agent expects from each place.",
@@ -76,7 +77,7 @@ def _maps(found: Facts, pictured: Pictured, grid: Grid) -> Iterator[Plate]:
     }
     for field, name in names.items():
         figure = maps.value_map(grid, layers[field], name, [layers[other] for other in names])
-        yield Plate(_MAPS, f"{field}_map", figure, name.capitalize(), captions[field])
+        yield Exhibit(_MAPS, f"{field}_map", figure, name.capitalize(), captions[field])
 
     caption = (
         "The arrows show where it moves, and a longer one is taken more often."
@@ -85,9 +86,9 @@ def _maps(found: Facts, pictured: Pictured, grid: Grid) -> Iterator[Plate]:
     )
     if "best_first" in layers:
         caption += " The darker the place, the less often it ranks a best key first."
-    yield Plate(_MAPS, "policy_map", maps.policy_map(grid, pictured), "Policy", caption)
+    yield Exhibit(_MAPS, "policy_map", maps.policy_map(grid, pictured), "Policy", caption)
     if "error" in layers:
-        yield Plate(
+        yield Exhibit(
             _MAPS,
             "error_map",
             maps.error_map(grid, layers["error"], "estimate minus own play"),
@@ -95,7 +96,7 @@ def _maps(found: Facts, pictured: Pictured, grid: Grid) -> Iterator[Plate]:
             "It expects more than its own play is worth in orange places, and less in blue ones.",
         )
     if any(found.loss.values()):
-        yield Plate(
+        yield Exhibit(
             _MAPS,
             "loss_map",
             maps.loss_map(grid, layers["loss"], "value lost"),

@@ -19,9 +19,9 @@ class Diagnosis(Facts):
 
     def figures(self) -> "dict[str, Figure]":
         """New Matplotlib figures by name. One that would have nothing to show is left out."""
-        from cylinder_agents.evaluation.diagnosis.page import plates
+        from cylinder_agents.evaluation.diagnosis.page import exhibits
 
-        return {plate.name: plate.figure for plate in plates(self)}
+        return {exhibit.name: exhibit.figure for exhibit in exhibits(self)}
 
     def _repr_html_(self) -> str:
         from cylinder_agents.evaluation.diagnosis.page import page

@@ -1,14 +1,15 @@
-"""The true values along an agent's course, beside its own estimates, row by row."""
+"""The true values along an agent's play, beside its own estimates, row by row."""
 
 from functools import cached_property
 
 import numpy as np
 
 from cylinder_agents.core.task import Array
-from cylinder_agents.evaluation.diagnosis.course import Course
 from cylinder_agents.evaluation.diagnosis.facts import Figures
-from cylinder_agents.solvers.dynamic_programming import TIE, best_of, expectation, shortfall
-from cylinder_agents.solvers.optimum import Optimum
+from cylinder_agents.evaluation.diagnosis.policy_chain import PolicyChain
+from cylinder_agents.solvers.dynamic_programming import TIE, Solution, shortfall
+from cylinder_agents.solvers.mdp import best_of, by_blocks
+from cylinder_agents.solvers.policy_evaluation import expectation
 from cylinder_envs.compiled.threads import blocks
 
 _ROUNDING = 1e-5  # a network's single precision
@@ -17,18 +18,22 @@ _ROUNDING = 1e-5  # a network's single precision
 class Values:
     """Where the player cannot tell rows apart, each figure is its mean over all that it may be."""
 
-    def __init__(self, course: Course, optimum: Optimum | None, discount: float, move_limit: int):
-        self._course, self._optimum, self._discount = course, optimum, discount
-        visits = course.chain.occupancy(course.starts, 1, move_limit)
+    def __init__(
+        self, play: PolicyChain, optimum: Solution | None, discount: float, move_limit: int
+    ):
+        self._play, self._optimum, self._discount = play, optimum, discount
+        visits = play.chain.occupancy(play.starts, 1, move_limit)
         self.visited: Array = visits / visits.sum()
         """The share of its moves that it makes in each row, in episodes that end at the limit."""
-        own = course.chain.values(course.rewards[:, None], discount, None)[:, 0]
+        own = play.chain.values(play.rewards[:, None], discount, None)[:, 0]
         self.policy_value = self._as_known(own, self.visited)
-        self.optimal_value = optimum.values(course.positions) if optimum else None
-        self.estimate = estimates = course.estimates
+        self.optimal_value: Array | None = None
+        if optimum:
+            self.optimal_value = by_blocks(lambda block: optimum.values(play.rows[block]), len(own))
+        self.estimate = estimates = play.estimates
         if estimates is not None:
             self.estimate = (
-                expectation(course.policy, estimates)
+                expectation(play.policy, estimates)
                 if estimates.ndim > 1
                 else estimates.astype(np.float64)
             )
@@ -67,32 +72,28 @@ class Values:
 
         That is the performance difference lemma: each move's shortfall, times its occupancy.
         """
-        course, best, discount = self._course, self.optimal_value, self._discount
+        play, best, discount = self._play, self.optimal_value, self._discount
         if best is None:
             return None
-        lost = shortfall(best, course.rewards + discount * (course.chain.matrix @ best))
+        lost = shortfall(best, play.rewards + discount * (play.chain.matrix @ best))
         if discount < 1:
-            occupancy = course.chain.occupancy(course.starts, discount, None)
+            occupancy = play.chain.occupancy(play.starts, discount, None)
         else:  # a loop is visited without end, so all that it costs is charged as it is entered
-            occupancy = course.chain.arrivals(course.starts)
-            lost = np.where(course.chain.is_trapped, shortfall(best, self._own), lost)
+            occupancy = play.chain.arrivals(play.starts)
+            lost = np.where(play.chain.is_trapped, shortfall(best, self._own), lost)
         return occupancy * np.where(occupancy > 0, self._as_known(lost, occupancy), 0)
 
     @cached_property
     def best_first(self) -> Array | None:
         """Whether the action that is ranked first is a best one. Those ranked alike share it."""
-        course, optimum = self._course, self._optimum
+        play, optimum = self._play, self._optimum
         if optimum is None:
             return None
-        has_action_values = course.estimates is not None and course.estimates.ndim > 1
-        ranks = (
-            course.estimates
-            if course.estimates is not None and has_action_values
-            else course.policy
-        )
+        has_action_values = play.estimates is not None and play.estimates.ndim > 1
+        ranks = play.estimates if play.estimates is not None and has_action_values else play.policy
         found = np.empty(len(ranks))
         for block in blocks(len(ranks)):
-            is_best = optimum.are_best(course.positions.where(block))
+            is_best = optimum.are_best(play.rows[block])
             is_first = ranks[block] == best_of(ranks[block])[:, None]
             found[block] = (is_first & is_best).sum(axis=1) / is_first.sum(axis=1)
         return found
@@ -100,10 +101,10 @@ class Values:
     def gap(self) -> float | None:
         if self.optimal_value is None:
             return None
-        rows = np.flatnonzero(self._course.starts)
+        rows = np.flatnonzero(self._play.starts)
         lost = shortfall(self.optimal_value[rows], self.policy_value[rows])
         is_rounding = np.abs(lost) <= TIE * np.abs(self.optimal_value[rows])
-        return float(self._course.starts[rows] @ np.where(is_rounding, 0, lost))
+        return float(self._play.starts[rows] @ np.where(is_rounding, 0, lost))
 
     def win_error(self, weights: Array) -> float | None:
         rows = np.flatnonzero((weights > 0) & (self._goes_on < _ROUNDING))
@@ -129,18 +130,18 @@ class Values:
 
     @cached_property
     def _next_estimates(self) -> Array:
-        return self._as_known(self._course.chain.matrix @ self.estimate, self.visited)
+        return self._as_known(self._play.chain.matrix @ self.estimate, self.visited)
 
     @cached_property
     def _rewards(self) -> Array:
-        return self._as_known(self._course.rewards, self.visited)
+        return self._as_known(self._play.rewards, self.visited)
 
     @cached_property
     def _goes_on(self) -> Array:
-        return self._as_known(self._course.chain.matrix.sum(axis=1), self.visited)
+        return self._as_known(self._play.chain.matrix.sum(axis=1), self.visited)
 
     def _as_known(self, values: Array, weights: Array) -> Array:
-        groups = self._course.knowledge
+        groups = self._play.knowledge
         if groups is None:
             return values
         sums = np.bincount(groups, weights * np.where(weights > 0, values, 0))[groups]

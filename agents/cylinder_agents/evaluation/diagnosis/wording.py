@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from cylinder_agents.evaluation.diagnosis.facts import AtDistance, Facts, Figures, Loop, Part
-from cylinder_agents.evaluation.summary import COMPUTED, EVERY_START
-from cylinder_agents.solvers.judge import OMNISCIENT
+from cylinder_agents.evaluation.scores import COMPUTED, EVERY_START
+from cylinder_agents.solvers.problem import OMNISCIENT
 
 NO_WIN = "no win"
 
@@ -107,8 +107,8 @@ def remarks(found: Facts) -> list[str]:
     said = []
     if found.win_error is not None:
         said.append(
-            f"On a winning move, its estimate minus the reward is {number(found.win_error)} "
-            "(ideally 0)."
+            "On a move that ends the episode, its estimate minus the reward is "
+            f"{number(found.win_error)} (ideally 0)."
         )
     if found.fitted_gamma is not None:
         said.append(
@@ -132,13 +132,13 @@ def overview(found: Facts) -> Table:
     )
 
 
-def by_distance(found: Facts) -> Table:
-    """With neighbours joined, so that it fits on a screen."""
+def by_distance(found: Facts) -> Table | None:
+    """With neighbours joined, so that it fits on a screen. None where nothing is a win."""
     rows = [row for row in found.by_distance if row.distance is not None]
     size = -(-len(rows) // _MOST_BANDS) or 1
     bands = [rows[first : first + size] for first in range(0, len(rows), size)]
     bands += [[row] for row in found.by_distance if row.distance is None]
-    return Table.of([_band(found, band) for band in bands])
+    return Table.of([_band(found, band) for band in bands]) if bands else None
 
 
 def losses(found: Facts) -> list[Table]:

@@ -14,7 +14,7 @@ from cylinder_agents.learning.generators import borrowed_generators
 from cylinder_agents.learning.sb3.foreign import Model
 from cylinder_agents.learning.sb3.wrappers import Wrappers
 from cylinder_agents.learning.torch_module import modes_kept
-from cylinder_envs.registry import short_id
+from cylinder_agents.tables.envs import EnvLike, read_env
 from cylinder_envs.support.errors import whole_number
 
 
@@ -29,7 +29,7 @@ class DiagnosisCallback(BaseCallback):
 
     def __init__(
         self,
-        env: str,
+        env: EnvLike,
         every: int = 10_000,
         *,
         episodes: int = 256,
@@ -38,7 +38,7 @@ class DiagnosisCallback(BaseCallback):
         **options: Any,
     ) -> None:
         super().__init__()
-        self._env, self._options = short_id(env), options
+        self._env, self._options = read_env(env, options)
         self._ignores_wrappers = ignore_wrappers
         self._every = whole_number("every", every, 1, sys.maxsize)
         self._diagnoser = Diagnoser(episodes, seed)
@@ -51,7 +51,9 @@ class DiagnosisCallback(BaseCallback):
 
     def _way_to_diagnose(self) -> Callable[[], Diagnosis | None]:
         """The agent shares the model's network and statistics, so it is loaded only once."""
-        if (others := Wrappers.around(self.training_env).others) and not self._ignores_wrappers:
+        wrappers = Wrappers.around(self.training_env)
+        others = wrappers.others if isinstance(self._env, str) else wrappers.beyond(self._env)
+        if others and not self._ignores_wrappers:
             logging.getLogger(__name__).warning(
                 "Training goes on with no diagnosis, since the env has the wrapper %s. If that "
                 "changes neither observations nor actions, give ignore_wrappers=True and reward=.",

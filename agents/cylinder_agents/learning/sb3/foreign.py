@@ -16,7 +16,8 @@ from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from cylinder_agents.core.policy import Agent
-from cylinder_agents.core.task import MAX_MOVE_LIMIT, MOVE_LIMIT, Task
+from cylinder_agents.core.table import TableTask
+from cylinder_agents.core.task import MAX_MOVE_LIMIT, MOVE_LIMIT, FiniteTask, Task
 from cylinder_agents.learning.sb3.beside import zoo_config, zoo_wrappers
 from cylinder_agents.learning.sb3.inputs import IMAGE_AXES, Inputs
 from cylinder_agents.learning.sb3.normalisation import (
@@ -31,6 +32,7 @@ from cylinder_agents.learning.sb3.own_env import own_env_agent
 from cylinder_agents.learning.sb3.policies import Estimator, Player, as_policy, is_stock
 from cylinder_agents.learning.sb3.wrappers import Wrappers, is_open
 from cylinder_agents.learning.trained_game import TrainedGame, settled_options
+from cylinder_agents.tables.envs import Env
 from cylinder_envs.core.game import PIXELS
 from cylinder_envs.core.label import LABEL
 from cylinder_envs.registry import env_specs, observation_options, options_of, short_id
@@ -83,15 +85,17 @@ class Model:
 
     def agent(
         self,
-        env: str,
+        env: Env,
         options: Mapping[str, Any],
         vec_normalize: Any = None,
         frame_stack: int | None = None,
         ignore_wrappers: bool = False,
-    ) -> Agent:
+    ) -> Agent[Any]:
         """It brings the options of its training, as far as they are known. `options` win."""
         last = LastObservations.of(self.saved)
         wrappers = self._wrappers(last, vec_normalize, frame_stack)
+        if not isinstance(env, str):
+            return self._on_a_table(env, wrappers, last, vec_normalize, ignore_wrappers)
         trained = self._trained_game(env, wrappers)
         options = {**getattr(self.network, "env_options", {}), **options}
         if trained:
@@ -108,12 +112,41 @@ class Model:
         self._require_fit(task, inputs)
         if not trained:
             self._require_one_observation(task, inputs, options, wrappers)
+        reward = options.get("reward")
+        if trained and not wrappers.changing:
+            reward = trained.task.reward.name
+        return self._playing(task, inputs, reward, wrappers, last, vec_normalize)
+
+    def _on_a_table(
+        self,
+        task: TableTask,
+        wrappers: Wrappers,
+        last: LastObservations,
+        vec_normalize: Any,
+        ignore_wrappers: bool,
+    ) -> Agent[FiniteTask]:
+        """Another env records no options, so the model plays the one that the caller gives."""
+        if (missing := wrappers.beyond(task)) and not ignore_wrappers:
+            raise CylinderError(
+                f"The model's env has the wrapper {missing[0]}, and {task.env} as it was given "
+                "does not. Give the env with that wrapper, or pass model.policy if it changes "
+                "neither observations nor actions."
+            )
+        inputs = _inputs(task, wrappers, last)
+        self._require_fit(task, inputs)
+        return self._playing(task, inputs, task.reward_name, wrappers, last, vec_normalize)
+
+    def _playing(
+        self,
+        task: FiniteTask,
+        inputs: Inputs,
+        reward: str | None,
+        wrappers: Wrappers,
+        last: LastObservations,
+        vec_normalize: Any,
+    ) -> Agent[FiniteTask]:
         if wrappers.statistics is None:
             require_plain_observations(self.name, last, is_said=vec_normalize is False)
-
-        reward = options.get("reward")
-        if trained and not wrappers.changes_reward:
-            reward = trained.task.reward.name
         objective = {"gamma": self.saved.get("gamma"), "reward": reward}
         known = {name: value for name, value in objective.items() if value is not None}
         policy = as_policy(self.network, task, inputs, known)
@@ -177,16 +210,16 @@ class Model:
         task = Task.of(home, {name: options[name] for name in accepted if name in options})
         return TrainedGame.of(self.name, task)
 
-    def _require_fit(self, task: Task, inputs: Inputs) -> None:
+    def _require_fit(self, task: FiniteTask, inputs: Inputs) -> None:
         space, actions = self.saved["observation_space"], self.saved["action_space"]
-        if space != inputs.network_space or actions != spaces.Discrete(task.world.action_count):
+        if space != inputs.network_space or actions != spaces.Discrete(task.action_count):
             stacked = f" in {inputs.frame_stack} frames" if inputs.frame_stack > 1 else ""
-            fitting = self._fitting_flags(task, inputs, {})
+            fitting = self._fitting_flags(task, inputs, {}) if isinstance(task, Task) else []
             advice = f"If it was under VecFrameStack, give the number of frames with {_NAME_STACK}."
             raise CylinderError(
                 f"The agent {self.name} observes {space} and has {getattr(actions, 'n', 0)} "
                 f"actions, but {task.env} with these options gives {inputs.network_space}{stacked} "
-                f"and has {task.world.action_count}. Use the env and options it was trained with. "
+                f"and has {task.action_count}. Use the env and options it was trained with. "
                 + (f"It fits with {fitting[0]}." if fitting else advice)
             )
         if inputs.statistics and inputs.statistics.norm_obs:
@@ -229,9 +262,9 @@ class Model:
         return fitting
 
 
-def _inputs(task: Task, wrappers: Wrappers, last: LastObservations) -> Inputs:
+def _inputs(task: FiniteTask, wrappers: Wrappers, last: LastObservations) -> Inputs:
     """Images, which have one channel each, are stacked as channels, and all else end to end."""
-    frame, shape = task.observation.space, tuple(last.space.shape)
+    frame, shape = task.observation_space, tuple(last.space.shape)
     if len(shape) == IMAGE_AXES and shape[1:] == (frame.shape or ())[1:]:
         return Inputs(frame, wrappers.statistics, wrappers.frame_stack or shape[0], -IMAGE_AXES)
     return Inputs(frame, wrappers.statistics, wrappers.frame_stack or last.frames)

@@ -16,7 +16,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 
 from cylinder_agents.core.policy import Seeded, sample, with_masks
-from cylinder_agents.core.task import Array, Task
+from cylinder_agents.core.task import Array, FiniteTask, Task
 from cylinder_agents.learning.sb3.inputs import Inputs
 from cylinder_agents.learning.sb3.normalisation import reward_unit
 from cylinder_envs.support.errors import CylinderError
@@ -28,9 +28,11 @@ _INPUTS_AT_ONCE = 1 << 22
 class Player(Seeded):
     """Any network, by its own `predict`, behind the wrappers that it was trained under."""
 
-    def __init__(self, network: Any, task: Task, inputs: Inputs, objective: Mapping[str, Any]):
+    def __init__(
+        self, network: Any, task: FiniteTask, inputs: Inputs, objective: Mapping[str, Any]
+    ):
         self._network, self._task, self._inputs = network, task, inputs
-        self.env_options = task.observation.options
+        self.env_options = task.observation.options if isinstance(task, Task) else {}
         self.objective = dict(objective)
         """What is known of the `gamma` and the env's `reward` that it was trained for."""
 
@@ -126,8 +128,8 @@ class Estimator(Player):
             )
         if (statistics := self._inputs.statistics) is None:
             return 1.0
-        learned = self._task.presented(reward=self.objective["reward"])
-        return reward_unit(statistics, learned.reward.payoffs)
+        learned = self._task.paying(self.objective["reward"])
+        return reward_unit(statistics, np.concatenate(learned.possible_rewards).tolist())
 
     def _values(self, shown: Array, memory: Any, begins: Any) -> tuple[Array, Any]:
         if parts := self._parts_of(shown):
@@ -177,7 +179,7 @@ class FeedForward(Estimator):
         return _array(chances, is_batch)
 
 
-class Memoryless(FeedForward):
+class SingleFrame(FeedForward):
     """A feed-forward network that is shown one frame."""
 
     def action_probabilities(self, observation: Array, action_masks: Array | None = None) -> Array:
@@ -216,11 +218,11 @@ class Recurrent(Estimator):
 
 def as_policy(
     network: Any,
-    task: Task,
+    task: FiniteTask,
     inputs: Inputs | None = None,
     objective: Mapping[str, Any] | None = None,
 ) -> Player:
-    inputs = inputs or Inputs(task.observation.space)
+    inputs = inputs or Inputs(task.observation_space)
     return _player_class(network, inputs)(network, task, inputs, objective or {})
 
 
@@ -237,7 +239,7 @@ def _player_class(network: Any, inputs: Inputs) -> type[Player]:
         return Player
     if not (is_stock(network.predict) and is_stock(network._predict)):  # it chooses its own way
         return Estimator
-    return Memoryless if inputs.frame_stack == 1 else FeedForward
+    return SingleFrame if inputs.frame_stack == 1 else FeedForward
 
 
 def _action_values(network: Any, tensor: torch.Tensor) -> Any:

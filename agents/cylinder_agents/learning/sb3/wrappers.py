@@ -1,6 +1,5 @@
 """The wrappers around a live model's env, told apart by their classes."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,6 +18,7 @@ from stable_baselines3.common.vec_env import (
     VecVideoRecorder,
 )
 
+from cylinder_agents.core.table import TableTask
 from cylinder_envs import RecordEpisodes
 
 PASSIVE = (
@@ -51,7 +51,8 @@ class Wrappers:
     frame_stack: int | None = None
     """None if it is not known."""
     move_limit: int | None = None
-    changes_reward: bool = False
+    changing: list[str] = field(default_factory=list)
+    """The names of all that may change something, if only the reward."""
     others: list[str] = field(default_factory=list)
     """The names of those whose effect on play is not known."""
 
@@ -72,14 +73,18 @@ class Wrappers:
         found.move_limit = _move_limit(inner)
         return found
 
+    def beyond(self, task: TableTask) -> list[str]:
+        """Those that may change something, and that this env was not given with."""
+        return [name for name in self.changing if name not in task.wrappers]
+
     def add(self, wrapper: type | str) -> None:
         """A class, or the name of one that is in another process or in a config."""
         kind = _BY_NAME.get(wrapper.rpartition(".")[2]) if isinstance(wrapper, str) else wrapper
         if kind in PASSIVE:
             return
-        self.changes_reward = True
+        self.changing.append(name := getattr(wrapper, "__name__", str(wrapper)))
         if kind is None or not (kind in _OF_REWARDS or _plays_as(kind, gymnasium.RewardWrapper)):
-            self.others.append(getattr(wrapper, "__name__", str(wrapper)))
+            self.others.append(name)
 
 
 def layers_of(env: Any) -> list[Any]:
@@ -98,8 +103,9 @@ def _single_wrappers(envs: Any) -> Iterator[type | str]:
     if isinstance(envs, DummyVecEnv):
         yield from (type(layer) for env in envs.envs for layer in layers_of(env)[:-1])
     elif is_open(envs):
-        for text in envs.env_method("__str__"):  # such as <TimeLimit<CylinderEnv<the id>>>
-            yield from re.findall(r"<(\w+)", text.partition("<CylinderEnv")[0])
+        texts = envs.env_method("__str__")  # such as <TimeLimit<CylinderEnv<the id>>>
+        for text, spec in zip(texts, envs.get_attr("spec"), strict=True):
+            yield from text.split("<")[1 : -2 if spec else -1]
 
 
 def _move_limit(envs: Any) -> int | None:

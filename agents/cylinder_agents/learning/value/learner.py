@@ -4,6 +4,7 @@ At each state that it plays through, it tries every action in the rules, and mov
 towards one more than its least estimate for the states reached. It never asks the solver.
 """
 
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -13,16 +14,15 @@ from pydantic import Field
 from torch import nn
 
 from cylinder_agents.core.policy import Agent
-from cylinder_agents.core.task import Array, Task
+from cylinder_agents.core.task import END, Array, Task
 from cylinder_agents.learning.config import Config, Count, Positive, Schedule, Share, value_at
-from cylinder_agents.learning.footprint import FLOAT, dense_layers, network_needs
+from cylinder_agents.learning.footprint import training_needs
 from cylinder_agents.learning.learner import Checkpoints, Learner
 from cylinder_agents.learning.muon import Muon
 from cylinder_agents.learning.run import Arrays
 from cylinder_agents.learning.value.lookahead import Beam, Lookahead, look_ahead
 from cylinder_agents.learning.value.network import ValueNetwork
 from cylinder_agents.learning.weights import arrays_of, restore_network, restore_optimiser
-from cylinder_agents.solvers.mdp import WIN
 from cylinder_agents.solvers.numbered import NumberedSpace
 from cylinder_agents.solvers.space import MAX_SOLVED
 from cylinder_agents.support.settings import Settings
@@ -77,12 +77,10 @@ class ValueLearner(Learner):
             )
         if settings.search_evaluations < task.world.action_count:
             raise CylinderError(f"search_evaluations must be at least {task.world.action_count}.")
-        widths = [spaces.flatdim(task.observation.space), *(2 * n for n in settings.net_arch)]
-        require_room(
-            "This config",
-            network_needs(dense_layers(widths), config.n_envs)
-            | {"the groups": 4 * settings.groups * sum(widths[1:]) * FLOAT},
-        )
+        network = partial(ValueNetwork, task, settings.net_arch, settings.groups)
+        inputs = spaces.flatdim(task.observation.space)
+        needs = training_needs(network, inputs, config.n_envs, "net_arch and groups")
+        require_room("This config", needs)
 
     @staticmethod
     def learns_by_state_number(config: Config) -> bool:
@@ -101,7 +99,7 @@ class ValueLearner(Learner):
     def learn(self, checkpoints: Checkpoints) -> None:
         task, count = self.config.training_task, self.config.n_envs
         space, random = NumberedSpace(task.world), np.random.default_rng(self.seed)
-        states, moves = np.full(count, WIN), np.zeros(count, dtype=np.int64)
+        states, moves = np.full(count, END), np.zeros(count, dtype=np.int64)
         most_moves = self.config.task.move_limit  # or a state with no win left would rise for ever
         while self.steps < self.config.steps:
             checkpoints.offer(self)

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cylinder_agents.core.policy import COUNTS_MOVES, RawPolicy
-from cylinder_agents.core.task import Array, Task
-from cylinder_agents.solvers.mdp import WIN
+from cylinder_agents.core.task import END, Array, Task
 from cylinder_agents.solvers.numbered import NumberedSpace
 
 Value = Callable[[Array], Array]
@@ -31,8 +30,8 @@ def look_ahead(space: NumberedSpace, value: Value, lines: Array) -> tuple[Array,
     reached = space.successors(np.maximum(lines.ravel(), 0)).reshape(*lines.shape, -1)
     reached[(reached == lines[..., None]) | (lines[..., None] == NOWHERE)] = NOWHERE
     reached = reached.reshape(len(lines), -1)
-    left = np.where(reached == WIN, 0, np.inf).astype(np.float32)
-    is_open = (reached >= 0) & (reached != WIN).all(axis=1, keepdims=True)
+    left = np.where(reached == END, 0, np.inf).astype(np.float32)
+    is_open = (reached >= 0) & (reached != END).all(axis=1, keepdims=True)
     left[is_open] = np.maximum(value(reached[is_open]), 1)
     return reached, left
 

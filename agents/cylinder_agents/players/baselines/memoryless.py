@@ -10,9 +10,9 @@ from scipy.special import softmax
 
 from cylinder_agents.core.policy import StochasticPolicy
 from cylinder_agents.core.task import Array, Task
-from cylinder_agents.solvers.dynamic_programming import policy_gradient
 from cylinder_agents.solvers.exploring import explored_space
-from cylinder_agents.solvers.sticky import with_sticky_keys
+from cylinder_agents.solvers.policy_evaluation import policy_gradient
+from cylinder_agents.solvers.posing import problem_over
 
 _CERTAIN = 50
 _ITERATIONS = 100
@@ -24,8 +24,9 @@ class Memoryless(StochasticPolicy):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         self._space, self._move_limit = explored_space(task.world), task.move_limit
-        self._rows = with_sticky_keys(self._space)
-        self._rewards = np.full(self._rows.mdp.successors.shape, -1.0)
+        problem = problem_over(self._space)
+        self._mdp = problem.mdp
+        self._shown = self._space.screens.shown[problem.states(np.arange(problem.mdp.size))]
         shape = len(self._space.screens.distinct), task.world.action_count
         logits = np.zeros(shape).ravel()
         for restraint in _RESTRAINTS:
@@ -42,9 +43,9 @@ class Memoryless(StochasticPolicy):
 
     def _score(self, logits: Array, restraint: float) -> tuple[float, Array]:
         """The mean moves over all starts plus the restraint, and the gradient of that."""
-        mdp, shown = self._rows.mdp, self._rows.screens.shown
+        mdp, shown = self._mdp, self._shown
         by_screen = softmax(logits.reshape(-1, mdp.action_count), axis=1)
-        value, slope = policy_gradient(mdp, by_screen[shown], self._rewards, self._move_limit)
+        value, slope = policy_gradient(mdp, by_screen[shown], self._move_limit)
         gradient = np.zeros_like(by_screen)
         np.add.at(gradient, shown, -slope)
         return float(restraint * logits @ logits - value), gradient.ravel() + 2 * restraint * logits

@@ -157,7 +157,9 @@ def test_a_recurrent_agent_is_judged_by_what_it_could_know_under_its_own_objecti
     )
 
 
-@pytest.mark.parametrize("objective", [{"gamma": 0.9}, {"reward": "sparse"}, {}], ids=str)
+@pytest.mark.parametrize(
+    "objective", [{"gamma": 0.9}, {"gamma": 1, "reward": "sparse"}, {"gamma": 1}], ids=str
+)
 def test_a_stuck_agent_gets_the_same_diagnosis_with_or_without_memory(objective):
     class Up:
         def __init__(self, has_memory):
@@ -177,7 +179,7 @@ def test_a_stuck_agent_gets_the_same_diagnosis_with_or_without_memory(objective)
         for has_memory in (False, True)
     )
     assert (computed.method, computed.stuck) == ("computed", pytest.approx(2 / 3))
-    assert played.exact == ("gamma" in objective)  # with memory, a loop might yet be left
+    assert played.exact == (objective["gamma"] < 1)  # with memory, a loop might yet be left
     assert computed.loops == played.loops
     assert (computed.loops[0].states, computed.loops[0].keys) == ([45], ["7"])
     assert vars(played.visited) == pytest.approx(vars(computed.visited))
@@ -185,7 +187,7 @@ def test_a_stuck_agent_gets_the_same_diagnosis_with_or_without_memory(objective)
         assert_parts_add_up(found)
         assert (
             json.loads(json.dumps(found.to_json(), allow_nan=False))["policy_value"] is None
-        ) == (not objective)
+        ) == (objective == {"gamma": 1})
 
 
 def test_an_sb3_model_brings_its_discount_its_reward_and_its_values():
@@ -238,7 +240,7 @@ def test_our_own_learners_count_moves(data):
 )
 def test_a_bad_request_is_named(arguments, message):
     with pytest.raises(CylinderError, match=message):
-        diagnose("Maze-v0", **arguments)
+        diagnose("Maze-v0", **{"gamma": 1} | arguments)
 
 
 def test_with_reveal_every_state_counts_once_whatever_key_led_to_it():
@@ -280,7 +282,7 @@ def test_estimates_that_do_not_repeat_are_not_exact_and_tensors_are_taken_as_the
         )
     assert (noisy.exact, steady.exact, by_batch.exact) == (False, True, False)
     assert "dropout" in noisy.notes[-1]
-    assert steady.notes == ["The reward that it learned with is not known. It is taken as 'moves'."]
+    assert steady.notes == []
 
 
 @pytest.mark.parametrize("episodes", [None, 300])
@@ -301,3 +303,22 @@ def test_a_sample_of_sampled_play_goes_on_past_the_limit():
     )
     assert sample.policy_value == pytest.approx(whole.policy_value, rel=0.07)
     assert "may be worth more" in diagnose("Maze-v0", "random", episodes=36).notes[0]
+
+
+@pytest.mark.parametrize("episodes", [None, 200])
+def test_keys_that_are_masked_and_never_pressed_are_not_ranked(episodes):
+    settings = {"gamma": 0.9, "observation": "index"}
+    truth = GroundTruth("LadderTiny-v0", **settings)
+    untrained = np.where(truth.action_masks(), truth.action_values(), 5)
+
+    def masking(seen, action_masks):
+        return np.where(action_masks, untrained[seen], -np.inf).argmax(axis=1)
+
+    careful, careless = (
+        diagnose(
+            "LadderTiny-v0", agent, q=lambda seen: untrained[seen], episodes=episodes, **settings
+        )
+        for agent in (masking, None)
+    )
+    assert (careful.gap, careful.all_states.best_first) == pytest.approx((0, 1))
+    assert careless.all_states.best_first < 0.8

@@ -25,7 +25,7 @@ def downwards(seen):
 
 @pytest.fixture(scope="module")
 def stuck():
-    return diagnose("Maze-v0", q=downwards)
+    return diagnose("Maze-v0", q=downwards, gamma=1)
 
 
 def without_grid(found):

@@ -1,6 +1,7 @@
 """Other people's SB3 models must play here as they do in their own env, move for move."""
 
 import shutil
+import sys
 from collections import OrderedDict
 from functools import partial
 from itertools import product
@@ -436,7 +437,8 @@ def test_envs_in_other_processes_are_read_too():
             return gymnasium.wrappers.TransformReward(env, lambda reward: reward / 2)
         return gymnasium.wrappers.TransformAction(env, lambda action: 3 - action, None)
 
-    harmless, mirrored = (SubprocVecEnv([partial(make, c)] * 4, "fork") for c in ("rewards", ""))
+    start = "spawn" if sys.platform == "win32" else "fork"  # which is quicker
+    harmless, mirrored = (SubprocVecEnv([partial(make, c)] * 4, start) for c in ("rewards", ""))
     try:
         model = trained(stack, envs=harmless)
         assert_plays_as(model, load_agent(MAZE, model))
