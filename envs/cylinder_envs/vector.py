@@ -167,9 +167,9 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
             self.seed_slips(self.np_random.integers(rng.SPAN, size=self.num_envs))
         return self._after_reset(np.ones(self.num_envs, np.bool_))
 
-    def seed_slips(self, luck: Array) -> None:
+    def seed_slips(self, seeds: Array) -> None:
         """Decide which moves of the episodes in play will stick, by a number for each."""
-        self._batch.slips[:] = luck
+        self._batch.slips[:] = seeds
 
     def step(self, actions: Any) -> Step:
         # In a small batch this method costs more than the kernel, so the usual case calls little.

@@ -107,20 +107,20 @@ class Game(Generic[State, Setup, Screen]):
     def start_at(self, number: int) -> State:
         return self.rules.start_at(self.setup, number)
 
-    def deal(self, luck: int) -> State:
-        """The start that `luck`, a random number, gives."""
-        return self.start_at(self.starts[luck % len(self.starts)])
+    def deal(self, random_number: int) -> State:
+        """The start that a random number gives."""
+        return self.start_at(self.starts[random_number % len(self.starts)])
 
-    def start_for(self, start: Any, luck: int) -> State:
+    def start_for(self, start: Any, random_number: int) -> State:
         """The chosen start, or a dealt one if that is None."""
-        return self.deal(luck) if start is None else self.read_start(start, luck)
+        return self.deal(random_number) if start is None else self.read_start(start, random_number)
 
     def key_name(self, action: int) -> str:
         arrow = f" ({self.arrows[action]})" if action in self.arrows else ""
         return self.keys[action] + arrow
 
-    def read_start(self, start: Any, luck: int = 0) -> State:
-        """The state that a user means, checked. `luck` deals whatever they left open.
+    def read_start(self, start: Any, random_number: int = 0) -> State:
+        """The state that a user means, checked. The random number deals whatever they left open.
 
         Unless a game knows better, that is one of its dealt starts, given by its fields.
         """

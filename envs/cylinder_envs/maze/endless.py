@@ -86,9 +86,10 @@ class RandomMaze(MazeFamily[LevelState]):
         self.options |= {"levels": span, "loops": self.setup.loops}
         self.observer = self._observer(self.options["observation"])
 
-    def read_start(self, start: Any, luck: int = 0) -> LevelState:
+    def read_start(self, start: Any, random_number: int = 0) -> LevelState:
         fields = read_fields(start, ["cell", "level"])
-        level, place = divmod(self.starts[luck % len(self.starts)], len(self.setup.start_cells))
+        number = self.starts[random_number % len(self.starts)]
+        level, place = divmod(number, len(self.setup.start_cells))
         cell = fields.get("cell", self.setup.start_cells[place])
         cell = read_cell("The start cell", cell, self.side**2 - 1)
         level = read_level(fields.get("level", level))

@@ -170,7 +170,7 @@ class Maze(MazeFamily[State]):
             kept.pop("start_cells", None)  # their numbers would mean other places
         return kept
 
-    def read_start(self, start: Any, luck: int = 0) -> State:
+    def read_start(self, start: Any, random_number: int = 0) -> State:
         return State(self._read_cell(start, read_fields(start, ["cell"])))
 
     def write_start(self, state: State) -> Any:

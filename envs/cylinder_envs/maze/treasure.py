@@ -14,13 +14,13 @@ class TreasureMaze(Maze):
 
     has_treasure = True
 
-    def read_start(self, start: Any, luck: int = 0) -> State:
+    def read_start(self, start: Any, random_number: int = 0) -> State:
         fields = read_fields(start, State._fields)
         cell = self._read_cell(start, fields)
         if fields.get("treasure") in ("held", HELD):
             return State(cell, HELD)
         places = self._hiding_places(cell)
-        treasure = fields.get("treasure", places[luck % len(places)])
+        treasure = fields.get("treasure", places[random_number % len(places)])
         treasure = read_cell("The treasure", treasure, self.side**2 - 1)
         if treasure not in places:
             raise CylinderError(
