@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import gymnasium
@@ -17,16 +18,28 @@ from cylinder_envs.support.errors import CylinderError, one_of, quoted, unknown,
 
 NAMESPACE = "Cylinder"
 
+_clock = count()
+
 
 class _UsualLimit(int):
-    """An id's own move limit, which a game may scale. One that a user gives is a plain int."""
+    """An id's own move limit, which a game may scale, and when it was read from the spec.
+
+    `gymnasium.make` reads it after building the game. One that was read before is the user's
+    `max_episode_steps`, and so is meant as it stands.
+    """
+
+    def __init__(self, _limit: int) -> None:
+        self.read_at = next(_clock)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return int, (int(self),)  # another process has another clock
 
 
-def scale_time_limit(env: gymnasium.Env[Any, Any]) -> gymnasium.Env[Any, Any]:
+def scale_time_limit(env: Any) -> Any:
     """The last step of `gymnasium.make`: it swaps the id's own `TimeLimit` for the scaled one."""
-    spec = env.spec
-    if isinstance(env, TimeLimit) and spec and isinstance(spec.max_episode_steps, _UsualLimit):
-        return TimeLimit(env.env, _scaled(spec.max_episode_steps, spec.kwargs))
+    limit = env.spec.max_episode_steps
+    if isinstance(limit, _UsualLimit) and limit.read_at > env.unwrapped.game.built_at:
+        return TimeLimit(env.env, _scaled(limit, env.spec.kwargs))
     return env
 
 
@@ -47,13 +60,15 @@ class _ScaledSpec(EnvSpec):
 
     @property
     def max_episode_steps(self) -> int | None:
-        if self._batch_options and isinstance(self._limit, _UsualLimit):
+        if self._limit is None or not self._is_usual:
+            return self._limit
+        if self._batch_options:
             return _scaled(self._limit, self._batch_options)
-        return self._limit
+        return _UsualLimit(self._limit)
 
     @max_episode_steps.setter
     def max_episode_steps(self, limit: int | None) -> None:
-        self._limit = limit
+        self._limit, self._is_usual = limit, isinstance(limit, _UsualLimit)
 
     def to_json(self) -> str:
         """JSON holds the limit as a plain number, so the wrapper would have nothing to do."""
@@ -169,6 +184,7 @@ def build_game(reference: str, keywords: Mapping[str, Any]) -> Game[Any]:
     own = dict(keywords)
     sticky_keys = {name: own.pop(name) for name in sticky.OPTIONS if name in own}
     game = game_class(reference)(**own)
+    game.built_at = next(_clock)
     game.sticky_keys = sticky.StickyKeys.read(**sticky_keys)
     game.options |= game.sticky_keys.options
     if game.screen_sizes:  # the mark of a user's first game

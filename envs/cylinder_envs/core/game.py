@@ -74,6 +74,8 @@ class Game(Generic[State, Setup, Screen]):
     """Whether these starts are kept for testing, so that nothing may be trained on them."""
     sticky_keys: StickyKeys = StickyKeys()
     """Set by the registry, which takes these options on behalf of every game."""
+    built_at: int = 0
+    """Set by the registry, to tell a move limit that a user gives from the id's own."""
     options: dict[str, Any]
     """The options that make this game again, as JSON values that refer to no file."""
 

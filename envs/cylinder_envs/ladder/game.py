@@ -99,7 +99,7 @@ class Ladder(Game[State, Setup, State]):
             self.starts = range(number, number + 1)
             self.options["start"] = self.write_start(state)
 
-    def read_start(self, start: Any, luck: int = 0) -> State:
+    def read_start(self, start: Any, random_number: int = 0) -> State:
         state = read_start(start, self.tiers, self.ring)
         if sum(state.speeds) not in list(self.setup.speed_sums):
             raise CylinderError(

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import pickle
 
 import gymnasium
 import numpy as np
@@ -30,6 +31,17 @@ def test_it_does_not_depend_on_the_names_inside_gymnasium(given, limit):
     assert first_time_out(renamed["make"](ID, **options)) == limit
     for mode in ("sync", "vector_entry_point"):
         assert first_time_out(renamed["make_vec"](ID, 2, mode, **options)) == limit
+
+
+def test_the_ids_own_limit_is_meant_as_it_stands_when_a_user_gives_it():
+    usual = gymnasium.spec(ID).max_episode_steps
+    for given in (usual, usual, pickle.loads(pickle.dumps(usual))):
+        env = gymnasium.make(ID, max_episode_steps=given, **SMALL)
+        assert first_time_out(env) == first_time_out(gymnasium.make(env.spec)) == 200
+        for mode in ("sync", "vector_entry_point"):
+            envs = gymnasium.make_vec(ID, 2, mode, max_episode_steps=given, **SMALL)
+            assert first_time_out(envs) == 200
+        assert first_time_out(gymnasium.make(ID, **SMALL)) == SMALL_LIMIT
 
 
 def test_an_env_has_only_the_usual_wrappers_and_leaves_the_registered_spec_alone():
