@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from itertools import accumulate, count
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, overload, type_callable
 
+from cylinder_envs.compiled.batch import LANES
 from cylinder_envs.compiled.inlining import Inlined
 from cylinder_envs.core import primitives
 from cylinder_envs.core.state import State, flatten, unflatten
@@ -97,7 +99,7 @@ def _window(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         cgutils.do_boundscheck(context, builder, last, whole_length)
     strides = [*accumulate(reversed(row_shape), builder.mul, initial=first.type(1))][::-1]
     data = builder.gep(whole.data, [builder.mul(first, strides[0])])
-    return array_at(context, builder, signature.return_type, data, [length, *row_shape], strides)
+    return _array_at(context, builder, signature.return_type, data, [length, *row_shape], strides)
 
 
 def clear(array: Any) -> None:
@@ -114,6 +116,44 @@ def _type_clear(_context: Any) -> Any:
 def _clear(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     cgutils.memset(builder, array.data, builder.mul(array.nitems, array.itemsize), 0)
+    return context.get_dummy_value()
+
+
+def block_buffer(like: Any, width: tuple[None, ...]) -> Any:
+    """Zeros of `like`'s type: for each of LANES envs, as many as `width` is long.
+
+    Compiled, they lie on the stack, and must not outlive the function that asks for them. The
+    compiler knows that nothing overlaps them, so a loop that writes only there can be vectorised.
+    """
+    return np.zeros(len(width) * LANES, like.dtype)
+
+
+@type_callable(block_buffer)
+def _type_block_buffer(_context: Any) -> Any:
+    return lambda like, _width: types.Array(like.dtype, 1, "C")
+
+
+@lower_builtin(block_buffer, types.Array, types.BaseTuple)
+def _block_buffer(context: Any, builder: Any, signature: Any, _arguments: Any) -> Any:
+    return _zeros_on_stack(context, builder, signature.return_type, len(signature.args[1]) * LANES)
+
+
+def fill_from(buffer: Any, array: Any) -> None:
+    """Fill a contiguous array with the first items of a buffer of the same type."""
+    array.flat[:] = buffer[: array.size]
+
+
+@type_callable(fill_from)
+def _type_fill_from(_context: Any) -> Any:
+    return lambda _buffer, array: types.none if array.layout == "C" else None
+
+
+@lower_builtin(fill_from, types.Array, types.Array)
+def _fill_from(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    buffer, array = (
+        context.make_array(signature.args[n])(context, builder, arguments[n]) for n in (0, 1)
+    )
+    cgutils.raw_memcpy(builder, array.data, buffer.data, array.nitems, array.itemsize)
     return context.get_dummy_value()
 
 
@@ -187,18 +227,18 @@ def _type_scratch(_context: Any) -> Any:
 
 @lower_builtin(primitives.scratch)
 def _scratch(context: Any, builder: Any, signature: Any, _arguments: Any) -> Any:
-    return zeros_on_stack(context, builder, signature.return_type, primitives.SCRATCH_BYTES)
+    return _zeros_on_stack(context, builder, signature.return_type, primitives.SCRATCH_BYTES)
 
 
-def zeros_on_stack(context: Any, builder: Any, kind: Any, length: int) -> Any:
+def _zeros_on_stack(context: Any, builder: Any, kind: Any, length: int) -> Any:
     item = context.get_data_type(kind.dtype)
     size, one = (context.get_constant(types.intp, n) for n in (length, 1))
     data = cgutils.alloca_once(builder, item, size=size)
     cgutils.memset(builder, data, size.type(length * context.get_abi_sizeof(item)), 0)
-    return array_at(context, builder, kind, data, [size], [one])
+    return _array_at(context, builder, kind, data, [size], [one])
 
 
-def array_at(
+def _array_at(
     context: Any, builder: Any, kind: Any, data: Any, shape: list[Any], strides: list[Any]
 ) -> Any:
     """An array that does not own its data. The strides count items."""

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cylinder_envs.compiled.batch import ENDED, EVENT, KEY, LANES, STATE, Array, Batch, Outputs
-from cylinder_envs.compiled.columns import blank_columns, copy_columns, lane_of, to_rows
-from cylinder_envs.compiled.intrinsics import clear, load_state, store_state, window
+from cylinder_envs.compiled.intrinsics import block_buffer, clear, fill_from, load_state, store_state, window
 from cylinder_envs.compiled.jit import compile_kernel
 from cylinder_envs.compiled.observing import mask_writer, note_taker, row_writer
 from cylinder_envs.compiled.pinning import Pinned, contents, keep
@@ -97,14 +96,14 @@ def batch_kernels(world: World, observation: Observation) -> Kernels:
 
     def make_moves(batch: Batch, block: Array) -> None:
         """A move is worked out even where no key is pressed, since a branch would cost more."""
-        moved = blank_columns(block, block_width)
+        moved = block_buffer(block, block_width)
         for lane in range(LANES):
             state, key = state_in(block, lane), key_in(block, lane)
             reached, event = move(batch.setup, state, max(key, 0))
             put(moved, lane, state if key == NO_ACTION else reached)
             moved[KEY * LANES + lane] = key + 1
             moved[EVENT * LANES + lane] = 0 if key == NO_ACTION else event + 1
-        copy_columns(moved, block_width, block)
+        fill_from(moved, block)
 
     def take_notes(batch: Batch, block: Array, notes: Array) -> None:
         for lane in range(len(notes)):
@@ -140,19 +139,20 @@ def batch_kernels(world: World, observation: Observation) -> Kernels:
             write_row(batch, state_in(block, lane), notes[lane], key_in(block, lane), rows[lane])
 
     def write_narrow_rows(batch: Batch, block: Array, notes: Array, rows: Array) -> None:
-        columns = blank_columns(rows, row_width)
+        buffer = block_buffer(rows, row_width)
         for lane in range(len(rows)):
-            row = lane_of(columns, row_width, lane)
+            row = window(buffer, lane * len(row_width), len(row_width))
             write_row(batch, state_in(block, lane), notes[lane], key_in(block, lane), row)
-        to_rows(columns, row_width, rows)
+        fill_from(buffer, rows)
 
     write_rows = write_narrow_rows if is_narrow else write_wide_rows
 
     def write_masks(batch: Batch, block: Array, masks: Array) -> None:
-        columns = blank_columns(masks, mask_width)
+        buffer = block_buffer(masks, mask_width)
         for lane in range(LANES):
-            write_mask(batch.setup, state_in(block, lane), lane_of(columns, mask_width, lane))
-        to_rows(columns, mask_width, masks)
+            mask = window(buffer, lane * action_count, action_count)
+            write_mask(batch.setup, state_in(block, lane), mask)
+        fill_from(buffer, masks)
 
     def observe(batch: Batch, env: int, rows: Array, masks: Array) -> None:
         block, lane = batch.blocks[env // LANES], env % LANES

@@ -29,10 +29,7 @@ Notes: TypeAlias = bytearray
 """What the player has noted down in this episode. Compiled code gets an array of bytes."""
 
 Row: TypeAlias = NDArray[Any]
-"""One observation to fill in: in its space's shape, and all zeros to begin with.
-
-In a batch it may be a view whose items are not next to each other, so it cannot be reshaped.
-"""
+"""One observation to fill in: in its space's shape, and all zeros to begin with."""
 
 
 class Rules(NamedTuple, Generic[State, Setup, Screen]):
