@@ -81,15 +81,16 @@ def _first_chart_feature(aids: Aids) -> int:
 def write_features(aids: Aids, screen: Screen, notes: Notes, row: Row) -> None:
     for age in range(aids.history + 1):
         frame, first = age * FRAME_BYTES, age * FRAME_FEATURES
-        walls = notes[frame + WALLS_BYTE]
-        for action in range(len(WALLS)):
-            row[first + action] = (walls & WALLS[action]) != 0
-        if notes[frame + ROW_BYTE]:
-            row[first + _ROW + notes[frame + ROW_BYTE] - 1] = 1
-        if notes[frame + HOLDING_BYTE]:
-            row[first + _HOLDING] = 1
-        if notes[frame + ACTION_BYTE]:
-            row[first + _ACTION + notes[frame + ACTION_BYTE] - 1] = 1
+        walls, depth = notes[frame + WALLS_BYTE], notes[frame + ROW_BYTE]
+        holding, key = notes[frame + HOLDING_BYTE], notes[frame + ACTION_BYTE]
+        for action, wall in enumerate(WALLS):
+            row[first + action] = 1.0 if walls & wall else 0.0
+        if depth:
+            row[first + _ROW + depth - 1] = 1.0
+        if holding:
+            row[first + _HOLDING] = 1.0
+        if key:
+            row[first + _ACTION + key - 1] = 1.0
     if aids.shows_visits:
         first = (aids.history + 1) * FRAME_FEATURES
         for action in range(len(WALLS)):

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from cylinder_envs.core.primitives import narrow, pick
+from cylinder_envs.core.primitives import each, narrow, pick
 from cylinder_envs.core.rules import WON
 
 SIDE = 9
@@ -116,16 +116,16 @@ def outcome(cell: int, reached: int) -> Event:
 
 
 def screen(setup: Setup, state: State) -> Screen:
-    walls = pick(setup.cells, max(state.cell, 0)) * (state.cell >= 0)
-    return Screen(walls, state.cell // len(setup.columns), 1 if state.treasure == HELD else 0)
+    cell, treasure = state
+    walls = pick(setup.cells, cell if cell >= 0 else 0) * (cell >= 0)
+    return Screen(walls, cell // len(setup.columns), 1 if treasure == HELD else 0)
 
 
 def useful(setup: Setup, screen: Screen) -> tuple[bool, ...]:
     # A mask with nothing in it breaks samplers, so a walled-in cell allows every key.
     walls = 0 if screen.walls == WALLED_IN else screen.walls
-    return (
-        not is_blocked(setup.checks_walls, walls, LEFT),
-        not is_blocked(setup.checks_walls, walls, DOWN),
-        not is_blocked(setup.checks_walls, walls, UP),
-        not is_blocked(setup.checks_walls, walls, RIGHT),
-    )
+    return each(_is_open, _WALL_CHOICES, walls * setup.checks_walls)
+
+
+def _is_open(_place: int, wall: int, walls: int) -> bool:
+    return (walls & wall) == 0
