@@ -37,7 +37,7 @@ class _UsualLimit(int):
 
 def scale_time_limit(env: Any) -> Any:
     """The last step of `gymnasium.make`: it swaps the id's own `TimeLimit` for the scaled one."""
-    limit = env.spec.max_episode_steps
+    limit = env.spec and env.spec.max_episode_steps
     if isinstance(limit, _UsualLimit) and limit.read_at > env.unwrapped.game.built_at:
         return TimeLimit(env.env, _scaled(limit, env.spec.kwargs))
     return env

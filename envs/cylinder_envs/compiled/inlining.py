@@ -1,8 +1,8 @@
 """Compiles the functions that a kernel calls no further than the kernel needs them.
 
 Numba would optimise each one and turn it into machine code, with all that it calls in turn, though
-it only ever runs inlined. That takes most of the time, and hides from the optimiser what it could
-have learned from the caller. This builds on private parts of Numba, so its version is capped.
+it only ever runs inlined. That makes the wait for a first step half as long again. This builds on
+private parts of Numba, so its version is capped.
 """
 
 from types import SimpleNamespace

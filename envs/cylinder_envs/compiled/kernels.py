@@ -10,7 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cylinder_envs.compiled.batch import ENDED, EVENT, KEY, LANES, STATE, Array, Batch, Outputs
-from cylinder_envs.compiled.intrinsics import block_buffer, clear, fill_from, load_state, store_state, window
+from cylinder_envs.compiled.intrinsics import (
+    block_buffer,
+    clear,
+    fill_from,
+    load_state,
+    store_state,
+    window,
+)
 from cylinder_envs.compiled.jit import compile_kernel
 from cylinder_envs.compiled.observing import mask_writer, note_taker, row_writer
 from cylinder_envs.compiled.pinning import Pinned, contents, keep

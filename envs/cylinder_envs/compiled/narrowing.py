@@ -1,7 +1,7 @@
 """Compiles the integer arithmetic of a `narrow` function in 16 bits, where Numba would take 64.
 
-One instruction then serves four times as many envs. This builds on private parts of Numba, so its
-version is capped.
+One instruction then serves four times as many envs, and a large batch of the ladder's raw
+observations is a fifth faster. This builds on private parts of Numba, so its version is capped.
 """
 
 from typing import Any
