@@ -53,7 +53,7 @@ def batched() -> None:
                 works[f"{env} {kind}, copy=False"] = ours(env, count, observation=kind, copy=False)
                 works[f"{env} {kind}, only filling"] = _filling(env, count, kind)
         works |= {name: stepping(*each, count) for name, each in peers.batched(count).items()}
-        columns.append(rates(works))
+        columns.append(rates(works, clock=time.process_time))
     rows = [
         [name, *(f"{c[name] / c[PEER]:.2f}x ({c[name] / 1e6:.2f}M/s)" for c in columns)]
         for name in columns[0]
@@ -173,7 +173,7 @@ def single() -> None:
         return work
 
     names = ["FrozenLake-v1", *peers.single(), *(f"Cylinder/{env}" for env in env_specs())]
-    rate = rates({name: playing(name) for name in names})
+    rate = rates({name: playing(name) for name in names}, clock=time.process_time)
     rows = [[n, f"{rate[n] / rate[names[0]]:.2f}x ({rate[n] / 1e3:.0f}k/s)"] for n in names]
     print_table(["single env", "rate"], rows)
 
