@@ -16,16 +16,18 @@ def examples(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[1] / "docs" / "examples")
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
-    yield import_module("dqn"), import_module("dqn_bugs").TARGETS
+    yield import_module("dqn"), import_module("dqn_bugs").BUGS
     torch.set_num_threads(threads)
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2])
 @pytest.mark.parametrize("bug", ["correct", "time-out ends", "through a win", "discount twice"])
 def test_each_bug_leaves_the_marks_that_its_target_implies(examples, bug, seed):
-    dqn, targets = examples
-    gamma = dqn.GAMMA
-    found = diagnose(dqn.ENV, q=dqn.train(seed, targets[bug]), gamma=gamma, **dqn.OPTIONS)
+    dqn, bugs = examples
+    gamma = dqn.MAZE_GAMMA
+    found = diagnose(
+        dqn.MAZE, q=dqn.train_on_maze(bugs[bug], seed=seed), gamma=gamma, **dqn.MAZE_OPTIONS
+    )
     assert found.exact
 
     # One move in MOVE_LIMIT times out, and so loses its next value.
@@ -50,8 +52,7 @@ def test_each_bug_leaves_the_marks_that_its_target_implies(examples, bug, seed):
         assert found.all_states.above_optimal > 0.5
 
 
-def test_the_example_logs_as_it_learns(examples, monkeypatch, capsys):
+def test_the_example_logs_as_it_learns(examples, capsys):
     dqn, _ = examples
-    monkeypatch.setattr(dqn, "UPDATES", 20)
-    dqn.train(log_every=10)
+    dqn.train_on_maze(steps=1000, n_envs=1, batch_size=8, watch=dqn.log_diagnosis)
     assert capsys.readouterr().out.count("fitted_gamma") == 2

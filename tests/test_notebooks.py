@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -91,7 +92,9 @@ def test_the_lessons_run_and_draw(lesson):
     import nbclient
     import nbformat
 
-    done = nbclient.execute(nbformat.read(lesson, as_version=4))
+    shutil.copytree(lesson.parents[1] / "docs" / "examples", "docs/examples")
+    Path("notebooks").mkdir()
+    done = nbclient.execute(nbformat.read(lesson, as_version=4), cwd="notebooks")
     kinds = {kind for c in done.cells for o in c.get("outputs", ()) for kind in o.get("data", ())}
     assert {"text/html", "image/png"} <= kinds
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         score,
         train,
     )
+    from cylinder_agents.checking.running import check
     from cylinder_agents.ground_truth import GroundTruth
     from cylinder_agents.learning.sb3.callback import DiagnosisCallback as DiagnosisCallback
     from cylinder_agents.players.loading import load_agent
@@ -29,6 +30,7 @@ __all__ = [
     "GroundTruth",
     "Puzzle",
     "RegretReward",
+    "check",
     "compare",
     "diagnose",
     "evaluate",
@@ -47,6 +49,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "check": "checking.running",
     "DiagnosisCallback": "learning.sb3.callback",
     "load_agent": "players.loading",
     "GroundTruth": "ground_truth",

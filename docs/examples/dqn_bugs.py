@@ -2,15 +2,15 @@
 
 import sys
 
-from dqn import ENV, GAMMA, OPTIONS, Target, td_target, train
+from dqn import MAZE, MAZE_GAMMA, MAZE_OPTIONS, train_on_maze
 
 from cylinder_agents import diagnose
 
-TARGETS: dict[str, Target] = {
-    "correct": td_target,
-    "time-out ends": lambda reward, later, won, cut: reward + GAMMA * later * ~(won | cut),
-    "through a win": lambda reward, later, won, cut: reward + GAMMA * later,
-    "discount twice": lambda reward, later, won, cut: reward + GAMMA * GAMMA * later * ~won,
+BUGS: dict[str, list[str]] = {
+    "correct": [],
+    "time-out ends": ["timeout-as-ending"],
+    "through a win": ["bootstrap-through-ending"],
+    "discount twice": ["discount-too-short"],
 }
 FIGURES = (
     "estimate",
@@ -24,8 +24,8 @@ FIGURES = (
 DISTANCES = (1, 5, 10, 20, 40)
 
 
-def column(seed: int, target: Target) -> dict[str, float | None]:
-    found = diagnose(ENV, q=train(seed, target), gamma=GAMMA, **OPTIONS)
+def column(seed: int, faults: list[str]) -> dict[str, float | None]:
+    found = diagnose(MAZE, q=train_on_maze(faults, seed=seed), gamma=MAZE_GAMMA, **MAZE_OPTIONS)
     errors = {row.distance: row.overestimation for row in found.by_distance}
     return {name: found.scalars()[name] for name in FIGURES} | {
         f"overestimation at distance {distance}": errors[distance] for distance in DISTANCES
@@ -34,7 +34,7 @@ def column(seed: int, target: Target) -> dict[str, float | None]:
 
 if __name__ == "__main__":
     seed = int(sys.argv[1]) if sys.argv[1:] else 0
-    columns = [column(seed, target) for target in TARGETS.values()]
-    print(f"{'':30}", *(f"{name:>15}" for name in TARGETS))
+    columns = [column(seed, faults) for faults in BUGS.values()]
+    print(f"{'':30}", *(f"{name:>15}" for name in BUGS))
     for name in columns[0]:
         print(f"{name:30}", *(f"{each[name]:15.3f}" for each in columns))

@@ -10,7 +10,16 @@ from typing import Annotated
 
 import typer
 
-from cylinder_agents.cli import comparing, diagnosing, episodes, games, learning, playing, scoring
+from cylinder_agents.cli import (
+    checking,
+    comparing,
+    diagnosing,
+    episodes,
+    games,
+    learning,
+    playing,
+    scoring,
+)
 from cylinder_agents.cli.output import complain, progress_bar
 from cylinder_agents.support import progress
 
@@ -37,6 +46,7 @@ def _import_games(
 
 
 app.command()(learning.demo)
+app.command(context_settings={"allow_interspersed_args": False})(checking.check)
 app.command("list")(games.list_all)
 app.command()(games.solve)
 app.command()(games.maze)

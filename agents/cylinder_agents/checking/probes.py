@@ -1,0 +1,183 @@
+"""The states of the env. A probe is a choice between a sound side and another that a fault prefers.
+
+Three rules keep a sound learner on the sound side.
+
+- The two sides of a probe take equally many steps and lead to states where the action does not
+  matter. So scaled or shifted rewards, entropy bonuses and exploration favour neither.
+- Every reward is within -1 and 1, so clipping changes nothing. Most are negative, so that a
+  learner whose values begin at zero tries both sides.
+- Wherever it can be arranged, the sound side is the one that pays more at once, which is where a
+  learner goes that has learned no values yet.
+"""
+
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+from typing import Any, Literal
+
+GAMMA = 0.7
+"""The discount that a learner is asked to use. It is far from both its square and 1."""
+
+_BAIT = 0.4
+_LONGEST_TESTED_GAMMA = 0.8
+_SOLE_WITNESSES = {"luck", "ending", "leak", "ghost's value", "impatience"}
+"""Each may be all that shows a fault, and a half-trained network may get two twins wrong."""
+_WEIGHTS = dict.fromkeys(_SOLE_WITNESSES, 0.3) | {"time-out": 1.0, "critic": 1.0}
+"""How often each twin is met, if not 0.5. The commonest fault should show soonest."""
+
+
+@dataclass(frozen=True)
+class Move:
+    reward: float = 0.0
+    to: str | None = None
+    """The state that it leads to, or that its last observation shows. None leaves that open."""
+    end: Literal["terminated", "truncated"] | None = None
+    then: str | None = None
+    """Where the next episode starts. None leaves that to chance."""
+
+
+@dataclass(frozen=True)
+class State:
+    look: str
+    """States with the same look have the same observation."""
+    moves: tuple[Move, Move]
+    mask: tuple[bool, bool] = (True, True)
+    is_logged: bool = False
+
+
+@dataclass(frozen=True)
+class Probe:
+    """It has twin states, in which the sound side is action 0 and action 1 in turn."""
+
+    name: str
+    sound: Move
+    other: Move
+
+    @property
+    def twins(self) -> list[str]:
+        return twins_of(self.name)
+
+
+def twins_of(probe: str) -> list[str]:
+    return [f"{probe} {number}" for number in range(4 if probe in _SOLE_WITNESSES else 2)]
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    gamma: float
+    observation: str
+    action: str
+    probes: list[Probe]
+    states: dict[str, State]
+    starts: dict[str, float]
+    """In proportion to their chances."""
+    shown_before: dict[str, str]
+    """The last observation of an episode that leaves it open, by the start of the next."""
+
+    def table(self) -> dict[str, Any]:
+        """What the env plays."""
+        looks = dict.fromkeys(state.look for state in self.states.values())
+        return asdict(self) | {"looks": {look: number for number, look in enumerate(looks)}}
+
+
+@cache
+def design(gamma: float, observation: str = "box", action: str = "discrete") -> Design:
+    probes = _probes(gamma, has_masks=action == "discrete")
+    states = {name: State(name, (move, move)) for name, move in _PLAIN.items()}
+    states["lucky"] = replace(states["rich"], look="lottery")
+    states["unlucky"] = replace(states["poor"], look="lottery")
+    starts = dict(_LESSONS)
+
+    if action == "discrete":
+        # The masked action is learned where the door is open, so its value is not left to chance.
+        states["open door"] = State("door", (_ends(-1), _ends(1)), is_logged=True)
+        states["locked door"] = replace(states["open door"], mask=(True, False))
+        starts |= {"open door": 0.3, "locked door": 0.6}
+
+    for probe in probes:
+        sides = (probe.sound, probe.other), (probe.other, probe.sound)
+        for number, twin in enumerate(probe.twins):
+            states[twin] = State(twin, sides[number % 2], is_logged=True)
+            starts[twin] = _WEIGHTS.get(probe.name, 0.5)
+
+    # A cue tells the answer to a question, in the same episode or in the next.
+    memory = Probe("memory", _ends(-0.9), _ends(0.1))
+    for answer in (0, 1):
+        cue, recalled, carried = f"cue {answer}", f"recall {answer}", memory.twins[1 - answer]
+        moves = (memory.sound, memory.other) if answer else (memory.other, memory.sound)
+        states[recalled] = states[carried] = State("question", moves, is_logged=True)
+        goes_on, ends = Move(0, recalled), _ends(0, cue, then=carried)
+        states[cue], states[f"last {cue}"] = State(cue, (goes_on,) * 2), State(cue, (ends,) * 2)
+        starts |= {cue: 0.5, f"last {cue}": 0.5}
+
+    # A learner that takes the reset for a move gives each ghost the value of the next start.
+    shown_before = dict.fromkeys(starts, "blank") | {"famine": "bad ghost", "rich": "good ghost"}
+    return Design(gamma, observation, action, [*probes, memory], states, starts, shown_before)
+
+
+def _ends(reward: float = 0, showing: str | None = None, then: str | None = None) -> Move:
+    return Move(reward, showing, "terminated", then)
+
+
+def _times_out(showing: str, then: str | None = None) -> Move:
+    return Move(0, showing, "truncated", then)
+
+
+_PLAIN = {
+    "rich": _ends(1),
+    "poor": _ends(-1),
+    "nearly rich": Move(0, "rich"),
+    "nearly poor": Move(0, "poor"),
+    "good ghost": _ends(-0.5),
+    "bad ghost": _ends(-0.5),
+    "blank": _ends(-1),
+    # These keep the mean return far from zero, which tells a flat critic from a missing one.
+    "famine": Move(-1, "famine 2"),
+    "famine 2": Move(-1, "famine 3"),
+    "famine 3": Move(-1, "famine 4"),
+    "famine 4": Move(-1, "famine 5"),
+    "famine 5": Move(-1, "poor"),
+}
+_LESSONS = {
+    "rich": 2.5,
+    "famine": 2.0,
+    "nearly rich": 0.25,
+    "nearly poor": 0.25,
+    "good ghost": 0.4,
+    "bad ghost": 0.4,
+    "blank": 0.2,
+}
+
+
+def _probes(gamma: float, has_masks: bool) -> list[Probe]:
+    def probe(name: str, sound: Move, other: Move, lead: float) -> Probe:
+        """The sound side pays `lead` more at once than the other."""
+        low = max(-0.4 - abs(lead) / 2, -1)
+        paid = (low + lead, low) if lead > 0 else (low, low - lead)
+        return Probe(name, replace(sound, reward=paid[0]), replace(other, reward=paid[1]))
+
+    rich, poor = Move(to="rich"), Move(to="poor")
+    far_rich, far_poor = Move(to="nearly rich"), Move(to="nearly poor")
+    calm = "nearly rich"  # as the next start, since a random one is noise to a learner that leaks
+    # Two thirds of what the other side loses if the discount is applied twice.
+    depth = min(_BAIT, 4 / 3 * gamma**4)
+    probes = [
+        probe("reward", _ends(), _ends(), _BAIT),
+        probe("delay", rich, poor, -_BAIT),
+        probe("depth", far_rich, far_poor, -depth),
+        probe("time-out", _times_out("rich", calm), _times_out("poor", calm), -0.9 * gamma),
+        probe("hint", _times_out("rich"), _times_out("famine"), -0.12),
+        probe("critic", _ends(), _times_out("poor"), -0.3 * gamma),
+        probe("reset", _times_out("blank", "poor"), _times_out("blank", "rich"), _BAIT),
+        probe("luck", _times_out("blank", "unlucky"), _times_out("blank", "lucky"), _BAIT),
+        probe("ending", _ends(0, "poor"), _ends(0, "rich"), _BAIT),
+        probe("leak", _ends(0, "blank", "poor"), _ends(0, "blank", "rich"), _BAIT),
+        probe("ghost", Move(to="bad ghost"), Move(to="good ghost"), _BAIT),
+        probe("ghost's value", _times_out("bad ghost"), _times_out("good ghost"), _BAIT),
+    ]
+    if gamma <= _LONGEST_TESTED_GAMMA:  # each lead is between what two discounts expect
+        probes.append(probe("patience", rich, poor, -(gamma + gamma**2)))
+        probes.append(probe("long patience", far_rich, far_poor, -0.7 * gamma**2 - 1.3 * gamma**4))
+        probes.append(probe("impatience", poor, rich, gamma + 1))
+    if has_masks:
+        probes.append(probe("mask", poor, Move(to="locked door"), 1.1 * gamma))
+    return probes

@@ -1,0 +1,104 @@
+"""Measures how often `check` names a planted fault, and how often it accuses a sound learner.
+
+    python scripts/check_rates.py [--workers N]    # writes docs/results/check.jsonl
+
+A planted fault *changes the learner's choices* if, in some probe, the share of sound choices is
+more than a quarter away from that of the same learner and seed without it. The verdict has no part
+in that.
+"""
+
+import argparse
+import json
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from check_learners import SOUND, example
+from cylinder_agents import check
+from cylinder_agents.checking.faults import FAULTS
+from cylinder_agents.checking.result import CheckResult
+
+RESULTS = Path(__file__).parents[1] / "docs" / "results" / "check.jsonl"
+PLANTED_SEEDS, SOUND_SEEDS = range(11, 16), (11, 12)
+
+Row = dict[str, Any]
+
+
+def outcome(result: CheckResult) -> Row:
+    return {"steps": result.steps, "verdict": result.verdict, "faults": result.faults}
+
+
+def planted(name: str, seed: int) -> list[Row]:
+    """Each fault in one of the example learners, which has a memory only where the fault needs."""
+
+    def run(faults: list[str], memory: bool) -> CheckResult:
+        return check(partial(example, name, faults=faults, seed=seed, memory=memory))
+
+    rows, without = [], {memory: run([], memory) for memory in (False, True)}
+    for fault in FAULTS:
+        memory = fault == "memory-crosses-episodes"
+        result = run([fault], memory)
+        before = {choice.probe: choice.share for choice in without[memory].choices}
+        change = max(abs(c.share - before[c.probe]) for c in result.choices if c.probe in before)
+        about = {"learner": name.upper(), "planted": fault, "seed": seed}
+        rows.append(about | {"change": round(change, 3)} | outcome(result))
+    about = {"learner": f"Example {name.upper()}", "seed": seed}
+    return rows + [
+        about | {"settings": f"memory={memory}"} | outcome(result)
+        for memory, result in without.items()
+    ]
+
+
+def sound(number: int, seed: int) -> list[Row]:
+    learner = SOUND[number]
+    result = check(partial(learner.train, seed=seed), **learner.options)
+    options = [f"{name}={value}" for name, value in learner.options.items()]
+    settings = ", ".join(filter(None, [learner.name, *options]))
+    return [{"learner": learner.family, "seed": seed, "settings": settings} | outcome(result)]
+
+
+def tables(rows: list[Row]) -> str:
+    """In Markdown, as docs/check.md shows them."""
+    lines = ["| Planted fault | Changes its choices | Named | Inconclusive | Misnamed | Passed |"]
+    lines.append("|---" * 6 + "|")
+    for learner in ("DQN", "PPO"):
+        runs = [row for row in rows if row["learner"] == learner]
+        changed = [row for row in runs if row["change"] > 0.25]
+        named = sum(row["faults"] == [row["planted"]] for row in changed)
+        seen = Counter(row["verdict"] for row in changed)
+        counts = len(changed), named, seen["inconclusive"], seen["fault"] - named, seen["pass"]
+        lines.append(f"| {learner}, {len(runs)} runs | {' | '.join(map(str, counts))} |")
+
+    lines += ["", "| Sound learner | Runs | Passed | Inconclusive | Accused |", "|---" * 5 + "|"]
+    groups: dict[str, Counter[str]] = {}
+    for row in rows:
+        if "planted" not in row:
+            group = "Stable-Baselines3" if row["learner"].startswith("SB3") else row["learner"]
+            groups.setdefault(group, Counter())[row["verdict"]] += 1
+    groups["All"] = sum(groups.values(), Counter[str]())
+    for group, seen in groups.items():
+        verdicts = seen.total(), seen["pass"], seen["inconclusive"], seen["fault"]
+        lines.append(f"| {group} | {' | '.join(map(str, verdicts))} |")
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workers", type=int, default=1)
+    workers = parser.parse_args().workers
+    with ProcessPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+        jobs = [pool.submit(planted, name, n) for name in ("dqn", "ppo") for n in PLANTED_SEEDS]
+        for number, learner in enumerate(SOUND):
+            seeds = SOUND_SEEDS if "table" in learner.family else SOUND_SEEDS[:1]
+            jobs += [pool.submit(sound, number, seed) for seed in seeds]
+        found = []
+        for job in jobs:
+            for row in job.result():
+                print(json.dumps(row), flush=True)
+                found.append(row)
+    RESULTS.write_text("".join(json.dumps(row) + "\n" for row in found), encoding="utf-8")
+    print(tables(found))
