@@ -143,8 +143,11 @@ def _checked_table(trial: Trial, problem: Problem, played: Played) -> Array:
 def _slowest_starts(problem: Problem, table: Array, task: FiniteTask) -> Array:
     """Some of the starts from which the table's episodes last longest."""
     firsts = numbers_in(problem.mdp.starts)
-    moves = episode_totals(problem.mdp, table, None, firsts, task.move_limit).moves
-    starts = task.all_starts()[moves == moves.max()]
+    for stride in (math.ceil(len(firsts) / _SLOWEST**2), 1):  # a sample may have enough time-outs
+        moves = episode_totals(problem.mdp, table, None, firsts[::stride], task.move_limit).moves
+        if stride == 1 or np.count_nonzero(moves == task.move_limit) >= _SLOWEST:
+            break
+    starts = task.all_starts()[::stride][moves == moves.max()]
     return np.asarray(starts[:: math.ceil(len(starts) / _SLOWEST)])
 
 
