@@ -88,6 +88,8 @@ class NumberedSpace(StateSpace):
         return successors
 
     def successor(self, numbers: Array, keys: Array) -> Array:
+        if "table" in vars(self):  # it has been built, and looking up is quicker
+            return super().successor(numbers, keys)
         reached = np.array(numbers, dtype=np.int64)
         self._press(self._setup, reached, np.array(keys, dtype=np.int64))
         return reached

@@ -14,7 +14,7 @@ import scipy
 from cylinder_agents.core.task import Array
 from cylinder_agents.solvers.chain import MarkovChain
 from cylinder_agents.solvers.deterministic import DeterministicMDP
-from cylinder_agents.solvers.mdp import MDP, by_blocks, numbered
+from cylinder_agents.solvers.mdp import MDP, by_blocks
 from cylinder_envs.compiled.threads import blocks
 
 Gains = Callable[[Array, Array], Array]
@@ -53,23 +53,19 @@ def episode_totals(
 ) -> Totals:
     """Follows every episode that can begin in these rows, all at once and with no discount."""
     gains = gains or (lambda rows, _actions: np.empty((len(rows), 0)))
-
-    def with_counts(rows: Array, actions: Array) -> Array:
-        endings = mdp.endings(rows)[np.arange(len(rows)), actions]
-        return np.column_stack([endings, np.ones(len(rows)), gains(rows, actions)])
-
     if isinstance(policy, Plan) and horizon and policy.endgame:
-        sums = _following_a_plan(mdp, policy, with_counts, horizon)[rows]
+        sums = _following_a_plan(mdp, policy, gains, horizon)[rows]
         return Totals(sums[:, 0], sums[:, 1], sums[:, 2:])
     table = as_policy(policy.actions(0), mdp) if isinstance(policy, Plan) else policy
-    is_certain = table.dtype == np.bool_ and isinstance(mdp, DeterministicMDP)
-    if is_certain and horizon and mdp.size > _WORTH_COMPILING:
+    may_walk = table.dtype == np.bool_ and mdp.size > _WORTH_COMPILING
+    if may_walk and horizon and isinstance(mdp, DeterministicMDP):
         from cylinder_agents.solvers.walking import walk  # loads Numba
 
-        following = by_blocks(lambda block: mdp.successor(*_moves_in(table, block)), mdp.size)
+        successors = mdp.graph.table.successors
+        following = by_blocks(lambda block: successors[block][table[block]], mdp.size)
         by_row = by_blocks(lambda block: gains(*_moves_in(table, block)), mdp.size)
         return Totals(*walk(following, by_row, rows, horizon))
-    by_row, chain = _mean_gains(table, with_counts), chain_of(mdp, table)
+    by_row, chain = _mean_gains(mdp, table, gains), chain_of(mdp, table)
     if len(rows) == 1 and horizon:  # going forwards takes one sum, and going back one for each gain
         sums = chain.occupancy(1.0 * (np.arange(mdp.size) == rows), 1, horizon)[None] @ by_row
     else:
@@ -130,19 +126,28 @@ def _moves_in(policy: Array, block: slice) -> tuple[Array, Array]:
     return rows + block.start, actions
 
 
-def _mean_gains(policy: Array, gains: Gains) -> Array:
-    def mean(block: slice) -> Array:
-        rows, actions = _moves_in(policy, block)
-        weighted = gains(rows, actions) * policy[rows, actions][:, None]
-        return np.add.reduceat(weighted, np.searchsorted(rows, numbered(block, len(policy))))
+def _mean_gains(mdp: MDP, policy: Array, gains: Gains) -> Array:
+    """For each row: the chance that its move ends the episode, 1 for that move, and the gains."""
 
-    return by_blocks(mean, len(policy))
+    def mean(block: slice) -> Array:
+        endings = expectation(policy[block], mdp.endings(block))
+        rows, actions = _moves_in(policy, block)
+        places, chances = rows - block.start, policy[rows, actions]
+        means = [np.bincount(places, chances * column) for column in gains(rows, actions).T]
+        return np.column_stack([endings, np.ones(len(endings)), *means])
+
+    return by_blocks(mean, mdp.size)
 
 
 def _following_a_plan(mdp: MDP, plan: Plan, gains: Gains, horizon: int) -> Array:
     """Backward induction. Few rows change their action, so each move only mends the usual one."""
     rows, usual = np.arange(mdp.size), plan.actions(0)
-    step, usual_gains = mdp.transitions(rows, usual), gains(rows, usual)
+
+    def with_counts(rows: Array, actions: Array) -> Array:
+        endings = mdp.endings(rows)[np.arange(len(rows)), actions]
+        return np.column_stack([endings, np.ones(len(rows)), gains(rows, actions)])
+
+    step, usual_gains = mdp.transitions(rows, usual), with_counts(rows, usual)
     totals = np.zeros_like(usual_gains)
     for moves_left in range(1, horizon + 1):
         later, totals = totals, usual_gains + step @ totals
@@ -150,7 +155,7 @@ def _following_a_plan(mdp: MDP, plan: Plan, gains: Gains, horizon: int) -> Array
             actions = plan.actions(horizon - moves_left)
             changed = np.flatnonzero(actions != usual)
             instead = changed, actions[changed]
-            totals[changed] = gains(*instead) + mdp.transitions(*instead) @ later
+            totals[changed] = with_counts(*instead) + mdp.transitions(*instead) @ later
         elif np.allclose(totals, later, rtol=1e-15, atol=0):
             break
     return totals
