@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from cylinder_agents.ground_truth import GroundTruth
     from cylinder_agents.learning.sb3.callback import DiagnosisCallback as DiagnosisCallback
     from cylinder_agents.players.loading import load_agent
-    from cylinder_agents.solvers.solution import solve
+    from cylinder_agents.solvers.answers import solve
     from cylinder_agents.text.grpo import puzzle_dataset, puzzle_reward
     from cylinder_agents.text.puzzle import Puzzle, puzzles
     from cylinder_agents.text.regret import RegretReward
@@ -53,7 +53,7 @@ _HOMES = {
     "DiagnosisCallback": "learning.sb3.callback",
     "load_agent": "players.loading",
     "GroundTruth": "ground_truth",
-    "solve": "solvers.solution",
+    "solve": "solvers.answers",
     "Puzzle": "text.puzzle",
     "puzzles": "text.puzzle",
     "RegretReward": "text.regret",

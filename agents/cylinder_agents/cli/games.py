@@ -11,7 +11,7 @@ from cylinder_agents.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
     from cylinder_agents.cli.maze_report import MazeReport
-    from cylinder_agents.solvers.solution import Answer
+    from cylinder_agents.solvers.answers import Answer
 
 
 def list_all(as_json: AsJson = False) -> None:
@@ -36,7 +36,7 @@ def list_all(as_json: AsJson = False) -> None:
 
 def solve(env: Env, start: Start = None, settings: Sets = None, as_json: AsJson = False) -> None:
     """Find a shortest win from one start, or the best mean over all starts."""
-    from cylinder_agents.solvers.solution import solve
+    from cylinder_agents.solvers.answers import solve
 
     options = env_options(env, settings)
     solution = solve(env, start_from(start, options), **options)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from cylinder_agents.solvers.solution import solve
+from cylinder_agents.solvers.answers import solve
 from cylinder_envs.maze import survey
 from cylinder_envs.maze.layout import Layout
 from cylinder_envs.maze.rules import CELLS, Setup

@@ -12,6 +12,7 @@ from cylinder_agents.core.task import MOVE_LIMIT, Array, Batch, FiniteTask, Obse
 from cylinder_envs.core import rng
 from cylinder_envs.support.errors import CylinderError, quoted
 
+OWN_REWARD = "own"
 UNLIMITED_PLAY = 1000
 """Where play is stopped in an env that has no move limit."""
 
@@ -119,7 +120,7 @@ class TableTask(FiniteTask):
 
     @property
     def reward_name(self) -> str:
-        return "own"
+        return OWN_REWARD
 
     @property
     def possible_rewards(self) -> tuple[Array, Array]:

@@ -108,6 +108,11 @@ def test_with_the_learners_own_gamma_the_discount_is_not_tested(gamma):
         ("q_table", {"shaped": np.sign}),
         ("q_table", {"steps": 2000, "tau": 1e-5, "evaluation_steps": 20_000}),
         ("actor_critic_table", {"critic_rate": 3e-4}),
+        pytest.param(
+            "actor_critic_table",
+            {"critic_rate": 1e-4},
+            marks=pytest.mark.xfail(reason="so slow a critic is taken for none", strict=True),
+        ),
         ("actor_critic_table", {"actor_rate": 3, "critic_rate": 0.003}),
     ],
     ids=str,

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cylinder_agents.core.table import OWN_REWARD
 from cylinder_agents.evaluation.diagnosis.facts import AtDistance, Facts, Figures, Loop, Part
 from cylinder_agents.evaluation.scores import COMPUTED, EVERY_START
 from cylinder_agents.solvers.problem import OMNISCIENT
@@ -68,7 +69,8 @@ def widest(found: Facts) -> str:
 
 
 def setting(found: Facts) -> str:
-    return f"{found.play} play, gamma {found.gamma:.10g}, reward {found.reward}"
+    reward = "the env's own reward" if found.reward == OWN_REWARD else f"reward {found.reward}"
+    return f"{found.play} play, gamma {found.gamma:.10g}, {reward}"
 
 
 def exactness(found: Facts) -> str:
