@@ -103,9 +103,9 @@ def _single_wrappers(envs: Any) -> Iterator[type | str]:
     if isinstance(envs, DummyVecEnv):
         yield from (type(layer) for env in envs.envs for layer in layers_of(env)[:-1])
     elif is_open(envs):
-        texts = envs.env_method("__str__")  # such as <TimeLimit<CylinderEnv<the id>>>
-        for text, spec in zip(texts, envs.get_attr("spec"), strict=True):
-            yield from text.split("<")[1 : -2 if spec else -1]
+        # Such as <TimeLimit<CylinderEnv<the id>>>, or with no id <TimeLimit<Corridor instance>>.
+        for text in envs.env_method("__str__"):
+            yield from text.split("<")[1 : -1 if " instance>" in text else -2]
 
 
 def _move_limit(envs: Any) -> int | None:
