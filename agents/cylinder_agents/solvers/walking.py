@@ -15,29 +15,28 @@ def walk(following: Array, gains: Array, starts: Array, limit: int) -> tuple[Arr
 
     `following` has the row that each row leads to.
     """
-    rows, moves = starts.astype(np.int32), np.zeros(len(starts))
-    sums, kernel = np.zeros((len(starts), gains.shape[1])), compile_kernel(_walk, threaded=True)
+    rows, moves, width = starts.astype(np.int32), np.zeros(len(starts)), gains.shape[1]
+
+    def walk_some(
+        following: Array, gains: Array, limit: int, rows: Array, moves: Array, sums: Array
+    ) -> None:
+        for first in range(0, len(rows), _WALKERS):
+            for _ in range(limit):
+                in_play = 0
+                for episode in range(first, min(first + _WALKERS, len(rows))):
+                    if rows[episode] != END:
+                        row = np.uint32(rows[episode])  # unsigned, so its sign is never checked
+                        rows[episode] = following[row]
+                        moves[episode] += 1
+                        for kind in range(width):
+                            sums[episode, kind] += gains[row, kind]
+                        in_play += 1
+                if not in_play:
+                    break
 
     def walk_block(block: slice) -> None:
         kernel(following, gains, limit, rows[block], moves[block], sums[block])
 
+    sums, kernel = np.zeros((len(starts), width)), compile_kernel(walk_some, threaded=True)
     in_blocks(walk_block, len(starts), _BLOCK)
     return rows == END, moves, sums
-
-
-def _walk(
-    following: Array, gains: Array, limit: int, rows: Array, moves: Array, sums: Array
-) -> None:
-    for first in range(0, len(rows), _WALKERS):
-        for _ in range(limit):
-            in_play = 0
-            for episode in range(first, min(first + _WALKERS, len(rows))):
-                row = rows[episode]
-                if row != END:
-                    rows[episode] = following[row]
-                    moves[episode] += 1
-                    for kind in range(gains.shape[1]):
-                        sums[episode, kind] += gains[row, kind]
-                    in_play += 1
-            if not in_play:
-                break
