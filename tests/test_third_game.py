@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import re
 import subprocess
 import sys
 from itertools import product
@@ -91,7 +92,8 @@ def test_it_gets_training_and_evaluation(tmp_path, algorithm):
 def test_it_gets_recordings_and_sweeps(cli, tmp_path):
     def run(*arguments):
         done = cli("--game", "jugs", *arguments)
-        assert (done.code, done.err) == (0, "")
+        complaints = re.sub(r".*: \d+%\n", "", done.err)  # a slow machine also logs its progress
+        assert (done.code, complaints) == (0, "")
         return done
 
     file = tmp_path / "jugs.jsonl"
