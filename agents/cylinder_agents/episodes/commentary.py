@@ -11,11 +11,9 @@ from cylinder_agents.core.task import Task
 from cylinder_agents.episodes.analysis import Analysis, analyse
 from cylinder_agents.solvers.posing import problem_of
 from cylinder_agents.solvers.problem import TOLERANCE
-from cylinder_envs.core.game import Game
 from cylinder_envs.core.parts import parts_of
 from cylinder_envs.core.trail import Trail, view_of
 from cylinder_envs.episodes.file import Episode
-from cylinder_envs.registry import make_game
 from cylinder_envs.render.canvas import Canvas
 from cylinder_envs.render.shapes import Shape
 from cylinder_envs.render.view import Advice, Board
@@ -36,7 +34,8 @@ class Commentator:
 
     def describe(self, episode: Episode) -> dict[str, Any]:
         trail, game = episode.trail, episode.trail.game
-        analysis = analyse(problem_of(Task.holding(episode.env, game), trail.states[:1]), trail)
+        task = Task.holding(episode.env, game)
+        analysis = analyse(problem_of(task, trail.states[:1]), trail)
         lines, losses = analysis.perfect_lines(), analysis.lost_by(trail.actions).tolist()
         pictures = []
         for canvas in _boards(trail, analysis, lines, losses):
@@ -73,7 +72,7 @@ class Commentator:
             "rules": self._text(rules),
             "legend": self._text(getattr(game.view(), "legend", "")),
             "screens": screens,
-            "solve": self._text(_solve_command(episode.env, game)),
+            "solve": self._text(_solve_command(task)),
             "starts": [shlex.quote(s if isinstance(s, str) else json.dumps(s)) for s in starts],
         }
 
@@ -112,14 +111,11 @@ def _by_position(episode: Episode) -> list[list[tuple[str, bool]]]:
     return replies
 
 
-def _solve_command(env: str, game: Game[Any]) -> str:
-    usual, options = {}, parts_of(game).world.dynamics
-    with suppress(TypeError):  # a game may have an option with no default
-        usual = make_game(env).options
-    changed = {name: value for name, value in options.items() if usual.get(name) != value}
+def _solve_command(task: Task) -> str:
+    changed = {name: v for name, v in task.changed_options.items() if name in task.world.dynamics}
     pairs = (f"{name}={v if isinstance(v, str) else json.dumps(v)}" for name, v in changed.items())
     settings = [word for pair in pairs for word in ("--set", pair)]
-    return shlex.join(["cylinder-gym", "solve", env, *settings, "--start"])
+    return shlex.join(["cylinder-gym", "solve", task.env, *settings, "--start"])
 
 
 def _in_words(start: Any) -> str:

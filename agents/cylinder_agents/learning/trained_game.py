@@ -25,9 +25,7 @@ class TrainedGame:
 
     @classmethod
     def of(cls, name: str, task: Task) -> Self:
-        usual = Task.of(task.env).game.options
-        chosen = {key: value for key, value in task.game.options.items() if usual.get(key) != value}
-        return cls(name, task, chosen | task.limit_option)
+        return cls(name, task, task.changed_options)
 
     def task_on(self, env: str, options: Mapping[str, Any]) -> Task:
         """`options` overrule those that the agent brings. It is refused if it does not fit."""
