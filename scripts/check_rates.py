@@ -19,8 +19,8 @@ import torch
 
 from check_learners import SOUND, example
 from cylinder_agents import check
-from cylinder_agents.checking.faults import FAULTS
 from cylinder_agents.checking.result import CheckResult
+from cylinder_agents.core.faults import FAULTS
 
 RESULTS = Path(__file__).parents[1] / "docs" / "results" / "check.jsonl"
 PLANTED_SEEDS, SOUND_SEEDS = range(11, 16), (11, 12)

@@ -16,7 +16,7 @@ import torch
 from torch import nn
 
 from cylinder_agents import diagnose
-from cylinder_agents.checking.faults import FAULTS
+from cylinder_agents.core.faults import FAULTS
 
 MAZE, MAZE_GAMMA = "Maze-v0", 0.95
 MAZE_OPTIONS: dict[str, Any] = {"reveal": True, "start_cells": list(range(81))}

@@ -11,7 +11,7 @@ import gymnasium
 import torch
 from torch import Tensor, nn
 
-from cylinder_agents.checking.faults import FAULTS
+from cylinder_agents.core.faults import FAULTS
 
 MASKED = -1e9  # as a logit
 

@@ -9,8 +9,8 @@ from functools import cache
 
 import numpy as np
 
-from cylinder_agents.checking.faults import Target
 from cylinder_agents.checking.probes import Design, Move
+from cylinder_agents.core.faults import Target
 from cylinder_agents.core.task import END, Array
 from cylinder_agents.solvers.dynamic_programming import solve
 from cylinder_agents.solvers.mdp import SparseMDP

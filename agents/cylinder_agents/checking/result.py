@@ -4,8 +4,8 @@ import textwrap
 from dataclasses import dataclass
 
 from cylinder_agents.checking.evidence import Evidence, Side
-from cylinder_agents.checking.faults import FAULTS
 from cylinder_agents.checking.verdict import Judgement, Verdict, sides_of, untested
+from cylinder_agents.core.faults import FAULTS
 
 _CHOICES = {
     "reward": "the higher of two rewards",

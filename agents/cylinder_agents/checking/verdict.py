@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 
 from cylinder_agents.checking.evidence import Evidence, Side
-from cylinder_agents.checking.faults import FAULTS, Target
 from cylinder_agents.checking.patterns import TRACES, Pattern, pattern
 from cylinder_agents.checking.probes import Design
+from cylinder_agents.core.faults import FAULTS, Target
 
 Verdict = Literal["pass", "fault", "inconclusive"]
 

@@ -12,10 +12,10 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from cylinder_agents.checking import env
-from cylinder_agents.checking.faults import FAULTS, Target
 from cylinder_agents.checking.patterns import pattern
 from cylinder_agents.checking.probes import design
 from cylinder_agents.checking.record import recording
+from cylinder_agents.core.faults import FAULTS, Target
 
 DESIGN = design(0.7)
 

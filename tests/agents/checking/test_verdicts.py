@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from cylinder_agents import check
-from cylinder_agents.checking.faults import FAULTS
+from cylinder_agents.core.faults import FAULTS
 from cylinder_agents.learning.gru_ppo import train_gru_ppo
 from cylinder_agents.learning.pqn import train_pqn
 from cylinder_envs import CylinderError
