@@ -62,6 +62,7 @@ def diagnose(
     env: EnvLike,
     agent: AgentLike | None = None,
     *,
+    logits: "Function | None" = None,
     q: "Function | None" = None,
     v: "Function | None" = None,
     gamma: float | None = None,
@@ -74,16 +75,17 @@ def diagnose(
 ) -> "Diagnosis":
     """Lay an agent's estimates and its play beside the true values.
 
-    `q` is a function from a batch of observations to action values, and `v` one to values. With no
-    agent, play is greedy by that function. `gamma` and `reward` default to those that the agent
-    learned with, and a critic needs its `gamma`. `episodes` asks for a quick sample, which `seed`
-    fixes.
+    `logits`, `q` and `v` are functions of a batch of observations, or tables. `logits` stands in
+    for the agent, which then samples by their softmax. `q` gives action values, and `v` values.
+    With neither agent nor logits, play is greedy by those. `gamma` and `reward` default to those
+    that the agent learned with, and a critic needs its `gamma`. `episodes` asks for a quick sample,
+    which `seed` fixes.
     """
     from cylinder_agents.evaluation.diagnosis.diagnose import diagnose_subject
     from cylinder_agents.players.subjects import load_subject
 
     known, options = read_env(env, options)
-    subject = load_subject(known, agent, q, v, gamma, reward, trust, options)
+    subject = load_subject(known, agent, logits, q, v, gamma, reward, trust, options)
     return diagnose_subject(subject, deterministic, episodes, seed)
 
 

@@ -31,6 +31,9 @@ _FORMATS = ["svg", "pdf", "png"]
 def diagnose(
     env: AnyEnv,
     agent: OptionalAgent = None,
+    logits: Annotated[
+        str | None, Option(metavar=_FUNCTION, help="From observations to a policy's logits.")
+    ] = None,
     q: Annotated[
         str | None, Option(metavar=_FUNCTION, help="From observations to action values.")
     ] = None,
@@ -77,10 +80,11 @@ def diagnose(
     with ExitStack() as locks:
         for path in filter(None, (figures, out)):
             locks.enter_context(exclusive(path))
-        with running_a_policy(q or v or agent or ""):
+        with running_a_policy(logits or q or v or agent or ""):
             found = api.diagnose(
                 env,
                 agent,
+                logits=logits,
                 q=q,
                 v=v,
                 gamma=gamma,

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from cylinder_agents.core.policy import Seeded, sample
 from cylinder_agents.core.task import Array, FiniteTask
 from cylinder_agents.players.usercode import descends_from
+from cylinder_envs.support.errors import CylinderError, quoted
 
 _OPTIONAL_METHODS = ("action_probabilities", "reseed")
 
@@ -39,6 +41,39 @@ class FunctionPolicy:
             return np.asarray(actions).reshape(()), None
         keywords = {"action_masks": action_masks} if self._takes_masks else {}
         return self._function(observation, **keywords), None
+
+
+class SoftmaxPolicy(Seeded):
+    """Samples by the softmax of a function's logits, or takes the action with the highest."""
+
+    def __init__(self, logits: FunctionPolicy, task: FiniteTask) -> None:
+        self._function, self._actions = logits, task.action_count
+
+    def predict(
+        self,
+        observation: Array,
+        state: Any = None,
+        episode_start: Array | None = None,
+        deterministic: bool = False,
+        action_masks: Array | None = None,
+    ) -> tuple[Array, None]:
+        if deterministic:
+            return self._logits(observation, action_masks).argmax(axis=1), None
+        return sample(self.action_probabilities(observation, action_masks), self.random), None
+
+    def action_probabilities(self, observation: Array, action_masks: Array | None = None) -> Array:
+        logits = self._logits(observation, action_masks)
+        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+    def _logits(self, observation: Array, masks: Array | None) -> Array:
+        answer, _ = self._function.predict(observation, action_masks=masks)
+        logits, shape = np.asarray(answer, dtype=np.float64), (len(observation), self._actions)
+        if logits.shape != shape or not np.isfinite(logits.max(axis=1)).all():
+            raise CylinderError(
+                f"The logits must be numbers of shape {shape}, not {quoted(answer)}."
+            )
+        return logits
 
 
 def accepts(function: Any, **keywords: Any) -> bool:

@@ -12,7 +12,7 @@ from cylinder_agents.core.policy import Agent
 from cylinder_agents.core.task import Array, FiniteTask
 from cylinder_agents.evaluation.diagnosis.critic import Critic, GreedyPolicy, LookaheadPolicy
 from cylinder_agents.evaluation.diagnosis.diagnose import Subject
-from cylinder_agents.players.function import FunctionPolicy
+from cylinder_agents.players.function import FunctionPolicy, SoftmaxPolicy
 from cylinder_agents.players.loading import AgentLike, find_agent, is_from_sb3, load_agent
 from cylinder_agents.solvers.dynamic_programming import read_discount
 from cylinder_agents.solvers.posing import require_reward_by_state
@@ -25,6 +25,7 @@ Function = Callable[..., Any] | Array | str
 def load_subject(
     env: Env,
     agent: AgentLike | None,
+    logits: Function | None,
     q: Function | None,
     v: Function | None,
     gamma: float | None,
@@ -33,12 +34,15 @@ def load_subject(
     options: dict[str, Any],
 ) -> Subject:
     function = v if q is None else q
-    if (q is not None and v is not None) or (agent is None and function is None):
+    actors, critics = (sum(x is not None for x in pair) for pair in ((agent, logits), (q, v)))
+    if max(actors, critics) != 1:
         raise CylinderError(
             "Give an agent, or one function from observations to action values (q) or to values "
-            "(v), or an agent and such a function."
+            "(v), or an agent and such a function. Give an agent or its logits, not both."
         )
     player = None if agent is None else load_agent(env, agent, trust=trust, **options)
+    if logits is not None:
+        player = _actor(env, logits, options)
     if player and player.inexact:
         raise CylinderError(
             f"{player.inexact} A diagnosis needs more than that. If the wrapper changes "
@@ -79,6 +83,15 @@ def load_subject(
         if critic and value != held_to.get(name, value)
     ]
     return Subject(player, critic, task, discount, tuple(notes))
+
+
+def _actor(env: Env, logits: Function, options: dict[str, Any]) -> Agent[Any]:
+    actor = _valuer(env, logits, None, False, options)
+    if not isinstance(actor.policy, FunctionPolicy):
+        raise CylinderError(
+            f"{quoted(actor.name)} is a whole agent. Give it as that, not as logits."
+        )
+    return replace(actor, policy=SoftmaxPolicy(actor.policy, actor.task))
 
 
 def _valuer(
