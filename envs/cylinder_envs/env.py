@@ -44,8 +44,10 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
 
     metadata = render_metadata()  # `gymnasium.make` reads the class's
 
-    def __init__(self, game: str, render_mode: str | None = None, **options: Any) -> None:
-        self.game: Game[State] = build_game(game, options)
+    def __init__(
+        self, game: str | Game[State], render_mode: str | None = None, **options: Any
+    ) -> None:
+        self.game: Game[State] = game if isinstance(game, Game) else build_game(game, options)
         self._world, observation, reward = parts_of(self.game)
         self._observer, self._payoffs = observation.observer, reward.payoffs
         self._display = observation.display if observation.shows_pressed else None
@@ -147,6 +149,10 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
         super().reset(seed=seed)
         self._stream, self._stream_source = stream, self.np_random
         self._slips = drawn
+        return self.begin_at(state)
+
+    def begin_at(self, state: State) -> tuple[Any, dict[str, Any]]:
+        """Begins an episode as `reset` does, but checks nothing and draws no random number."""
         return self._show(state, self._begin(state), won=False)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:

@@ -4,16 +4,23 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeAlias
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from gymnasium import Space
-from numpy.typing import NDArray
 
+from cylinder_agents.core.batches import Array as Array
+from cylinder_agents.core.batches import Batch as Batch
+from cylinder_agents.core.batches import BatchOnDemand, CompiledBatch
+from cylinder_agents.core.batches import Starts as Starts
+from cylinder_agents.core.batches import Step as Step
+from cylinder_envs.compiled.observing import Observations
+from cylinder_envs.compiled.on_demand import Allowance
 from cylinder_envs.core.game import Game
 from cylinder_envs.core.parts import Observation, Reward, World, parts_of
 from cylinder_envs.core.rules import WON
-from cylinder_envs.core.sticky import PRESSED, SHOW_PRESSED, STICKY
+from cylinder_envs.core.sticky import SHOW_PRESSED, STICKY
 from cylinder_envs.core.transitions import END as END
 from cylinder_envs.registry import make_game, move_limit, options_of, short_id
 from cylinder_envs.support.errors import CylinderError, one_of, quoted, whole_number
@@ -21,36 +28,13 @@ from cylinder_envs.support.errors import CylinderError, one_of, quoted, whole_nu
 if TYPE_CHECKING:
     from cylinder_envs.vector import CylinderVectorEnv
 
-Array: TypeAlias = NDArray[Any]
-Starts: TypeAlias = Array | list[Any]
-"""Start numbers, or states."""
 Observe: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]
 """(the fields of some states, the last key in each) -> their observations and action masks."""
 
 MOVE_LIMIT = "max_episode_steps"
 MAX_MOVE_LIMIT = 100_000
 
-
-class Step(NamedTuple):
-    observations: Array
-    masks: Array
-    rewards: Array
-    terminations: Array
-    outcomes: Array
-    """What chance made of each action: the key that was pressed, or an outcome of a table."""
-
-
-class Batch(Protocol):
-    """Episodes that are played side by side. A step may overwrite the arrays of the last one."""
-
-    def begin(self, starts: Starts, seeds: Array) -> tuple[Array, Array]:
-        """The first observations and masks. A seed decides all the chance in its episode."""
-
-    def step(self, actions: Array) -> Step:
-        """What it gives for an episode that has ended means nothing."""
-
-    @property
-    def states(self) -> list[Any]: ...
+_PYTHON_SECONDS = 1.5  # a batch takes four times as long to compile, and half as long to load
 
 
 class FiniteTask(ABC):
@@ -276,6 +260,7 @@ class Task(FiniteTask):
     def vector_env(self, num_envs: int, **settings: Any) -> "CylinderVectorEnv":
         from cylinder_envs.vector import CylinderVectorEnv  # loads Numba
 
+        _allowance(self.world, self.observation).end()
         return CylinderVectorEnv(self.game, num_envs, self.move_limit, **settings)
 
     def start_at(self, number: int) -> Any:
@@ -289,11 +274,13 @@ class Task(FiniteTask):
         return self.starts.start + self.starts.step * places
 
     def batch(self, count: int) -> Batch:
-        return _GameBatch(self.vector_env(count, copy=False))
+        def compiled() -> Batch:
+            return CompiledBatch(self.vector_env(count, copy=False))
+
+        allowance = _allowance(self.world, self.observation)
+        return BatchOnDemand(self.game, allowance, compiled) if allowance else compiled()
 
     def observer(self) -> Observe:
-        from cylinder_envs.compiled.observing import Observations  # loads Numba
-
         observations = Observations(self.world, self.observation)
         return lambda fields, last_keys: observations.of(fields, pressed=last_keys)
 
@@ -314,26 +301,10 @@ class Task(FiniteTask):
         return replace(self, move_limit=moves)
 
 
-class _GameBatch:
-    def __init__(self, envs: "CylinderVectorEnv") -> None:
-        self._envs = envs
-
-    def begin(self, starts: Starts, seeds: Array) -> tuple[Array, Array]:
-        if isinstance(starts, list):
-            observations, info = self._envs.reset(options={"starts": starts})
-        else:
-            observations, info = self._envs.reset_to(starts)
-        self._envs.seed_slips(seeds)
-        return observations, info["action_mask"].view(np.bool_)
-
-    def step(self, actions: Array) -> Step:
-        observations, rewards, won, _, info = self._envs.step(actions)
-        masks = info["action_mask"].view(np.bool_)
-        return Step(observations, masks, rewards, won, info.get(PRESSED, actions))
-
-    @property
-    def states(self) -> list[Any]:
-        return list(self._envs.states)
+@lru_cache(maxsize=256)
+def _allowance(_world: World, _observation: Observation) -> Allowance:
+    """Shared by all batches that would run the same compiled code."""
+    return Allowance(_PYTHON_SECONDS)
 
 
 def with_options(env: str, options: Mapping[str, Any]) -> str:

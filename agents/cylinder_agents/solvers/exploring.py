@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from cylinder_agents.solvers.mdp import UnsolvableError
+from cylinder_agents.solvers.numbered import NumberedSpace, SearchedSpace
 from cylinder_agents.solvers.search import shortest_line
 from cylinder_agents.solvers.space import MAX_SOLVED, ExploredSpace, StateSpace, require_explorable
+from cylinder_envs.compiled.observing import start_fields
 from cylinder_envs.core.parts import World
 from cylinder_envs.core.state import unflatten_all
 
 MAX_EXPLORED_STARTS = 100_000
-_WORTH_COMPILING = 10_000
 
 
 def state_space(world: World, starts: Iterable[Any] | None = None) -> StateSpace:
@@ -39,17 +40,11 @@ def shortest_win(world: World, start: Any) -> list[int] | None:
 @lru_cache(maxsize=4)
 def explored_space(world: World) -> ExploredSpace:
     require_explorable(len(world.starts))
-    if len(world.starts) <= _WORTH_COMPILING:
-        return ExploredSpace(world, map(world.start_at, world.starts))
-    from cylinder_envs.compiled.observing import start_fields  # loads Numba
-
     like, fields = world.blank_state(), start_fields(world)(np.array(world.starts))
     return ExploredSpace(world, unflatten_all(fields, like))
 
 
 @lru_cache(maxsize=2)
 def _numbered_space(world: World) -> StateSpace:
-    from cylinder_agents.solvers.numbered import NumberedSpace, SearchedSpace  # loads Numba
-
     assert world.numbering
     return (SearchedSpace if world.numbering.size > MAX_SOLVED else NumberedSpace)(world)

@@ -12,11 +12,12 @@ from cylinder_agents.solvers.mdp import MAX_TABLE_STATES, UnsolvableError, requi
 from cylinder_agents.solvers.search import shortest_line
 from cylinder_agents.solvers.space import StateSpace
 from cylinder_agents.support import progress
-from cylinder_envs.compiled.intrinsics import load_state
-from cylinder_envs.compiled.jit import compile_kernel, digest_of
 from cylinder_envs.compiled.observing import start_fields
+from cylinder_envs.compiled.on_demand import on_demand
 from cylinder_envs.compiled.threads import in_blocks
 from cylinder_envs.core.parts import World
+from cylinder_envs.core.primitives import load_state
+from cylinder_envs.core.reach import digest_of
 from cylinder_envs.core.rules import WON
 from cylinder_envs.core.state import flatten
 from cylinder_envs.support.errors import CylinderError, quoted
@@ -25,7 +26,7 @@ _UNKNOWN = 255
 
 
 class NumberedSpace(StateSpace):
-    """All the states of a game that numbers them itself, played by compiled code."""
+    """All the states of a game that numbers them itself."""
 
     def __init__(self, world: World) -> None:
         assert world.numbering
@@ -35,14 +36,15 @@ class NumberedSpace(StateSpace):
         self._setup, self.action_count = world.setup, world.action_count
         like, action_count = world.blank_state(), self.action_count
 
-        def number_rows(setup: Any, size: int, rows: Array, numbers: Array) -> bool:
+        def number_rows(setup: Any, size: int, rows: Array, numbers: Array) -> int:
+            """Gives 1 if a row is no state."""
             for row in range(len(rows)):
                 state = load_state(rows[row], 0, 1, like)
                 number = number_of(setup, state)
                 if number < 0 or start_at(setup, number) != state:
-                    return False
+                    return 1
                 numbers[row] = number if number < size else END
-            return True
+            return 0
 
         def expand(setup: Any, numbers: Array, successors: Array, events: Array) -> None:
             for row in range(len(numbers)):
@@ -59,16 +61,16 @@ class NumberedSpace(StateSpace):
 
         self._digest = digest_of(expand, _settle, self._setup, self.size)
         self._width = len(flatten(like))
-        self._number_rows = compile_kernel(number_rows)
+        self._number_rows = on_demand(number_rows)
         self._fields_of = start_fields(world)
-        self._expand = compile_kernel(expand, threaded=True)
-        self._press = compile_kernel(press, threaded=True)
+        self._expand = on_demand(expand, threaded=True)
+        self._press = on_demand(press, threaded=True)
 
     def numbers_of(self, fields: Array) -> Array:
         """END for a state that is won. Compiled code checks no bounds, so all else is refused."""
         rows, numbers = np.array(fields, dtype=np.int64, order="C"), np.empty(len(fields), np.int64)
         is_shaped = rows.shape[1:] == (self._width,)
-        if not is_shaped or not self._number_rows(self._setup, self.size, rows, numbers):
+        if not is_shaped or self._number_rows(self._setup, self.size, rows=(rows, numbers)):
             options = ", ".join(f"{name}={quoted(v)}" for name, v in self.world.dynamics.items())
             under = f" with {options}" if options else ""
             raise CylinderError(f"Not all of {quoted(rows)} are states of this game{under}.")
@@ -82,16 +84,16 @@ class NumberedSpace(StateSpace):
 
     def successors(self, numbers: Array) -> Array:
         successors, events = self._blank_tables(len(numbers))
-        self._expand(
-            self._setup, np.asarray(numbers, dtype=np.int64, order="C"), successors, events
-        )
+        numbers = np.asarray(numbers, dtype=np.int64, order="C")
+        self._expand(self._setup, rows=(numbers, successors, events))
         return successors
 
     def successor(self, numbers: Array, keys: Array) -> Array:
-        if "table" in vars(self):  # it has been built, and looking up is quicker
+        """Looking up is quicker if the table has been built, or has fewer rows than are asked."""
+        if "table" in vars(self) or self.size <= min(len(numbers), MAX_TABLE_STATES):
             return super().successor(numbers, keys)
         reached = np.array(numbers, dtype=np.int64)
-        self._press(self._setup, reached, np.array(keys, dtype=np.int64))
+        self._press(self._setup, rows=(reached, np.array(keys, dtype=np.int64)))
         return reached
 
     def moves_at_least(self, numbers: Array) -> Array:
@@ -111,14 +113,14 @@ class NumberedSpace(StateSpace):
         """Breadth first from the win: each sweep finds the states that are one move further."""
         distances = np.full(self.size, _UNKNOWN, dtype=np.uint8)
         table = self._tabulate().successors if self.size <= MAX_TABLE_STATES else None
-        settle = compile_kernel(_settle, threaded=True)
+        settle = on_demand(_settle, threaded=True)
 
         def sweep(depth: int, block: slice) -> int:
             numbers = np.arange(block.start, block.stop)
             if table is None:
                 numbers = numbers[distances[block] == _UNKNOWN]
             successors = self.successors(numbers) if table is None else table[block]
-            solved = settle(distances, numbers, successors, depth)
+            solved = settle(distances, depth, rows=(numbers, successors))
             advance(solved)
             return solved
 
@@ -136,7 +138,7 @@ class NumberedSpace(StateSpace):
 
         def expand(block: slice) -> None:
             numbers = np.arange(block.start, block.stop)
-            self._expand(self._setup, numbers, successors[block], events[block])
+            self._expand(self._setup, rows=(numbers, successors[block], events[block]))
 
         in_blocks(expand, self.size)
         return MoveTable(successors, events)
@@ -173,7 +175,7 @@ class SearchedSpace(NumberedSpace):
         return self._known.setdefault(start, (np.inf, 0))
 
 
-def _settle(distances: Array, numbers: Array, successors: Array, depth: int) -> int:
+def _settle(distances: Array, depth: int, numbers: Array, successors: Array) -> int:
     """Give `depth` to each unsolved state that has a move to a nearer one, and count them.
 
     Other threads write only `depth` meanwhile, which is as far from `nearer` as unknown is.

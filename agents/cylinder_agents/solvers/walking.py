@@ -3,7 +3,7 @@
 import numpy as np
 
 from cylinder_agents.core.task import END, Array
-from cylinder_envs.compiled.jit import compile_kernel
+from cylinder_envs.compiled.on_demand import on_demand
 from cylinder_envs.compiled.threads import in_blocks
 
 _BLOCK = 1 << 14
@@ -35,8 +35,8 @@ def walk(following: Array, gains: Array, starts: Array, limit: int) -> tuple[Arr
                     break
 
     def walk_block(block: slice) -> None:
-        kernel(following, gains, limit, rows[block], moves[block], sums[block])
+        kernel(following, gains, limit, rows=(rows[block], moves[block], sums[block]))
 
-    sums, kernel = np.zeros((len(starts), width)), compile_kernel(walk_some, threaded=True)
+    sums, kernel = np.zeros((len(starts), width)), on_demand(walk_some, threaded=True)
     in_blocks(walk_block, len(starts), _BLOCK)
     return rows == END, moves, sums

@@ -12,22 +12,12 @@ from numba.extending import intrinsic, lower_builtin, overload, type_callable
 from cylinder_envs.compiled.batch import LANES
 from cylinder_envs.compiled.inlining import Inlined
 from cylinder_envs.core import primitives
-from cylinder_envs.core.state import State, flatten, unflatten
+from cylinder_envs.core.primitives import load_state, store_state
 
 _CHOSEN_AMONG = 15
 
 
-def load_state(numbers: Any, first: int, stride: int, like: State) -> State:
-    """The state whose fields lie `stride` apart in `numbers`. `like` only gives its type."""
-    return unflatten(numbers[first::stride], like)
-
-
-def store_state(numbers: Any, first: int, stride: int, like: State, state: State) -> None:
-    fields = flatten(state)
-    numbers[first : first + stride * len(fields) : stride] = fields
-
-
-# Compiled, those two go field by field for any state, so no game needs packing code of its own.
+# These two go field by field for any state, so no game needs packing code of its own.
 @type_callable(load_state)
 def _type_load_state(_context: Any) -> Any:
     return lambda _numbers, _first, _stride, like: like

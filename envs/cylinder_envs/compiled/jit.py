@@ -7,6 +7,7 @@ under a digest of everything that it can reach. So edited rules are a different 
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
+from threading import Lock
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
@@ -20,7 +21,7 @@ from cylinder_envs.compiled.uncompiled import uncompiled
 from cylinder_envs.core.reach import HAND_COMPILED, Reach, digest_of
 from cylinder_envs.core.snapshot import snapshot
 
-__all__ = ["compile_kernel", "digest_of", "specialised"]
+__all__ = ["compile_kernel", "specialised"]
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
@@ -32,6 +33,7 @@ _HAND_COMPILED_SOURCES = digest_of(
 
 _registered: set[FunctionType] = set()
 _kernels: dict[str, Any] = {}
+_making = Lock()
 
 
 def compile_kernel(kernel: Kernel, threaded: bool = False) -> Kernel:
@@ -43,14 +45,15 @@ def compile_kernel(kernel: Kernel, threaded: bool = False) -> Kernel:
         return cast(Kernel, uncompiled(kernel))
     reach, settings = Reach(kernel), (_OPTIONS, threaded, numba.config.BOUNDSCHECK)
     digest = digest_of(reach.digest, settings, _HAND_COMPILED_SOURCES)
-    if digest not in _kernels:
-        copy = snapshot(reach)
-        for function in set(Reach(copy).functions[1:]) - _registered:
-            pipeline = Narrow if hasattr(function, "is_narrow") else Inlined
-            register_jitable(forceinline=True, pipeline_class=pipeline, **_OPTIONS)(function)
-            _registered.add(function)
-        _kernels[digest] = numba.njit(copy, nogil=threaded, **_OPTIONS)
-        keep_on_disk(_kernels[digest], f"{kernel.__name__}_{digest}")
+    with _making:
+        if digest not in _kernels:
+            copy = snapshot(reach)
+            for function in set(Reach(copy).functions[1:]) - _registered:
+                pipeline = Narrow if hasattr(function, "is_narrow") else Inlined
+                register_jitable(forceinline=True, pipeline_class=pipeline, **_OPTIONS)(function)
+                _registered.add(function)
+            _kernels[digest] = numba.njit(copy, nogil=threaded, **_OPTIONS)
+            keep_on_disk(_kernels[digest], f"{kernel.__name__}_{digest}")
     return cast(Kernel, _kernels[digest])
 
 

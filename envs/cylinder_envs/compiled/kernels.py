@@ -10,19 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cylinder_envs.compiled.batch import ENDED, EVENT, KEY, LANES, STATE, Array, Batch, Outputs
-from cylinder_envs.compiled.intrinsics import (
-    block_buffer,
-    clear,
-    fill_from,
-    load_state,
-    store_state,
-    window,
-)
+from cylinder_envs.compiled.intrinsics import block_buffer, clear, fill_from, window
 from cylinder_envs.compiled.jit import compile_kernel
 from cylinder_envs.compiled.observing import mask_writer, note_taker, row_writer
 from cylinder_envs.compiled.pinning import Pinned, contents, keep
 from cylinder_envs.core import rng
 from cylinder_envs.core.parts import Observation, World
+from cylinder_envs.core.primitives import load_state, store_state
 from cylinder_envs.core.rules import NO_ACTION, WON
 from cylinder_envs.core.state import flatten
 from cylinder_envs.core.sticky import press

@@ -1,4 +1,4 @@
-"""Compiled observations: of one env inside a kernel, and of many states with no env to step."""
+"""Observations: of one env inside a kernel, and of many states with no env to step."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -7,9 +7,9 @@ import numpy as np
 from gymnasium import spaces
 
 from cylinder_envs.compiled.batch import Array
-from cylinder_envs.compiled.intrinsics import load_state, store_state
-from cylinder_envs.compiled.jit import compile_kernel
+from cylinder_envs.compiled.on_demand import on_demand
 from cylinder_envs.core.parts import Observation, World
+from cylinder_envs.core.primitives import load_state, store_state
 from cylinder_envs.core.rules import NO_ACTION
 from cylinder_envs.core.state import flatten
 
@@ -77,11 +77,11 @@ def start_fields(world: World) -> Callable[[Array], Array]:
         for row in range(len(numbers)):
             store_state(fields[row], 0, 1, like, start_at(setup, numbers[row]))
 
-    kernel, width = compile_kernel(spell_out), len(flatten(like))
+    kernel, width = on_demand(spell_out), len(flatten(like))
 
     def fields_of(numbers: Array) -> Array:
         fields = np.empty((len(numbers), width), dtype=np.int64)
-        kernel(world.setup, np.array(numbers, dtype=np.int64), fields)
+        kernel(world.setup, rows=(np.array(numbers, dtype=np.int64), fields))
         return fields
 
     return fields_of
@@ -96,9 +96,9 @@ class Observations:
 
         def observe(
             setups: Setups,
+            are_starts: bool,
             fields: Array,
             notes: Array,
-            are_starts: bool,
             pressed: Array,
             rows: Array,
             masks: Array,
@@ -110,7 +110,7 @@ class Observations:
                 write_row(setups, state, notes[row], pressed[row], rows[row])
                 write_mask(setups.setup, state, masks[row])
 
-        self._observe, self._observation = compile_kernel(observe), observation
+        self._observe, self._observation = on_demand(observe), observation
         self._setups = Setups(world.setup, observation.observer.setup, observation.display.span)
         self._action_count = world.action_count
 
@@ -125,5 +125,5 @@ class Observations:
         rows = np.zeros((count, *(space.shape or (1,))), space.dtype)
         masks = np.empty((count, self._action_count), dtype=np.int8)
         fields, keys = np.require(fields, np.int64, ["C", "W"]), np.full(count, pressed, np.int64)
-        self._observe(self._setups, fields, kept, notes is None, keys, rows, masks)
+        self._observe(self._setups, notes is None, rows=(fields, kept, keys, rows, masks))
         return rows[:, 0] if isinstance(space, spaces.Discrete) else rows, masks.view(np.bool_)

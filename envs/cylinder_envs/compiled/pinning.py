@@ -4,6 +4,7 @@ Numba unpacks every field of every argument on each call, which takes longer tha
 batch. A pinned tuple is unpacked once.
 """
 
+from types import SimpleNamespace
 from typing import Any, Generic, Self, TypeVar
 
 import numba
@@ -21,6 +22,7 @@ from numba.extending import (
 )
 
 from cylinder_envs.compiled.cache import spelled_out
+from cylinder_envs.compiled.uncompiled import with_python_numbers
 
 Value = TypeVar("Value")
 
@@ -46,6 +48,11 @@ def keep(pinned: Pinned[Value], value: Value) -> None:
 
 def contents(pinned: Pinned[Value]) -> Value:
     return pinned.value
+
+
+@with_python_numbers.register(Pinned)
+def _uncompiled(pinned: Pinned[Any]) -> Any:
+    return SimpleNamespace(value=with_python_numbers(pinned.value))
 
 
 class _PinnedType(types.Type):  # type: ignore[misc]

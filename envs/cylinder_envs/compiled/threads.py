@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
-import numba
+import psutil
 
 Result = TypeVar("Result")
 
@@ -15,8 +15,9 @@ _BLOCK = 1 << 17
 
 
 def thread_count() -> int:
-    """By default Numba counts the cores that this process may use."""
-    return int(min(numba.config.NUMBA_NUM_THREADS, _MAX_THREADS))
+    """The cores that this process may use, or as many as Numba's own variable says."""
+    cores = psutil.cpu_count() if psutil.MACOS else len(psutil.Process().cpu_affinity())
+    return min(int(os.environ.get("NUMBA_NUM_THREADS") or cores), _MAX_THREADS)
 
 
 def blocks(size: int, block: int = _BLOCK) -> list[slice]:
@@ -26,7 +27,8 @@ def blocks(size: int, block: int = _BLOCK) -> list[slice]:
 
 def in_blocks(work: Callable[[slice], Result], size: int, block: int = _BLOCK) -> list[Result]:
     """`work` on each block of the numbers below `size`. It must call a threaded kernel to gain."""
-    return list(_pool(os.getpid()).map(work, blocks(size, block)))
+    parts = blocks(size, block)
+    return list(_pool(os.getpid()).map(work, parts) if len(parts) > 1 else map(work, parts))
 
 
 @cache

@@ -1,16 +1,14 @@
-"""Runs kernels as plain Python, for debugging under NUMBA_DISABLE_JIT=1."""
+"""Runs a kernel as plain Python: for a small job, or for debugging under NUMBA_DISABLE_JIT=1."""
 
 from collections.abc import Callable
-from types import SimpleNamespace
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
 
-from cylinder_envs.compiled.pinning import Pinned
-
 
 def uncompiled(kernel: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *arguments: kernel(*map(_with_python_numbers, arguments))
+    return lambda *arguments: kernel(*map(with_python_numbers, arguments))
 
 
 class _PythonNumbers(np.ndarray[Any, Any]):
@@ -21,11 +19,10 @@ class _PythonNumbers(np.ndarray[Any, Any]):
         return item.item() if isinstance(item, np.generic) else item
 
 
-def _with_python_numbers(value: Any) -> Any:
+@singledispatch
+def with_python_numbers(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.view(_PythonNumbers)
-    if isinstance(value, Pinned):
-        return SimpleNamespace(value=_with_python_numbers(value.value))
     if isinstance(value, tuple):
-        return getattr(value, "_make", tuple)(map(_with_python_numbers, value))
+        return getattr(value, "_make", tuple)(map(with_python_numbers, value))
     return value

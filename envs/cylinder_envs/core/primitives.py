@@ -1,9 +1,11 @@
-"""Plain operations for rules, each with a faster twin in `compiled.intrinsics`."""
+"""Plain operations for rules and kernels, each with a faster twin in `compiled.intrinsics`."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import count, repeat
 from typing import Any, TypeVar
+
+from cylinder_envs.core.state import State, flatten, unflatten
 
 Number = TypeVar("Number", bound=float)
 Item = TypeVar("Item")
@@ -38,3 +40,13 @@ def each(function: Callable[..., Item], values: tuple[int, ...], *shared: Any) -
 def scratch() -> bytearray:
     """SCRATCH_BYTES zeros to work in, which must not outlive the function that asks for them."""
     return bytearray(SCRATCH_BYTES)
+
+
+def load_state(numbers: Any, first: int, stride: int, like: State) -> State:
+    """The state whose fields lie `stride` apart in `numbers`. `like` only gives its type."""
+    return unflatten(numbers[first::stride].tolist(), like)
+
+
+def store_state(numbers: Any, first: int, stride: int, like: State, state: State) -> None:
+    fields = flatten(state)
+    numbers[first : first + stride * len(fields) : stride] = fields
