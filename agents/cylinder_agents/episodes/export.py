@@ -22,7 +22,7 @@ from cylinder_envs.core.sticky import PRESSED, SHOW_PRESSED, STICKY
 from cylinder_envs.episodes.file import Episode, read_episodes
 from cylinder_envs.registry import env_spec
 from cylinder_envs.support.errors import CylinderError, whole_number
-from cylinder_envs.support.files import replacing, reporting, write_bytes
+from cylinder_envs.support.files import legible, replacing, reporting, write_bytes
 from cylinder_envs.support.locks import exclusive
 
 NPZ_FORMAT = 1
@@ -39,9 +39,9 @@ class Dataset:
 
     file: Path
     task: Task
-    episodes: int
     steps: int
     players: list[str]
+    """Who played each episode."""
     gamma: float
 
     @classmethod
@@ -51,7 +51,7 @@ class Dataset:
         """`changes` may say how the episodes are observed and rewarded, but not how they went."""
         count = None if count is None else whole_number("episodes", count, 1, sys.maxsize)
         gamma = read_discount(gamma)
-        first, episodes, steps, players, limits = None, 0, 0, set(), set()
+        first, steps, players, limits = None, 0, [], set()
         for number, episode in _with_moves(file, count):
             if first is None:
                 first = episode
@@ -61,15 +61,16 @@ class Dataset:
                     f"A dataset holds one env, but episode {number} of {file} has another id or "
                     "other options than the first."
                 )
-            episodes += 1
             steps += len(episode.trail.actions)
-            players.add(episode.player)
+            players.append(sys.intern(legible(episode.player)))
             limits.add(episode.move_limit or task.move_limit)
         if first is None:
             raise CylinderError(f"{file} holds no episodes with moves to export.")
-        return cls(
-            file, replace(task, move_limit=max(limits)), episodes, steps, sorted(players), gamma
-        )
+        return cls(file, replace(task, move_limit=max(limits)), steps, players, gamma)
+
+    @property
+    def episodes(self) -> int:
+        return len(self.players)
 
     def make_env(self, **changes: Any) -> gymnasium.Env[Any, Any]:
         return gymnasium.make(
@@ -120,6 +121,7 @@ def write_npz(dataset: Dataset, out: Path, flat: bool = False) -> None:
     task = dataset.task
     shown = np.asarray(task.observation.space.sample()).nbytes * (2 if flat else 1)
     size = (dataset.steps + dataset.episodes) * (shown + 18 * task.world.action_count + 42)
+    size += dataset.episodes * 4 * max(map(len, dataset.players))
     if size > MAX_NPZ_BYTES:
         raise CylinderError(
             f"An .npz is built in memory and limited to {MAX_NPZ_BYTES >> 30} GiB, and this one "
@@ -129,6 +131,7 @@ def write_npz(dataset: Dataset, out: Path, flat: bool = False) -> None:
         parts = [_flat(arrays) if flat else arrays for _, arrays in dataset.replay()]
         joined: dict[str, Any] = {key: np.concatenate([p[key] for p in parts]) for key in parts[0]}
         joined["episode_lengths"] = [len(part["actions"]) for part in parts]
+        joined["episode_players"] = dataset.players
         joined |= {"reward": task.reward.name, "gamma": dataset.gamma, "flat": flat}
         packed = io.BytesIO()
         np.savez_compressed(packed, format=NPZ_FORMAT, env=dataset.task.env, **joined)
@@ -179,7 +182,7 @@ def write_minari(dataset: Dataset, dataset_id: str) -> Path:
                 {
                     "dataset_id": dataset_id,
                     "minari_version": minari.__version__,
-                    "algorithm_name": "; ".join(dataset.players),
+                    "algorithm_name": "; ".join(sorted(set(dataset.players))),
                     "gamma": dataset.gamma,
                     **reference_scores(dataset.task),
                 }
@@ -187,6 +190,7 @@ def write_minari(dataset: Dataset, dataset_id: str) -> Path:
             # Minari would measure the whole folder after each episode, which takes quadratic time.
             measure, storage.get_size = storage.get_size, lambda: 0.0
             storage.update_episodes(buffer(start, arrays) for start, arrays in dataset.replay())
+            storage.update_episode_metadata({"player": player} for player in dataset.players)
             storage.update_metadata({"dataset_size": measure()})
             if namespace and namespace not in list_local_namespaces():
                 create_namespace(namespace)

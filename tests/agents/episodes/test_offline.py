@@ -53,6 +53,18 @@ def test_a_game_with_no_readable_reply_is_left_out(export, cli):
     assert "no episodes with moves" in cli("export", "a.jsonl", "--episodes", 1).err
 
 
+def test_an_export_says_who_played_each_episode(cli):
+    record("MazeClassic-v0", "omniscient", "one.jsonl", start=0)
+    line, players = Path("one.jsonl").read_text(), ["Zoë", "Ann", "Zoë"]
+    Path("a.jsonl").write_text("".join(line.replace("omniscient", p) for p in players), "utf-8")
+    cli("export", "a.jsonl")
+    cli("export", "a.jsonl", "--minari", "mine/data-v0")
+    with np.load("a.npz") as data:
+        assert data["episode_players"].tolist() == players
+    facts = minari.load_dataset("mine/data-v0").storage.get_episode_metadata(range(3))
+    assert [each["player"] for each in facts] == players
+
+
 def test_the_flat_layout_has_a_row_for_each_transition(export):
     record("Maze-v0", "optimal", "a.jsonl", episodes=5, epsilon=0.2, max_episode_steps=30)
     flat, nested = export("--flat"), export()
