@@ -105,7 +105,7 @@ def render(
     ] = None,
 ) -> None:
     """Draw, replay or review a recording."""
-    from cylinder_agents.episodes.films import episodes_from
+    from cylinder_agents.episodes.choosing import episodes_from
     from cylinder_agents.episodes.showing import Request
     from cylinder_envs.core.trail import view_of
     from cylinder_envs.render.modes import show_text
@@ -137,7 +137,7 @@ def export(
 ) -> None:
     """Turn a recording into a dataset, with the exact value of every action."""
     from cylinder_agents import api
-    from cylinder_agents.episodes.films import episodes_from
+    from cylinder_agents.episodes.choosing import episodes_from
 
     changes = env_options(next(episodes_from(file, 1)).env, settings)
     done = api.export(

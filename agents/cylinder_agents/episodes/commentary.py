@@ -9,17 +9,15 @@ from typing import Any
 
 from cylinder_agents.core.task import Task
 from cylinder_agents.episodes.analysis import Analysis, analyse
+from cylinder_agents.episodes.choosing import start_key
 from cylinder_agents.solvers.posing import problem_of
 from cylinder_agents.solvers.problem import TOLERANCE
-from cylinder_envs.core.parts import parts_of
 from cylinder_envs.core.trail import Trail, view_of
 from cylinder_envs.episodes.file import Episode
 from cylinder_envs.render.canvas import Canvas
 from cylinder_envs.render.shapes import Shape
 from cylinder_envs.render.view import Advice, Board
 from cylinder_envs.support.errors import CylinderError
-
-_DRAWN_MOVES = 24  # of perfect play. More would hide the board
 
 
 class Commentator:
@@ -80,12 +78,6 @@ class Commentator:
         return self._texts.setdefault(text, len(self._texts))
 
 
-def start_key(episode: Episode) -> str:
-    """Equal for episodes that can be laid side by side."""
-    dynamics = parts_of(episode.trail.game).world.dynamics
-    return json.dumps([dynamics, episode.env, episode.trail.states[0]], sort_keys=True)
-
-
 def _boards(
     trail: Trail[Any], analysis: Analysis, lines: list[list[int]], losses: list[float]
 ) -> Iterator[Canvas]:
@@ -95,7 +87,7 @@ def _boards(
         if not isinstance(own_view, Board):
             yield view.picture(so_far, possible)
             continue
-        best = Trail(game, so_far.state, lines[place][:_DRAWN_MOVES] if lines[place:] else ())
+        best = Trail(game, so_far.state, lines[place] if lines[place:] else ())
         is_mistake = place < len(losses) and losses[place] > TOLERANCE
         mistake = Trail(game, so_far.state, [trail.actions[place]]) if is_mistake else None
         yield own_view.board(so_far, Advice(possible, best, mistake))

@@ -1,14 +1,14 @@
 """One page that reviews episodes as a chess engine does."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cylinder_agents.episodes.commentary import Commentator, start_key
-from cylinder_agents.episodes.films import episodes_from
+from cylinder_agents.episodes.choosing import episodes_from, rivals_of, start_key
+from cylinder_agents.episodes.commentary import Commentator
 from cylinder_agents.support import progress
 from cylinder_agents.support.pages import fill, framed
-from cylinder_envs.episodes.file import Episode, read_episodes
+from cylinder_envs.episodes.file import Episode
 from cylinder_envs.support.errors import CylinderError
 from cylinder_envs.support.files import write_text
 from cylinder_envs.support.locks import exclusive
@@ -96,22 +96,8 @@ def _take(episodes: Iterable[Episode]) -> tuple[list[Episode], bool, CylinderErr
 def _paired(chosen: list[Episode], versus: Path) -> tuple[int, list[Episode], int]:
     """How many of `chosen` fit with their rivals, those rivals, and how many have none."""
     keys = [start_key(episode) for episode in chosen]
-    found = dict(_first_from_each(set(keys), versus))
-    if not found:
-        raise CylinderError(
-            f"No episode in {versus} has the same env and start. Record both agents with the same "
-            "--seed or --start."
-        )
+    found = rivals_of(chosen, versus)
     wanted = [key for key in dict.fromkeys(keys) if key in found]
     rivals, all_fit, _ = _take(found[key] for key in wanted)
     count = len(keys) if all_fit else keys.index(wanted[len(rivals)])
     return count, rivals, sum(key not in found for key in keys[:count])
-
-
-def _first_from_each(keys: set[str], file: Path) -> Iterator[tuple[str, Episode]]:
-    for episode in read_episodes(file):
-        if (key := start_key(episode)) in keys:
-            keys.remove(key)
-            yield key, episode
-        if not keys:
-            return

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from cylinder_agents.episodes.films import SUFFIXES, episodes_from, write_film
+from cylinder_agents.episodes.choosing import episodes_from, rivals_of
+from cylinder_agents.episodes.films import SUFFIXES, write_film
 from cylinder_agents.episodes.review import Review, read_review, write_review
 from cylinder_envs.render import strip
 from cylinder_envs.support.errors import CylinderError, one_of, quoted
@@ -21,8 +22,8 @@ class Request:
         """Gives the kind of output."""
         kinds = [*SUFFIXES, ".html"]
         kind = one_of("output type", self.out.suffix.lower(), kinds) if self.out else default
-        if self.versus and kind != ".html":
-            raise CylinderError("--versus needs a page: give --out a name that ends in .html.")
+        if self.versus and kind is None:
+            raise CylinderError("--versus needs a film, a strip or a page: give --out a name.")
         if not isinstance(self.moves, str | None):
             raise CylinderError(f"moves must be text such as '0,3,5-7', not {quoted(self.moves)}.")
         if self.moves is not None and kind not in strip.SUFFIXES:
@@ -35,5 +36,7 @@ class Request:
             return read_review(self.file, self.episode, self.versus)
         if kind == ".html":
             return write_review(self.file, self.out, self.episode, self.versus)
-        write_film(next(episodes_from(self.file, self.episode)), self.out, self.moves)
+        episode = next(episodes_from(self.file, self.episode))
+        rivals = rivals_of([episode], self.versus) if self.versus else {}
+        write_film(episode, self.out, self.moves, *rivals.values())
         return self.out

@@ -61,4 +61,5 @@ def view_of(game: Game[State]) -> View:
         return game.view()
     from cylinder_envs.render.slips import SlipView  # loads Pillow
 
-    return SlipView(game.view(), game.key_name)
+    names = [game.arrows.get(action, f"key {key}") for action, key in enumerate(game.keys)]
+    return SlipView(game.view(), names)

@@ -53,6 +53,12 @@ class LadderView:
             lines.append(f"Key {trail.actions[-1]}. {_caption(trail)}{halts}")
         return "\n".join(lines)
 
+    def caption(self, trail: Trajectory[State]) -> str:
+        return f"{_key_remark(trail)} {_caption(trail)}".lstrip()
+
+    def display(self, trail: Trajectory[State], reveal: bool) -> Canvas:
+        return paint_board(self._size(trail), _settled(trail), [], None)
+
     def picture(self, trail: Trajectory[State], possible: Sequence[State] = ()) -> Canvas:
         return paint(self._size(trail), _settled(trail))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from cylinder_envs.maze.layout import Layout
-from cylinder_envs.maze.rules import DIRECTIONS, LEFT, RIGHT, WALLS, Screen, opposite, steps
+from cylinder_envs.maze.rules import DIRECTIONS, KEYS, LEFT, RIGHT, WALLS, Screen, opposite, steps
 from cylinder_envs.render import colours
 from cylinder_envs.render.canvas import Canvas, between
 from cylinder_envs.render.shapes import Point, square
@@ -20,6 +20,7 @@ _MAP = (360, 112)
 _SCREEN = (52, 116)
 _CHARACTER = 22
 _LINES = 9
+_DRAWN_MOVES = 24  # of perfect play. More would hide the map
 _HEADINGS = ((-1, 0), (0, 1), (0, -1), (1, 0))
 
 
@@ -63,17 +64,29 @@ class _Map:
 
 
 def paint(scene: Scene) -> Canvas:
-    canvas, plan = Canvas(WIDTH, HEIGHT), _Map(scene.layout, _MAP)
-    middle = _MAP[0] + _MAP_WIDTH / 2
+    canvas = paint_display(scene, has_map=True)
+    canvas.frame = 0, 0, WIDTH, HEIGHT
     canvas.heading("The ZX81 maze", len(scene.path) - 1)
     canvas.text((168, 64), "All that the player sees", 16, colours.MUTED)
-    canvas.text((middle, 64), "The map, which he never sees", 16, colours.MUTED)
-    _television(canvas, scene)
-    _furnished_map(canvas, plan, scene)
-    _player(canvas, plan, scene)
-    if scene.path[-1] < len(scene.layout.maze):  # or he stands in the legend's place
-        _legend(canvas, has_treasure=scene.treasure >= 0)
+    canvas.text((_MAP[0] + _MAP_WIDTH / 2, 64), "The map, which he never sees", 16, colours.MUTED)
+    for action, direction in enumerate(DIRECTIONS):
+        x = 31 + 70 * action
+        canvas.key((x, 384, x + 64, 418), KEYS[action], action == scene.action)
+        canvas.text((x + 32, 431), direction, 13, colours.MUTED)
     canvas.text((WIDTH / 2, HEIGHT - 18), scene.caption, 19)
+    return canvas
+
+
+def paint_display(scene: Scene, has_map: bool) -> Canvas:
+    """The player's screen, and perhaps the map beside it."""
+    canvas, plan = Canvas(WIDTH, HEIGHT), _Map(scene.layout, _MAP)
+    canvas.frame = (10, 72, WIDTH, 474) if has_map else (10, 72, 326, 376)
+    _television(canvas, scene)
+    if has_map:
+        _furnished_map(canvas, plan, scene)
+        _player(canvas, plan, scene)
+        if scene.path[-1] < len(scene.layout.maze):  # or he stands in the legend's place
+            _legend(canvas, has_treasure=scene.treasure >= 0)
     return canvas
 
 
@@ -83,9 +96,14 @@ def paint_board(scene: Scene, best: Sequence[int], moves: Mapping[int, str]) -> 
     left, top = _MAP
     canvas.frame = left - 36, top - 38, left + _MAP_WIDTH + 36, top + _MAP_WIDTH + 36
     _furnished_map(canvas, plan, scene)
-    for start, end in _half_steps(plan, best):
+    for start, end in _half_steps(plan, best[: _DRAWN_MOVES + 1]):
         canvas.line(start, end, colours.GREEN, 2.5)
     centre = _player(canvas, plan, scene)
+    if further := best[_DRAWN_MOVES + 1 :]:
+        x, y = plan.centre(best[_DRAWN_MOVES])
+        y -= 22 * plan.zoom * ((x, y) == centre)  # or it would hide him
+        canvas.box((x - 19, y - 10, x + 19, y + 10), colours.GREEN, radius=10)
+        canvas.text((x, y), f"+{len(further)}", 15, colours.GLASS)
     for action, colour in moves.items():
         tail, head = (_towards(centre, action, reach * plan.zoom) for reach in (15, 40))
         canvas.arrow(tail, head, colour, 5 * plan.zoom)
@@ -165,11 +183,7 @@ def _television(canvas: Canvas, scene: Scene) -> None:
         depth = (min(row, rows - 1) + 0.5) * _CHARACTER * _LINES / rows
         mark = (left + 10.2 * _CHARACTER, top + depth)
         canvas.text(mark, "+" if row < rows else f"+{row}", 30 if row < rows else 18)
-    canvas.text((168, 362), "his cell's walls, and a + as deep as his row", 13, colours.MUTED)
-    for action, direction in enumerate(DIRECTIONS):
-        x = 31 + 70 * action
-        canvas.key((x, 384, x + 64, 418), str(5 + action), action == scene.action)
-        canvas.text((x + 32, 431), direction, 13, colours.MUTED)
+    canvas.text((168, 362), "the cell's walls, and a + as deep as its row", 13, colours.MUTED)
 
 
 def _floor(canvas: Canvas, plan: _Map) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from cylinder_envs.maze import drawing, picture
 from cylinder_envs.maze.layout import Layout
 from cylinder_envs.maze.picture import Scene
-from cylinder_envs.maze.rules import DIRECTIONS, KEYS, WALLS, Event, Screen, steps
+from cylinder_envs.maze.rules import DIRECTIONS, WALLS, Event, Screen, steps
 from cylinder_envs.render import colours
 from cylinder_envs.render.canvas import Canvas
 from cylinder_envs.render.view import Advice, Trajectory
@@ -17,8 +17,10 @@ class MazeView:
     legend = (
         "The player never sees this map. His trail is blue, and darker where he has retraced it. "
         "A green arrow is a best key, a red one is his mistake, and the green line is how perfect "
-        "play would go on this time. Orange squares are the cells that he might be in. A full "
-        "diamond is the treasure, and hollow ones are where else he must think it could be."
+        "play would go on this time. A long line ends in the number of moves that follow it. A "
+        "pink arrow leads round the back of the cylinder to the other edge, and a thin red one "
+        "through a wall is a one-way passage. Orange squares are the cells that he might be in. A "
+        "full diamond is the treasure, and hollow ones are where else he must think it could be."
     )
 
     def __init__(
@@ -37,7 +39,10 @@ class MazeView:
         drawn = drawing.draw(self._layout_around(state).maze, marks)
         rows = zip_longest(shown, drawn, fillvalue="")
         lines = [f"{left:<24}{right}".rstrip() for left, right in rows]
-        return "\n".join([*lines, f"Moves {len(trail.actions)}. {self._caption(trail)}"])
+        return "\n".join([*lines, f"Moves {len(trail.actions)}. {self.caption(trail)}"])
+
+    def display(self, trail: Trajectory[Any], reveal: bool) -> Canvas:
+        return picture.paint_display(self._scene(trail, ()), reveal)
 
     def picture(self, trail: Trajectory[Any], possible: Sequence[Any] = ()) -> Canvas:
         return picture.paint(self._scene(trail, possible))
@@ -56,7 +61,7 @@ class MazeView:
             treasure=getattr(trail.state, "treasure", -1),
             screen=self._screen_of(trail.state),
             action=trail.actions[-1] if trail.actions else None,
-            caption=self._caption(trail),
+            caption=self.caption(trail),
             possible={state.cell for state in possible},
             hiding_places={s.treasure for s in possible if getattr(s, "treasure", -1) >= 0},
         )
@@ -65,14 +70,14 @@ class MazeView:
         is_notable = not trail.events or trail.events[-1] in (Event.WON, Event.FOUND_TREASURE)
         yield self.picture(trail), 2500 if is_notable else 2000 if self._wrapped(trail) else 400
 
-    def _caption(self, trail: Trajectory[Any]) -> str:
+    def caption(self, trail: Trajectory[Any]) -> str:
         wants_treasure = getattr(trail.state, "treasure", -1) >= 0
         if not trail.actions:
             goal = "Find the hidden treasure, then" if wants_treasure else "Find"
             return f"{goal} the exit at the top, seeing one cell at a time."
         action, event, cell = trail.actions[-1], trail.events[-1], trail.state.cell
         side = self._layout_around(trail.state).side
-        pressed = f"Key {KEYS[action]}, {DIRECTIONS[action]}"
+        pressed = DIRECTIONS[action].capitalize()
         if event == Event.WON:
             return f"{pressed}: out of the maze!"
         if event == Event.FOUND_TREASURE:

@@ -25,8 +25,15 @@ class PlainView:
 
     def text(self, trail: Trajectory[Any]) -> str:
         return "\n".join(
-            [*_lines(trail.state), f"Moves {len(trail.actions)}. {self._caption(trail)}"]
+            [*_lines(trail.state), f"Moves {len(trail.actions)}. {self.caption(trail)}"]
         )
+
+    def display(self, trail: Trajectory[Any], reveal: bool) -> Canvas:
+        lines = _lines(trail.state if reveal else self.screen_of(trail.state))
+        canvas = Canvas(_WIDTH, _LINE * (len(lines) + 1))
+        for number, line in enumerate(lines, 1):
+            canvas.text((_MARGIN, _LINE * number), line, 22, align="l")
+        return canvas
 
     def picture(self, trail: Trajectory[Any], possible: Sequence[Any] = ()) -> Canvas:
         lines, keys = _lines(trail.state), self.keys
@@ -38,13 +45,13 @@ class PlainView:
         for action, key in enumerate(keys):
             left = _MARGIN + _KEY * action
             canvas.key((left, top, left + _KEY - 8, top + 40), key, action in trail.actions[-1:])
-        canvas.text((_MARGIN, top + 68), self._caption(trail), 18, MUTED, "l")
+        canvas.text((_MARGIN, top + 68), self.caption(trail), 18, MUTED, "l")
         return canvas
 
     def animate(self, trail: Trajectory[Any]) -> Iterator[tuple[Canvas, int]]:
         yield self.picture(trail), 2500 if trail.won else 800
 
-    def _caption(self, trail: Trajectory[Any]) -> str:
+    def caption(self, trail: Trajectory[Any]) -> str:
         if not trail.actions:
             return "The start."
         event = self.events(trail.events[-1]).name.lower().replace("_", " ")

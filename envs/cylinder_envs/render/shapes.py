@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from functools import cache
 from html import escape
+from pathlib import Path
 from typing import NamedTuple
 
 from PIL import ImageFont
 from PIL.ImageDraw import ImageDraw
+
+from cylinder_envs.render.fonts import lettering
 
 Point = tuple[float, float]
 Box = tuple[float, float, float, float]
@@ -15,6 +18,7 @@ OVERSAMPLING = 2
 """Pillow does not smooth edges, so shapes are painted this much too large, and then shrunk."""
 
 OUTLINE = 2
+_FONT_SCALE = 0.88  # at which our font is about as wide as a browser's usual one
 _SVG_ANCHORS = {"l": "start", "m": "middle", "r": "end"}
 
 
@@ -92,17 +96,24 @@ class Text(NamedTuple):
     align: str
     """'l', 'm' or 'r'. The place is always half way up."""
 
+    @property
+    def font(self) -> ImageFont.FreeTypeFont:
+        return _font(lettering(self.text).font, self.size)
+
+    @property
+    def length(self) -> float:
+        return self.font.getlength(lettering(self.text).text) / OVERSAMPLING
+
     def paint(self, pen: ImageDraw) -> None:
         x, y = _scaled(self.place)
-        pen.text((x, y), self.text, self.colour, font_of(self.size), f"{self.align}m")
+        pen.text((x, y), lettering(self.text).text, self.colour, self.font, f"{self.align}m")
 
     def svg(self) -> str:
         # The browser's font is not ours, so the text is fitted to the room it has in pixels.
-        length = font_of(self.size).getlength(self.text) / OVERSAMPLING
         return (
             f'<text x="{self.place[0]:g}" y="{self.place[1]:g}" font-size="{self.size}" '
             f'fill="{self.colour}" text-anchor="{_SVG_ANCHORS[self.align]}" '
-            f'dominant-baseline="central" textLength="{length:g}" '
+            f'dominant-baseline="central" textLength="{self.length:g}" '
             f'lengthAdjust="spacingAndGlyphs">{escape(self.text)}</text>'
         )
 
@@ -111,8 +122,8 @@ Shape = Rectangle | Disc | Polygon | Line | Text
 
 
 @cache
-def font_of(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.load_default(size * OVERSAMPLING)
+def _font(file: Path, size: int) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(file, round(size * _FONT_SCALE * OVERSAMPLING))
 
 
 def _scaled(values: Sequence[float]) -> list[float]:

@@ -1,6 +1,6 @@
 """Draws any game with sticky keys: the keys that were really pressed, and a word on each slip."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import Any
@@ -15,13 +15,19 @@ _BAND = 30
 @dataclass(frozen=True)
 class SlipView:
     view: View
-    key_name: Callable[[int], str]
+    key_names: Sequence[str]
 
     def screen(self, trail: Trajectory[Any]) -> str:
         return f"{self.view.screen(_as_pressed(trail))}\n{self._remark(trail)}".rstrip("\n")
 
     def text(self, trail: Trajectory[Any]) -> str:
         return f"{self.view.text(_as_pressed(trail))}\n{self._remark(trail)}".rstrip("\n")
+
+    def caption(self, trail: Trajectory[Any]) -> str:
+        return f"{self._remark(trail)} {self.view.caption(_as_pressed(trail))}".lstrip()
+
+    def display(self, trail: Trajectory[Any], reveal: bool) -> Canvas:
+        return self.view.display(_as_pressed(trail), reveal)
 
     def picture(self, trail: Trajectory[Any], possible: Sequence[Any] = ()) -> Canvas:
         return self._with_band(self.view.picture(_as_pressed(trail), possible), trail)
@@ -33,8 +39,8 @@ class SlipView:
     def _remark(self, trail: Trajectory[Any]) -> str:
         if trail.actions[-1:] == trail.pressed[-1:]:
             return ""
-        chosen, pressed = self.key_name(trail.actions[-1]), self.key_name(trail.pressed[-1])
-        return f"Key {chosen} was chosen, but {pressed} stuck."
+        chosen, pressed = self.key_names[trail.actions[-1]], self.key_names[trail.pressed[-1]]
+        return f"The choice was {chosen}, but {pressed} stuck."
 
     def _with_band(self, canvas: Canvas, trail: Trajectory[Any]) -> Canvas:
         (width, height), taller = canvas.size, canvas.taller(_BAND)

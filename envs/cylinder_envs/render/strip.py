@@ -1,7 +1,7 @@
-"""Lays an episode's pictures out on one sheet, to be read like a comic."""
+"""Lays a game's pictures out on one sheet, to be read like a comic."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -16,24 +16,33 @@ SUFFIXES = (".png", ".svg", ".pdf")
 MAX_PICTURES = 401  # the start, and the longest move limit
 _COLUMNS = 4
 _SCALE = 0.6
-_GAP = 4
+_GAP, _GAP_BETWEEN_PAIRS = 4, 18
 
 
-def write_strip(pictures: Iterator[Canvas], count: int, path: Path) -> None:
-    """In pixels or as a drawing, by the path's suffix."""
-    if count > MAX_PICTURES:
+def write_strip(moments: Iterator[Sequence[Canvas]], count: int, path: Path) -> None:
+    """In pixels or as a drawing, by the path's suffix. A moment has a picture for each player."""
+    first = next(moments)
+    if count > (most := MAX_PICTURES // len(first)):
         raise CylinderError(
-            f"A strip is limited to {MAX_PICTURES - 1} moves, and this one has {count - 1}. "
+            f"This strip is limited to {most - 1} moves, and would have {count - 1}. "
             "Choose some with --moves, or use .gif or .mp4."
         )
-    first, columns = next(pictures), min(count, _COLUMNS)
-    width, height = (round(side * _SCALE) + _GAP for side in first.size)
-    size = columns * width + _GAP, math.ceil(count / columns) * height + _GAP
-    boxes = (
-        (column * width + _GAP, row * height + _GAP, (column + 1) * width, (row + 1) * height)
-        for row, column in (divmod(number, columns) for number in range(count))
+    columns = min(count, _COLUMNS // len(first))
+    gap = _GAP if len(first) == 1 else _GAP_BETWEEN_PAIRS
+    width, height = (round(side * _SCALE) for side in first[0].size)
+    across, down = len(first) * (width + _GAP) - _GAP + gap, height + gap
+    size = columns * across + gap, math.ceil(count / columns) * down + gap
+
+    def place(number: int, player: int) -> tuple[int, int, int, int]:
+        row, column = divmod(number, columns)
+        left, top = gap + column * across + player * (width + _GAP), gap + row * down
+        return left, top, left + width, top + height
+
+    placed = (
+        (canvas, place(number, player))
+        for number, moment in enumerate(chain([first], moments))
+        for player, canvas in enumerate(moment)
     )
-    placed = zip(chain([first], pictures), boxes, strict=True)
     if (kind := path.suffix.lower()[1:]) == "png":
         _write_png(size, placed, path)
     else:

@@ -2,20 +2,22 @@
 
 import io
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import matplotlib.style
 import numpy as np
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
-from matplotlib.ft2font import FT2Font
+from matplotlib.font_manager import FontProperties
 from matplotlib.patches import BoxStyle
 from matplotlib.path import Path
+from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D, Bbox, TransformedBbox
 
 from cylinder_envs.render.canvas import Canvas
 from cylinder_envs.render.colours import PAPER, RULE
+from cylinder_envs.render.fonts import lettering
 from cylinder_envs.render.shapes import (
     OUTLINE,
     OVERSAMPLING,
@@ -27,11 +29,9 @@ from cylinder_envs.render.shapes import (
     Rectangle,
     Shape,
     Text,
-    font_of,
 )
 
 _PIXELS_AN_INCH = 160  # the longest strip then stays within a PDF page's 200 inches
-_GLYPH_SIZE = 1024  # so large that hinting moves nothing
 _REPEATABLE = {"svg.hashsalt": "strip", "path.snap": False, "path.simplify": False}
 _NO_DATE = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
@@ -82,7 +82,7 @@ def _marks(shape: Shape) -> Iterator[_Mark]:
         case Line(start, end, colour, width):
             yield _Mark(Path([start, end]), stroke=colour, width=width)
         case Text():
-            yield _Mark(Path.make_compound_path(*_letters(shape)), shape.colour)
+            yield _Mark(_outlines(shape), shape.colour)
 
 
 def _rounded(box: Box, radius: float, inset: float) -> Path:
@@ -93,22 +93,12 @@ def _rounded(box: Box, radius: float, inset: float) -> Path:
     return path
 
 
-def _letters(text: Text) -> Iterator[Path]:
-    """Each where Pillow puts it."""
-    font, scale = font_of(text.size), text.size / _GLYPH_SIZE
-    anchored, plain = (font.getbbox(text.text, anchor=at) for at in (f"{text.align}m", "ls"))
+@lru_cache(maxsize=256)
+def _outlines(text: Text) -> Path:
+    """The letters, where Pillow puts them."""
+    file, letters = lettering(text.text)
+    anchored, plain = (text.font.getbbox(letters, anchor=at) for at in (f"{text.align}m", "ls"))
     x, y = np.add(text.place, np.subtract(anchored[:2], plain[:2]) / OVERSAMPLING)
-    for place, letter in enumerate(text.text):
-        if not letter.isspace():
-            offset = font.getlength(text.text[: place + 1]) - font.getlength(letter)
-            move = Affine2D().scale(scale, -scale).translate(x + offset / OVERSAMPLING, y)
-            yield _glyph(letter).transformed(move)
-
-
-@cache
-def _glyph(letter: str) -> Path:
-    pillows: Any = font_of(1)
-    font = FT2Font(io.BytesIO(pillows.font_bytes))
-    font.set_size(_GLYPH_SIZE, 72)
-    font.load_char(ord(letter))
-    return Path(*font.get_path())
+    points, codes = text_to_path.get_text_path(FontProperties(fname=file), letters)
+    scale = text.font.size / OVERSAMPLING / text_to_path.FONT_SCALE
+    return Path(np.reshape(points, (-1, 2)) * (scale, -scale) + (x, y), codes)

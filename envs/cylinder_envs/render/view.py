@@ -36,6 +36,14 @@ class View(Protocol):
 
     def text(self, trail: Trajectory[Any]) -> str: ...
 
+    def caption(self, trail: Trajectory[Any]) -> str:
+        """What the last move did, or at the start what to do. It tells nothing that is hidden."""
+        ...
+
+    def display(self, trail: Trajectory[Any], reveal: bool) -> "Canvas":
+        """For a person who plays: no keys or caption, and what is hidden only with `reveal`."""
+        ...
+
     def picture(self, trail: Trajectory[Any], possible: Sequence[Any] = ()) -> "Canvas":
         """`possible` are the states that the player cannot tell from his own."""
         ...

@@ -131,7 +131,7 @@ def test_an_episode_as_video_strip_and_text(cli):
         assert np.abs(np.array(frames[-1].to_image(), dtype=int) - gif.convert("RGB")).mean() < 3
         assert (round(strip.width / 436), round(strip.height / 302)) == (4, 2)
     replay = cli("render", "a.jsonl").out
-    assert (replay.count("Key 7, up"), "OUT IN 6 MOVES" in replay) == (6, True)
+    assert (replay.count(". Up"), "OUT IN 6 MOVES" in replay) == (6, True)
 
 
 def test_an_npz_has_every_observation_and_the_exact_values(cli):

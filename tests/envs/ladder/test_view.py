@@ -7,7 +7,7 @@ import pytest
 from cylinder_envs.core.trail import Trail
 from cylinder_envs.registry import make_game
 from cylinder_envs.render import colours
-from cylinder_envs.render.shapes import OVERSAMPLING, Disc, Rectangle, Text, font_of
+from cylinder_envs.render.shapes import Disc, Rectangle, Text
 
 
 def played(ring, speeds, coords, tier=1, keys=()):
@@ -48,9 +48,8 @@ def test_each_box_lies_at_its_labels_and_nothing_leaves_the_picture(tiers, ring)
     pips = [disc.centre for disc in of_kind(Disc, canvas) if disc.fill == colours.BLUE]
     assert len({pip for pip in pips if pip[0] < width - 4}) == 36
     for text in texts:
-        length = font_of(text.size).getlength(text.text) / OVERSAMPLING
-        left = text.place[0] - length * {"l": 0, "m": 0.5, "r": 1}[text.align]
-        assert 0 < left < left + length < width
+        left = text.place[0] - text.length * {"l": 0, "m": 0.5, "r": 1}[text.align]
+        assert 0 < left < left + text.length < width
         assert 0 < text.place[1] < height
 
 
