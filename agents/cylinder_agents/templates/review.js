@@ -14,6 +14,11 @@ const JUDGES = {
 const STICKY =
   " Keys can stick, so each figure is the number of moves to expect, and only the key that was " +
   "chosen is judged.";
+// Why the command that solves a position may print another figure than the page's.
+const SOLVED_UNHIDDEN =
+  "the command sees what is hidden and solves this one game, while the page takes a mean over " +
+  "all that the player cannot rule out";
+const SOLVED_AFRESH = "the command begins a new game, whose first key cannot stick";
 
 let boards = [];
 let place = 0;
@@ -28,6 +33,7 @@ const unread = (episode, at) => (episode.replies[at] ?? []).filter(([, wasRead])
 const places = (episode) => [...episode.pictures.keys()];
 const isMistake = (episode, at) => ![0, undefined].includes(episode.losses[at]) || unread(episode, at) > 0;
 const waste = (episode, at) => unread(episode, at) + (episode.losses[at] ?? 0);
+const adviser = (episode) => (episode.judge === "omniscient" ? "Seeing everything" : "Perfect play");
 const ending = (episode) =>
   `${episode.won ? "won in" : "unfinished after"} ${counted(episode.moves, "move")}`;
 
@@ -45,9 +51,8 @@ function element(tag, text, ...classes) {
 function summary(episode) {
   const wasted = places(episode).reduce((sum, at) => sum + waste(episode, at), 0);
   const cost = episode.losses.includes(null) ? "risked the game" : `wasted ${counted(wasted, "move")}`;
-  const who = episode.judge === "omniscient" ? "Seeing everything" : "Perfect play";
   const proviso = episode.isSticky ? " if no key sticks" : "";
-  const perfect = episode.perfect ? ` ${who} takes ${episode.perfect}${proviso}.` : "";
+  const perfect = episode.perfect ? ` ${adviser(episode)} takes ${episode.perfect}${proviso}.` : "";
   const faults = wasted || episode.losses.includes(null) ? `His ${mistakes(episode)} ${cost}` : "No mistakes";
   return `${episode.env} from ${episode.start}: ${ending(episode)}.${perfect} ${faults}.`;
 }
@@ -62,10 +67,12 @@ function verdict(episode, at) {
   return pressed === chosen ? judged : judged + slip;
 }
 
-function addBoard(episode, length, worst) {
-  const section = byId("board").content.firstElementChild.cloneNode(true);
-  const part = (selector) => section.querySelector(selector);
-  part("h2").textContent = episode.player;
+function addBoard(episode, name, length, worst) {
+  const [section, position] = ["board", "position"].map((id) => byId(id).content.firstElementChild.cloneNode(true));
+  const part = (selector) => section.querySelector(selector) ?? position.querySelector(selector);
+  part("h2").textContent = name;
+  part("h3").textContent = `The position of ${name}`;
+  part(".judge").textContent = JUDGES[episode.judge] + (episode.isSticky ? STICKY : "");
   part(".summary").textContent = summary(episode);
   part(".picture").setAttribute("viewBox", episode.frame.join(" "));
 
@@ -75,6 +82,7 @@ function addBoard(episode, length, worst) {
     const bar = timeline.appendChild(element("span", ""));
     const share = episode.losses[at] === null ? 1 : waste(episode, at) / worst;
     bar.classList.toggle("mistake", isMistake(episode, at));
+    bar.classList.toggle("slip", episode.pressed[at] !== episode.actions[at]);
     if (isMistake(episode, at)) bar.style.setProperty("--height", `${25 + 75 * share}%`);
     else if (at < episode.actions.length) bar.style.setProperty("--height", "12%");
   }
@@ -83,6 +91,7 @@ function addBoard(episode, length, worst) {
     if (event.buttons) stepTo(Math.floor(((event.clientX - box.left) / box.width) * length));
   };
   byId("boards").append(section);
+  byId("positions").append(position);
   return { episode, part, section };
 }
 
@@ -117,17 +126,25 @@ function showBoard({ episode, part, section }) {
   part(".replies").replaceChildren(
     ...(episode.replies[at] ?? []).map(([text, wasRead]) => element("blockquote", text, wasRead ? "read" : "unread")),
   );
+  part(".replies").scrollTop = 0;
 }
 
-function showFooter({ episode }) {
+function showPosition({ episode, part }) {
   const at = Math.min(place, episode.actions.length);
   const [line, start] = [episode.lines[at], episode.starts[at]];
   const proviso = episode.isSticky ? ", if no key sticks" : episode.judge === "belief" ? ", this time" : "";
-  document.querySelector(".line").textContent = line ? `Perfect play from here${proviso}: ${line}` : "";
-  document.querySelector(".judge").textContent = JUDGES[episode.judge] + (episode.isSticky ? STICKY : "");
-  byId("solving").hidden = start === undefined;
-  byId("solve").textContent = `${data.texts[episode.solve]} ${start}`;
+  const causes = [episode.judge === "belief" && SOLVED_UNHIDDEN, episode.isSticky && at > 0 && SOLVED_AFRESH];
+  const why = causes.filter(Boolean).join(". Also, ");
+  part(".line").textContent = line ? `${adviser(episode)} from here${proviso}: ${line}` : "";
+  part(".solving").hidden = start === undefined;
+  part("code").textContent = `${data.texts[episode.solve]} ${start}`;
+  part(".caveat").textContent = why && `Its figure can differ from those above, because ${why}.`;
+}
+
+function showHelp(episode) {
+  byId("slips").hidden = !episode.isSticky;
   byId("legend").textContent = data.texts[episode.legend];
+  byId("legend").parentElement.hidden = !data.texts[episode.legend];
   byId("rules").textContent = data.texts[episode.rules];
   byId("about").hidden = !data.texts[episode.rules];
 }
@@ -143,7 +160,7 @@ const earlierMistake = () => mistakeFrom(place - 1, -1);
 
 function show() {
   boards.forEach(showBoard);
-  showFooter(boards[0]);
+  boards.forEach(showPosition);
   byId("mistake").disabled = nextMistake() === null;
   byId("earlier").disabled = earlierMistake() === null;
   const rival = wantsRival ? byId("rival").value : "none";
@@ -183,9 +200,13 @@ function layOut(at) {
   const shown = numbers.map((number) => data.episodes[number]);
   const length = Math.max(...shown.map((episode) => episode.pictures.length));
   const worst = Math.max(2, ...shown.flatMap((episode) => places(episode).map((p) => waste(episode, p))));
+  const areNamesakes = shown[0].player === shown[1]?.player;
+  const nameOf = (episode, own) => (areNamesakes ? `${episode.player} (${"AB"[own]})` : episode.player);
   pause();
   byId("boards").replaceChildren();
-  boards = shown.map((episode) => addBoard(episode, length, worst));
+  byId("positions").replaceChildren();
+  boards = shown.map((episode, own) => addBoard(episode, nameOf(episode, own), length, worst));
+  showHelp(shown[0]);
   place = Math.max(0, Math.min(at, lastPlace()));
   hasMoved = place > 0;
   show();

@@ -91,7 +91,7 @@ def test_every_key_is_costed_and_the_mistake_is_marked(page_of, blunder, cli):
     assert page.inner_text(".line").endswith(": 1 4 2 3 1")
 
     page.click(".timeline span >> nth=5")  # above tier 1, which a display leaves out
-    assert cli(*shlex.split(page.inner_text("#solve"))[1:], "--json").json()["moves"] == 2
+    assert cli(*shlex.split(page.inner_text("code"))[1:], "--json").json()["moves"] == 2
 
 
 def test_a_mistake_on_the_first_move_is_found(page_of, tmp_path):
@@ -190,10 +190,60 @@ def test_the_maze_shows_what_the_player_cannot_rule_out(page_of, tmp_path):
     assert "omniscient distance" in page_of(tmp_path / "c").inner_text(".judge")
 
 
+@pytest.mark.parametrize(
+    ("env", "sticky", "causes"),
+    [
+        ("LadderTiny-v0", 0, [[], []]),
+        ("LadderTiny-v0", 0.5, [[], ["cannot stick"]]),
+        ("MazeRandom-v0", 0, [[], []]),
+        ("MazeTreasure-v0", 0, [["is hidden"], ["is hidden"]]),
+    ],
+)
+def test_the_command_to_solve_agrees_or_the_page_says_why(
+    page_of, cli, tmp_path, env, sticky, causes
+):
+    record(env, "random", tmp_path / "a", max_episode_steps=3, sticky=sticky)
+    page = page_of(tmp_path / "a")
+    for expected in causes:
+        caveat = page.inner_text(".caveat")
+        assert [cause for cause in ("is hidden", "cannot stick") if cause in caveat] == expected
+        solved = cli(*shlex.split(page.inner_text("code"))[1:], "--json").json()["moves"]
+        agrees = solved == pytest.approx(float(page.inner_text(".best b")), abs=0.006)
+        assert agrees != bool(caveat)
+        page.click("#forward")
+
+
+def test_each_board_has_its_own_position_and_marks_its_slips(page_of, tmp_path):
+    game, writer = make_game("MazeClassic-v0", {"sticky": 0.5}), EpisodeWriter(tmp_path / "a")
+    for pressed in ([2, 2, 1], [2, 1, 1]):
+        trail = Trail(game, game.read_start(27), [2, 1, 1], pressed)
+        writer.write(Episode("MazeClassic-v0", "me", trail))
+    page = page_of(tmp_path / "a")
+    page.select_option("#rival", "1")
+    page.click(".timeline span >> nth=2")
+    assert page.locator("h2").all_inner_texts() == ["me (A)", "me (B)"]
+    titles = page.locator(".position h3").all_inner_texts()
+    assert titles == ["The position of me (A)", "The position of me (B)"]
+    assert [code.split()[-1] for code in page.locator("code").all_inner_texts()] == ["9", "27"]
+    drawn = "bars => bars.map(bar => getComputedStyle(bar, '::after').content !== 'none')"
+    assert page.locator(".timeline span").evaluate_all(drawn) == [False, True] + [False] * 6
+    assert page.is_visible("#slips")
+
+
+def test_a_long_line_ends_in_the_number_of_moves_that_follow(page_of, tmp_path):
+    moves = record("Maze-v0", "optimal", tmp_path / "a", start=80).mean_moves
+    page = page_of(tmp_path / "a")
+    for left in (moves, 25, 24):
+        page.click(f".timeline span >> nth={moves - left:.0f}")
+        marks = page.locator(".picture text", has_text="+").all_text_contents()
+        assert marks == [f"+{left - 24:.0f}"] * (left > 24)
+
+
 def test_each_reply_is_shown_beside_its_move_as_text(page_of, tmp_path):
+    musing = "Surely.\n" * 40
     with RecordEpisodes(TextPlay(gymnasium.make("Cylinder/MazeClassic-v0")), tmp_path / "a") as env:
         env.reset(options={"start": 18})
-        for reply in ("up", HOSTILE, "Surely.\nAnswer: up", "no idea"):
+        for reply in (f"{musing}Answer: up", HOSTILE, f"{musing}Answer: up", "no idea"):
             env.step(reply)
     page = page_of(tmp_path / "a")
     assert "unfinished after 4 moves. Seeing everything takes 3. His 2 mistakes" in page.inner_text(
@@ -202,8 +252,10 @@ def test_each_reply_is_shown_beside_its_move_as_text(page_of, tmp_path):
     shown = []
     for _ in range(3):
         shown.append(page.locator("blockquote").all_inner_texts())
+        assert page.locator(".replies").evaluate("box => box.scrollTop") == 0
+        page.locator(".replies").evaluate("box => { box.scrollTop = 200 }")
         page.click("#forward")
-    assert shown == [["up"], [HOSTILE, "Surely.\nAnswer: up"], ["no idea"]]
+    assert shown == [[f"{musing}Answer: up"], [HOSTILE, f"{musing}Answer: up"], ["no idea"]]
     page.click("#earlier")
     assert page.inner_text(".verdict") == "Move 3 is key 7 (up): perfect."
     assert (page.locator(".unread").count(), page.locator("img").count()) == (1, 0)
