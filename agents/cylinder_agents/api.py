@@ -184,12 +184,14 @@ def play(
     overwrite: bool = False,
     **options: Any,
 ) -> Any:
-    """Buttons to play with in a notebook's cell, with undo and hints."""
+    """Buttons to play with in a notebook's cell, with undo and hints. `record` gains each game."""
     require_extra("notebook", "Playing in a notebook")
     from cylinder_agents.episodes.human_play import HumanGame
+    from cylinder_agents.episodes.logbook import Logbook
     from cylinder_agents.episodes.widget import Console
 
-    return Console(HumanGame.dealt(env, options, start, seed), name, record, overwrite).widget
+    logbook = None if record is None else Logbook(_path("record", record), overwrite)
+    return Console(HumanGame.deals(env, options, start, seed), str(name), logbook).widget
 
 
 def train(

@@ -33,7 +33,7 @@ def play(
 
     options = env_options(env, settings)
     chosen = start_from(start, options)
-    human = HumanGame.dealt(env, options, chosen, seed)
+    human = next(HumanGame.deals(env, options, chosen, seed))
     with exclusive(record) if record else nullcontext():
         writer = EpisodeWriter(record, overwrite) if record else None
         try:
@@ -44,6 +44,8 @@ def play(
                 writer.write(human.episode(name))
     show_text(view_of(human.task.game).text(human.trail))
     say(*human.closing_words())
+    if record and human.trail.actions:
+        say(f"Saved in {record}.")
 
 
 def _take_turns(human: "HumanGame", keys: Iterable[str]) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, Self
@@ -29,11 +29,13 @@ class HumanGame:
         """The stream before each move, so that an undo cannot change which moves stick."""
 
     @classmethod
-    def dealt(cls, env: str, options: Mapping[str, Any], start: Any, seed: int | None) -> Self:
+    def deals(
+        cls, env: str, options: Mapping[str, Any], start: Any, seed: int | None
+    ) -> Iterator[Self]:
+        """One game after another, from `start` or from the starts that an env would draw."""
         task = Task.of(env, options, start)
         seed = secrets.randbelow(rng.SPAN) if seed is None else whole_number("seed", seed, 0)
-        drawn = next(rng.random_numbers(seed))
-        return cls(task, task.game.start_for(start, drawn), drawn)
+        return (cls(task, task.game.start_for(start, n), n) for n in rng.random_numbers(seed))
 
     def press(self, action: int) -> None:
         last = self.trail.pressed[-1] if self.trail.pressed else NO_ACTION
