@@ -25,6 +25,8 @@ def exclusive(path: PathLike) -> Iterator[None]:
         with reporting("write", path):
             lock_file = _lock_file(Path(os.path.realpath(path)))
             for folder in reversed(lock_file.parents):
+                if folder.is_file():
+                    raise NotADirectoryError(f"{folder} is not a folder")
                 if not folder.exists():
                     folder.mkdir(exist_ok=True)
                     undo.callback(_remove_if_unused, folder)

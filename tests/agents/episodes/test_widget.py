@@ -60,6 +60,11 @@ def test_the_maze_is_drawn_counts_a_bump_and_keeps_its_map_until_the_end():
     assert picture(one) != picture(other)
 
 
+def test_a_slip_is_told():
+    game = play("MazeClassic-v0", start=76, seed=0, sticky=0.9)
+    assert click(game, UP, LEFT).endswith("The choice was left, but up stuck. Up.")
+
+
 def test_new_games_have_the_starts_that_an_env_would_draw():
     game, env = play("Maze-v0", seed=3, record="a.jsonl"), gymnasium.make("Cylinder/Maze-v0")
     assert click(game, UP, "New game", UP, "Stop", "New game", UP).startswith("Game 3, move 1.")
@@ -88,7 +93,7 @@ def test_a_path_that_cannot_keep_the_games_is_refused_at_the_start(monkeypatch):
     Path("folder").mkdir()
     for path, cause in (
         ("notes.txt", "line 1.*choose another name"),
-        ("notes.txt/a.jsonl", "Cannot write"),
+        ("notes.txt/a.jsonl", "notes.txt is not a folder"),
         ("folder", "Cannot write"),
         ("a" * 300, "Cannot write"),
         (3, "record must be one path"),
