@@ -8,10 +8,9 @@ from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
 
-from cylinder_agents import diagnose, record
+from cylinder_agents import diagnose, record, render
 from cylinder_agents.episodes.films import write_film
 from cylinder_agents.episodes.review import write_review
-from cylinder_envs import read_episodes
 from cylinder_envs.core.trail import Trail
 from cylinder_envs.episodes.file import Episode
 from cylinder_envs.registry import make_game
@@ -31,7 +30,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         record("Maze-v0", "optimal", folder / "maze.jsonl", start=MAZE_START)
-        write_film(next(read_episodes(folder / "maze.jsonl")), PICTURES / "maze.gif")
+        record("Maze-v0", "wall-follower", folder / "wall.jsonl", start=MAZE_START)
+        render(folder / "maze.jsonl", PICTURES / "maze.gif")
+        render(
+            folder / "wall.jsonl", PICTURES / "versus.png", versus=folder / "maze.jsonl", moves="20"
+        )
         for agent in ("greedy", "optimal"):
             record("Ladder-v0", agent, folder / f"{agent}.jsonl", episodes=20)
         write_review(folder / "greedy.jsonl", folder / "page.html", versus=folder / "optimal.jsonl")

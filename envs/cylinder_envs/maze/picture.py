@@ -234,7 +234,8 @@ def _player(canvas: Canvas, plan: _Map, scene: Scene) -> Point:
     cell, side = scene.path[-1], scene.layout.side
     if cell < 0 and scene.action is not None:
         centre = plan.edge(scene.path[-2], scene.action, _OVERHANG)
-        canvas.box(square(centre, _OVERHANG - 2), colours.PAPER)  # he takes the exit sign's place
+        left, top, right, bottom = square(centre, _OVERHANG - 2)
+        canvas.box((left, top - 4, right, bottom), colours.PAPER)  # he takes the exit sign's place
     else:
         centre = plan.centre(min(cell, side * side + cell % side))
         canvas.disc(centre, 15 * plan.zoom, colours.WHITE)
