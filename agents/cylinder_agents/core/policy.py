@@ -97,6 +97,11 @@ class Agent(Generic[TaskType]):
         """Why no score of it may be called exact, if its policy gives such a reason."""
         return getattr(self.policy, "inexact", None)
 
+    @property
+    def cannot_sample(self) -> str | None:
+        """Why it cannot be asked for sampled play, if its policy gives such a reason."""
+        return getattr(self.policy, "cannot_sample", None)
+
     def samples(self, deterministic: bool) -> bool:
         """Whether it is known to sample when it is asked in this way."""
         return not deterministic or isinstance(self.policy, StochasticPolicy)
@@ -122,6 +127,16 @@ def with_masks(method: Callable[..., Any]) -> Callable[..., Any]:
     if "action_masks" in inspect.signature(method).parameters:
         return lambda masks, *args, **kwargs: method(*args, action_masks=masks, **kwargs)
     return lambda _masks, *args, **kwargs: method(*args, **kwargs)
+
+
+def as_array(numbers: Any) -> Array:
+    """An array, a tensor on any device, or a list of them. NumPy has no bfloat16."""
+    if isinstance(numbers, list) and numbers and hasattr(numbers[0], "detach"):
+        return np.stack([as_array(each) for each in numbers])
+    is_short = str(getattr(numbers, "dtype", "")).endswith("float16")
+    if hasattr(numbers, "detach"):
+        numbers = (numbers.float() if is_short else numbers).detach().cpu()
+    return np.asarray(numbers, np.float32 if is_short else None)
 
 
 def sample(probabilities: Array, random: np.random.Generator) -> Array:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cylinder_agents.core.batch_state import UnknownLayoutError, keep_episodes
-from cylinder_agents.core.policy import Agent, PolicyWithMemory, with_masks
+from cylinder_agents.core.policy import Agent, PolicyWithMemory, as_array, with_masks
 from cylinder_agents.core.task import Array, FiniteTask, Starts
 from cylinder_envs.core import rng
 from cylinder_envs.support.errors import CylinderError, quoted
@@ -97,6 +97,8 @@ class Rollout:
     """
 
     def __init__(self, agent: Agent[FiniteTask], deterministic: bool = True, seed: int = 0) -> None:
+        if agent.cannot_sample and not deterministic:
+            raise CylinderError(agent.cannot_sample)
         self.agent, self.deterministic, self.seeds = agent, deterministic, rng.random_numbers(seed)
         self.one_at_a_time = False
         """Whether episodes are played alone, which is slow but right for any policy."""
@@ -222,8 +224,8 @@ def checked_answer(agent: Agent[FiniteTask], answer: Any, count: int) -> tuple[A
     """What `predict` gave, as one valid action for each observation, and the state."""
     if not isinstance(answer, tuple) or len(answer) != 2:
         raise CylinderError(f"predict must return (actions, state), not {quoted(answer)}.")
-    array, choices = np.asarray(answer[0]), agent.task.action_count
-    is_whole = array.size == count and array.dtype.kind in "iu"
+    array, choices = as_array(answer[0]), agent.task.action_count
+    is_whole = array.size == count and array.dtype.kind in "iuf" and not (array % 1).any()
     if not is_whole or array.min() < 0 or array.max() >= choices:
         raise CylinderError(
             f"Given a batch of {count}, the agent {quoted(agent.name)} must answer with as many "

@@ -11,11 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cylinder_agents.core.batch_sizes import SMALL_BATCH
 from cylinder_agents.core.policy import Agent
 from cylinder_agents.core.rollout import Played, Rollout
-from cylinder_agents.core.task import FiniteTask, Starts
+from cylinder_agents.core.task import Array, FiniteTask, Starts
 
 TRIAL_MOVES, TRIAL_EPISODES = 1000, 4
+
+_RANDOM_MOVES = 3
 
 
 class Repetition(Enum):
@@ -74,6 +77,22 @@ def repetition_of(rollout: Rollout, alone: Played) -> Repetition:
         rollout.one_at_a_time = True
         return Repetition.DEPENDS_ON_BATCH
     return Repetition.SAMPLES
+
+
+def some_observations(task: FiniteTask) -> tuple[Array, Array]:
+    """A batch to try a network on, with its masks: episodes after a few random moves.
+
+    Those that have ended by then are shown at their start.
+    """
+    count, draw = SMALL_BATCH, np.random.default_rng(0)
+    batch = task.stopped_after(_RANDOM_MOVES + 1).batch(count)
+    first = batch.begin(task.draw_starts(count, 0), np.arange(count))
+    (observation, masks), goes_on = map(np.copy, first), np.ones(count, np.bool_)
+    for actions in draw.integers(task.action_count, size=(_RANDOM_MOVES, count)):
+        step = batch.step(actions)
+        goes_on &= ~step.terminations
+    observation[goes_on], masks[goes_on] = step.observations[goes_on], step.masks[goes_on]
+    return observation, masks
 
 
 def _global_generators() -> bytes:

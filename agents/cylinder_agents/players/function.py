@@ -1,31 +1,32 @@
-"""A plain function from a batch of observations to actions, as a policy."""
+"""A user's function, module or table as a policy, by what its answers mean."""
 
-import inspect
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from cylinder_agents.core.policy import Seeded, sample
 from cylinder_agents.core.task import Array, FiniteTask
-from cylinder_agents.players.usercode import descends_from
-from cylinder_envs.support.errors import CylinderError, quoted
+from cylinder_agents.players.answers import Meaning
+from cylinder_agents.players.network import Network, load_network
+from cylinder_envs.support.errors import CylinderError
 
 _OPTIONAL_METHODS = ("action_probabilities", "reseed")
 
 
 class FunctionPolicy:
-    def __init__(self, function: Callable[..., Any], task: FiniteTask) -> None:
-        self._shape = task.observation_space.shape
-        self._takes_masks = "action_masks" in _parameters(getattr(function, "forward", function))
-        vars(self).update(
-            {n: getattr(function, n) for n in _OPTIONAL_METHODS if hasattr(function, n)}
-        )
-        if descends_from(function, "torch"):
-            from cylinder_agents.learning.torch_module import on_arrays
+    """Plays the actions that a network gives, or the action to which it gives the best score."""
 
-            function = on_arrays(function)
-        self._function = function
+    def __init__(self, network: Network, task: FiniteTask) -> None:
+        self.network, self._shape = network, task.observation_space.shape
+
+    @property
+    def cannot_sample(self) -> str | None:
+        if self.network.meaning is not Meaning.SCORES:
+            return None
+        return (
+            f"{self.network.label} gives a score for each action, which does not say how to "
+            f"sample. {self.network.advice_on_sampling()}"
+        )
 
     def predict(
         self,
@@ -37,58 +38,43 @@ class FunctionPolicy:
     ) -> tuple[Array, None]:
         if np.shape(observation) == self._shape:  # from a user's own loop over one env
             masks = None if action_masks is None else np.asarray(action_masks, dtype=np.bool_)[None]
-            actions, _ = self.predict(np.asarray(observation)[None], action_masks=masks)
-            return np.asarray(actions).reshape(()), None
-        keywords = {"action_masks": action_masks} if self._takes_masks else {}
-        return self._function(observation, **keywords), None
+            return self._act(np.asarray(observation)[None], masks, deterministic).reshape(()), None
+        return self._act(observation, action_masks, deterministic), None
+
+    def _act(self, observation: Array, masks: Array | None, deterministic: bool) -> Array:
+        if self.network.meaning is Meaning.ACTIONS:
+            return self.network(observation, masks)
+        return np.asarray(self._scores(observation, masks).argmax(axis=1))
+
+    def _scores(self, observation: Array, masks: Array | None) -> Array:
+        scores = self.network(observation, masks)
+        if not np.isfinite(scores.max(axis=1)).all():  # a masked action may have minus infinity
+            raise CylinderError(
+                f"{self.network.label} gives scores that are NaN or infinite. Has it diverged?"
+            )
+        return scores
 
 
-class SoftmaxPolicy(Seeded):
-    """Samples by the softmax of a function's logits, or takes the action with the highest."""
+class SamplingPolicy(FunctionPolicy, Seeded):
+    """Draws from a network's distribution or the softmax of its logits, or plays their mode."""
 
-    def __init__(self, logits: FunctionPolicy, task: FiniteTask) -> None:
-        self._function, self._actions = logits, task.action_count
-
-    def predict(
-        self,
-        observation: Array,
-        state: Any = None,
-        episode_start: Array | None = None,
-        deterministic: bool = False,
-        action_masks: Array | None = None,
-    ) -> tuple[Array, None]:
+    def _act(self, observation: Array, masks: Array | None, deterministic: bool) -> Array:
         if deterministic:
-            return self._logits(observation, action_masks).argmax(axis=1), None
-        return sample(self.action_probabilities(observation, action_masks), self.random), None
+            return super()._act(observation, masks, deterministic)
+        return sample(self.action_probabilities(observation, masks), self.random)
 
     def action_probabilities(self, observation: Array, action_masks: Array | None = None) -> Array:
-        logits = self._logits(observation, action_masks)
-        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+        weights = self._scores(observation, action_masks).astype(np.float64)
+        if self.network.meaning is Meaning.LOGITS:
+            weights = np.exp(weights - weights.max(axis=1, keepdims=True))
         return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
-    def _logits(self, observation: Array, masks: Array | None) -> Array:
-        answer, _ = self._function.predict(observation, action_masks=masks)
-        logits, shape = np.asarray(answer, dtype=np.float64), (len(observation), self._actions)
-        if logits.shape != shape or not np.isfinite(logits.max(axis=1)).all():
-            raise CylinderError(
-                f"The logits must be numbers of shape {shape}, not {quoted(answer)}."
-            )
-        return logits
 
-
-def accepts(function: Any, **keywords: Any) -> bool:
-    """Whether it can be called with an observation and these keywords."""
-    try:
-        inspect.signature(function).bind_partial(None, **keywords)
-    except TypeError:
-        return False
-    except ValueError:  # compiled code may not say what it takes
-        return not keywords
-    return True
-
-
-def _parameters(function: Callable[..., Any]) -> list[str]:
-    try:
-        return list(inspect.signature(function).parameters)
-    except ValueError:
-        return []
+def function_policy(name: str, given: Any, task: FiniteTask, keyword: str) -> FunctionPolicy:
+    """`keyword` is the one that it was given with. Only an agent or logits can be played."""
+    network = load_network(name, given, task, keyword)
+    if network.meaning in (Meaning.LOGITS, Meaning.DISTRIBUTION):
+        return SamplingPolicy(network, task)
+    policy = FunctionPolicy(network, task)
+    vars(policy).update({n: getattr(given, n) for n in _OPTIONAL_METHODS if hasattr(given, n)})
+    return policy

@@ -1,5 +1,6 @@
 """Finds the agent that a user means: by name, as a run folder, as an SB3 zip, or as an object."""
 
+import inspect
 import os
 from collections.abc import Callable, Mapping
 from functools import reduce
@@ -7,9 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from cylinder_agents.core.policy import SEARCH, Agent, Policy
-from cylinder_agents.core.task import MOVE_LIMIT, FiniteTask, Task
+from cylinder_agents.core.task import MOVE_LIMIT, Array, FiniteTask, Task
 from cylinder_agents.players.builtin import BUILTINS, builtin_agent, builtin_names
-from cylinder_agents.players.function import FunctionPolicy, accepts
+from cylinder_agents.players.function import function_policy
+from cylinder_agents.players.network import is_table
 from cylinder_agents.players.pretrained import is_pretrained, pretrained_names, pretrained_run
 from cylinder_agents.players.usercode import descends_from, fault, import_from_here, names_a_module
 from cylinder_agents.support.extras import require_extra
@@ -21,7 +23,7 @@ from cylinder_envs.support.files import PathLike, expanded
 if TYPE_CHECKING:
     from cylinder_agents.learning.sb3.foreign import Model
 
-AgentLike: TypeAlias = PathLike | Policy | Callable[..., Any]
+AgentLike: TypeAlias = PathLike | Policy | Callable[..., Any] | Array
 
 
 def load_agent(
@@ -56,17 +58,27 @@ def load_agent(
         return found
     if isinstance(found, str | os.PathLike):
         return _ours(found, env, options)
-    return _users(name, found, env, options)
+    return users_agent(name, found, env, options)
 
 
 def find_agent(agent: AgentLike) -> tuple[str, Any]:
     """Its name, and the object or path that it stands for."""
     if not isinstance(agent, str | os.PathLike):
         found = _owner(agent)
-        return getattr(found, "__name__", type(found).__name__), found
+        return _name_of(found), found
     name = str(agent)
     is_import = names_a_module(name) and not is_pretrained(name)
     return name, _owner(_import(name)) if is_import else agent
+
+
+def _name_of(agent: Any) -> str:
+    """Its own name, unless that is only the name of a kind, such as <lambda> or Sequential."""
+    if is_table(agent):
+        return "your table"
+    if type(agent).__module__.startswith("torch."):
+        return "your network"
+    name: str = getattr(agent, "__name__", type(agent).__name__)
+    return "your function" if name in ("<lambda>", "partial") else name
 
 
 def _owner(agent: Any) -> Any:
@@ -80,7 +92,18 @@ def _owner(agent: Any) -> Any:
 
 
 def _is_policy_method(predict: Any) -> bool:
-    return accepts(predict, state=None, episode_start=None, deterministic=True)
+    return _accepts(predict, state=None, episode_start=None, deterministic=True)
+
+
+def _accepts(function: Any, **keywords: Any) -> bool:
+    """Whether it can be called with an observation and these keywords."""
+    try:
+        inspect.signature(function).bind_partial(None, **keywords)
+    except TypeError:
+        return False
+    except ValueError:  # compiled code may not say what it takes
+        return not keywords
+    return True
 
 
 def _is_loaded_for(agent: Agent[FiniteTask], env: Env, options: Mapping[str, Any]) -> bool:
@@ -157,18 +180,29 @@ def _import(name: str) -> Any:
         raise CylinderError(f"Cannot load the agent {name}: {fault(error)}.") from error
 
 
-def _users(name: str, policy: Any, env: Env, options: Mapping[str, Any]) -> Agent[FiniteTask]:
-    is_policy = _is_policy_method(getattr(policy, "predict", None))
-    if not is_policy and not accepts(policy):
+def is_network(found: Any) -> bool:
+    """Whether it is a user's function, module or table, and no agent or policy."""
+    is_policy = _is_policy_method(getattr(found, "predict", None))
+    return not is_policy and (is_table(found) or _accepts(found))
+
+
+def users_agent(
+    name: str, given: Any, env: Env, options: Mapping[str, Any], keyword: str = "agent"
+) -> Agent[FiniteTask]:
+    """A user's policy, or a network that was given with this keyword."""
+    if not (is_network(given) or _is_policy_method(getattr(given, "predict", None))):
         raise CylinderError(
             f"The agent {quoted(name)} has no method predict(observation, state, episode_start, "
-            "deterministic), and is not a function from a batch of observations to actions."
+            "deterministic), and is not a function from a batch of observations, or a table. "
+            "Give a function that calls it: lambda x: ..."
         )
-    wanted = getattr(policy, "env_options", {})
+    wanted = getattr(given, "env_options", {})
     if not isinstance(wanted, Mapping):
         raise CylinderError(f"The env_options of {quoted(name)} must be a dict.")
-    task = _task_of_users(env, wanted, options) if isinstance(env, str) else task_of(env, options)
-    return Agent(name, policy if is_policy else FunctionPolicy(policy, task), task)
+    asked = _task_of_users(env, wanted, options) if isinstance(env, str) else task_of(env, options)
+    task = asked.indexed() if is_table(given) else asked
+    policy = function_policy(name, given, task, keyword) if is_network(given) else given
+    return Agent(name, policy, task, asked)
 
 
 def _task_of_users(env: str, wanted: Mapping[str, Any], options: Mapping[str, Any]) -> Task:

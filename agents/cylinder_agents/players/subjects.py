@@ -5,18 +5,22 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-from gymnasium import spaces
-
 from cylinder_agents.core.policy import Agent
-from cylinder_agents.core.task import Array, FiniteTask
+from cylinder_agents.core.task import Array
 from cylinder_agents.evaluation.diagnosis.critic import Critic, GreedyPolicy, LookaheadPolicy
 from cylinder_agents.evaluation.diagnosis.diagnose import Subject
-from cylinder_agents.players.function import FunctionPolicy, SoftmaxPolicy
-from cylinder_agents.players.loading import AgentLike, find_agent, is_from_sb3, load_agent
+from cylinder_agents.players.function import FunctionPolicy
+from cylinder_agents.players.loading import (
+    AgentLike,
+    find_agent,
+    is_from_sb3,
+    is_network,
+    load_agent,
+    users_agent,
+)
 from cylinder_agents.solvers.dynamic_programming import read_discount
 from cylinder_agents.solvers.posing import require_reward_by_state
-from cylinder_agents.tables.envs import Env, task_of
+from cylinder_agents.tables.envs import Env
 from cylinder_envs.support.errors import CylinderError, quoted
 
 Function = Callable[..., Any] | Array | str
@@ -33,7 +37,7 @@ def load_subject(
     trust: bool,
     options: dict[str, Any],
 ) -> Subject:
-    function = v if q is None else q
+    keyword, function = ("v", v) if q is None else ("q", q)
     actors, critics = (sum(x is not None for x in pair) for pair in ((agent, logits), (q, v)))
     if max(actors, critics) != 1:
         raise CylinderError(
@@ -48,7 +52,7 @@ def load_subject(
             f"{player.inexact} A diagnosis needs more than that. If the wrapper changes "
             "neither observations nor actions, pass model.policy with gamma=."
         )
-    valuer = player if function is None else _valuer(env, function, player, trust, options)
+    valuer = player if function is None else _valuer(env, function, keyword, player, trust, options)
     assert valuer
     if reward and hasattr(valuer.policy, "having_learned"):
         valuer = replace(valuer, policy=valuer.policy.having_learned(reward))
@@ -86,29 +90,33 @@ def load_subject(
 
 
 def _actor(env: Env, logits: Function, options: dict[str, Any]) -> Agent[Any]:
-    actor = _valuer(env, logits, None, False, options)
-    if not isinstance(actor.policy, FunctionPolicy):
+    name, found = find_agent(logits)
+    if not is_network(found):
         raise CylinderError(
-            f"{quoted(actor.name)} is a whole agent. Give it as that, not as logits."
+            f"The logits must be a function, a module or a table. If {quoted(name)} is a whole "
+            "agent, give it as that."
         )
-    return replace(actor, policy=SoftmaxPolicy(actor.policy, actor.task))
+    return users_agent(name, found, env, options, "logits")
 
 
 def _valuer(
-    env: Env, function: Function, player: Agent[Any] | None, trust: bool, options: dict[str, Any]
+    env: Env,
+    function: Function,
+    keyword: str,
+    player: Agent[Any] | None,
+    trust: bool,
+    options: dict[str, Any],
 ) -> Agent[Any]:
     """What was given as `q` or `v`, loaded as an agent so that it is shown what it expects."""
-    shown = player.asked_task.options if player and isinstance(env, str) else options
-    if isinstance(function, np.ndarray):
-        task = (
-            task_of(env, {**shown, "observation": "index"})
-            if isinstance(env, str)
-            else env.indexed()
-        )
-        return Agent("the table", FunctionPolicy(_looking_up(function, task), task), task)
-    _, found = find_agent(function)
+    shown = options if player is None else player.asked_task.options if isinstance(env, str) else {}
+    name, found = find_agent(function)
+    owner = getattr(found, "__self__", None)
+    if is_from_sb3(owner) and getattr(found, "__name__", "") == "predict_values":
+        function = found = owner  # which must be shown its observations as it was in training
     if player and hasattr(player.policy, "part") and (own := player.policy.part(found)):
         return replace(player, policy=own)
+    if is_network(found):
+        return users_agent(name, found, env, shown, keyword)
     if not (is_from_sb3(found) or isinstance(found, str | os.PathLike)):
         return load_agent(env, function, **shown)
     trained = load_agent(env, function, trust=trust, **options)  # it brings its own game
@@ -120,16 +128,6 @@ def _valuer(
     return trained
 
 
-def _looking_up(table: Array, task: FiniteTask) -> Callable[[Array], Array]:
-    indices = spaces.flatdim(task.observation_space)
-    if table.shape[:1] != (indices,):
-        raise CylinderError(
-            f"A table must have a row for each of the {indices:,} index observations of "
-            f"{task.env} with these options, not the shape {table.shape}."
-        )
-    return lambda observation: np.asarray(table[observation])
-
-
 def _critic_of(valuer: Agent[Any], gives_action_values: bool) -> Critic:
     if own := Critic.of(valuer):
         return replace(own, gives_action_values=gives_action_values)
@@ -137,8 +135,7 @@ def _critic_of(valuer: Agent[Any], gives_action_values: bool) -> Critic:
         raise CylinderError(
             f"{quoted(valuer.name)} gives actions and has no estimates, so it cannot be q or v."
         )
-
-    def estimates(observation: Any, masks: Any, state: Any, begins: Any) -> tuple[Any, Any]:
-        return valuer.predict(observation, state, begins, True, masks)
-
-    return Critic(valuer.task, estimates, gives_action_values)
+    network = valuer.policy.network
+    return Critic(
+        valuer.task, lambda seen, masks, *_: (network(seen, masks), None), gives_action_values
+    )

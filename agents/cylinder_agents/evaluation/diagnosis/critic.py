@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from cylinder_agents.core.policy import Agent, RawPolicy
+from cylinder_agents.core.policy import Agent, RawPolicy, as_array
 from cylinder_agents.core.task import Array, FiniteTask, Task
+from cylinder_agents.core.trial import some_observations
 from cylinder_agents.solvers.mdp import best_of
 from cylinder_agents.solvers.posing import observed, rewarded, state_problem
 from cylinder_envs.support.errors import CylinderError, quoted
 
 Estimates = Callable[[Array, Array, Any, Array], tuple[Any, Any]]
 """(observations, masks, state, episode_start) -> values or action values, and the next state."""
-
-_CHECKED, _MOVES = 64, 3
 
 
 @dataclass(frozen=True)
@@ -42,8 +41,7 @@ class Critic:
         """A value for each observation, or a row of action values."""
         begins = np.ones(len(masks), dtype=np.bool_) if begins is None else begins
         answer, state = self.estimates(observation, masks, state, begins)
-        answer = answer.detach().cpu() if hasattr(answer, "detach") else answer  # a tensor
-        values, (count, actions) = np.asarray(answer), masks.shape
+        values, (count, actions) = as_array(answer), masks.shape
         by_action, by_state = [(count, actions)], [(count,), (count, 1)]
         shapes = {True: by_action, False: by_state, None: by_action + by_state}[
             self.gives_action_values
@@ -59,11 +57,11 @@ class Critic:
         return values.reshape(count) if is_by_state else values, state
 
     def has_memory(self) -> bool:
-        return self.ask(*self._some_observations())[1] is not None
+        return self.ask(*some_observations(self.task))[1] is not None
 
     def unsteadiness(self) -> str | None:
         """None if it says the same again, and the same of one observation alone as in a batch."""
-        observation, masks = self._some_observations()
+        observation, masks = some_observations(self.task)
 
         def about(rows: slice) -> Array:
             return self.ask(observation[rows].copy(), masks[rows].copy())[0]
@@ -77,20 +75,6 @@ class Critic:
             "Its estimates do not repeat, or depend on the rest of the batch, as they do with "
             "dropout or batch normalisation in training mode."
         )
-
-    def _some_observations(self) -> tuple[Array, Array]:
-        """Those of a few episodes after a few random moves, or at the start if they end by then."""
-        batch, random = (
-            self.task.stopped_after(_MOVES + 1).batch(_CHECKED),
-            np.random.default_rng(0),
-        )
-        first = batch.begin(self.task.draw_starts(_CHECKED, 0), np.arange(_CHECKED))
-        (observation, masks), goes_on = map(np.copy, first), np.ones(_CHECKED, np.bool_)
-        for actions in random.integers(self.task.action_count, size=(_MOVES, _CHECKED)):
-            step = batch.step(actions)
-            goes_on &= ~step.terminations
-        observation[goes_on], masks[goes_on] = step.observations[goes_on], step.masks[goes_on]
-        return observation, masks
 
 
 class GreedyPolicy:

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from gymnasium import spaces
+from sb3_contrib.ars.policies import ARSPolicy
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
@@ -15,6 +16,7 @@ from sb3_contrib.qrdqn.policies import QRDQNPolicy, QuantileNetwork
 from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 
+from cylinder_agents.core.batch_sizes import in_few_sizes
 from cylinder_agents.core.policy import Seeded, sample, with_masks
 from cylinder_agents.core.task import Array, FiniteTask, Task
 from cylinder_agents.learning.sb3.inputs import Inputs
@@ -112,7 +114,6 @@ class Estimator(Player):
         A recurrent critic has a memory of its own, so this `state` is not the one of `predict`.
         """
         unit = self._unit()
-        self._network.set_training_mode(False)
         with torch.no_grad():
             values, state = self._ask(self._values, observation, state, episode_start)
         return values * unit, state
@@ -136,6 +137,7 @@ class Estimator(Player):
             return np.concatenate(
                 [self._values(shown[part], None, None)[0] for part in parts]
             ), None
+        self._network.set_training_mode(False)
         tensor, is_batch = self._network.obs_to_tensor(shown)
         values = _action_values(self._network, tensor)
         if values is None:
@@ -206,6 +208,7 @@ class Recurrent(Estimator):
 
     def _values(self, shown: Array, memory: Any, begins: Any) -> tuple[Array, Any]:
         network = self._network
+        network.set_training_mode(False)
         tensor, is_batch = network.obs_to_tensor(shown)
         layers, _, width = network.lstm_hidden_state_shape
         memory = memory or ((np.zeros((layers, len(tensor), width)),) * 2,) * 2
@@ -214,6 +217,48 @@ class Recurrent(Estimator):
         starts = to_tensor(np.zeros(len(tensor)) if begins is None else begins)
         _, values, _, states = network(tensor, states, starts, deterministic=True)
         return _array(values[:, 0], is_batch), tuple(tuple(map(_array, lstm)) for lstm in states)
+
+
+class Sbx(Estimator):
+    """The PPO or DQN of SBX, whose networks are in JAX."""
+
+    def part(self, network: Any) -> Self | None:
+        return self if network is getattr(self._network, "policy", self._network) else None
+
+    def _act(
+        self, shown: Array, memory: Any, begins: Any, deterministic: bool, masks: Array | None
+    ) -> tuple[Array, Any]:
+        def act(batch: Array) -> Array:
+            return np.asarray(self._network.predict(batch, deterministic=deterministic)[0])
+
+        return self._batched(act, shown), None
+
+    def _values(self, shown: Array, memory: Any, begins: Any) -> tuple[Array, Any]:
+        policy = getattr(self._network, "policy", self._network)
+
+        def values(batch: Array) -> Array:
+            prepared, _ = policy.prepare_obs(batch)
+            if hasattr(policy, "qf"):
+                return np.asarray(policy.qf.apply(policy.qf_state.params, prepared))
+            return np.asarray(policy.vf.apply(policy.vf_state.params, prepared))[:, 0]
+
+        return self._batched(values, shown), None
+
+    def _batched(self, ask: Callable[[Array], Array], shown: Array) -> Array:
+        is_batch = np.ndim(shown) > len(self._network.observation_space.shape)
+        return in_few_sizes(ask, shown) if is_batch else ask(np.asarray(shown)[None])[0]
+
+
+class UnknownCritic(Player):
+    """A model of a kind that we do not know, and that may well have a critic."""
+
+    def estimates(self, observation: Array, state: Any = None, episode_start: Any = None) -> Any:
+        raise CylinderError(
+            f"The critic of a {type(self._network).__name__} cannot be read. Give it beside the "
+            "model: as v=model.policy if that is one of SB3's own, or else as a function of the "
+            "env's observations, v= or q=. To diagnose its play alone, give this as the agent:\n"
+            "    lambda x: model.predict(x, deterministic=True)[0]"
+        )
 
 
 def as_policy(
@@ -236,7 +281,10 @@ def _player_class(network: Any, inputs: Inputs) -> type[Player]:
         return Recurrent
     known = ActorCriticPolicy | MaskableActorCriticPolicy | DQNPolicy | QRDQNPolicy
     if not isinstance(network, known | QNetwork | QuantileNetwork):
-        return Player
+        policy = getattr(network, "policy", network)
+        if type(network).__module__.startswith(("sbx.ppo.", "sbx.dqn.")):
+            return Sbx
+        return Player if isinstance(policy, ARSPolicy) else UnknownCritic
     if not (is_stock(network.predict) and is_stock(network._predict)):  # it chooses its own way
         return Estimator
     return SingleFrame if inputs.frame_stack == 1 else FeedForward
