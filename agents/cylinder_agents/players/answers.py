@@ -31,8 +31,11 @@ class Meaning(Enum):
 
         Axes of length 1 make no difference. A distribution is anything that has `probs`.
         """
+        answer = answer[0] if has_empty_memory(answer) else answer
+        if self is Meaning.DISTRIBUTION:  # SB3's own hold one of torch's
+            answer = getattr(getattr(answer, "distribution", answer), "probs", None)
         shape = (count,) if self in (Meaning.ACTIONS, Meaning.VALUES) else (count, actions)
-        array = _numbers(getattr(answer, "probs", None) if self is Meaning.DISTRIBUTION else answer)
+        array = _numbers(answer)
         if array is None or array.squeeze().shape != tuple(size for size in shape if size != 1):
             return None
         array = array.reshape(shape)
@@ -49,6 +52,11 @@ MEANINGS = {
     "v": (Meaning.VALUES,),
 }
 """By the keyword that a network was given with."""
+
+
+def has_empty_memory(answer: Any) -> bool:
+    """Whether it is a pair of the answer and None, as SB3 and Tianshou give without a memory."""
+    return isinstance(answer, tuple) and len(answer) == 2 and answer[1] is None
 
 
 def are_probabilities(rows: Array) -> bool:
@@ -77,10 +85,6 @@ def _numbers(answer: Any) -> Array | None:
         array = as_array(answer)
     except (TypeError, ValueError, RuntimeError, LookupError):  # it is made of unlike parts
         return None
-    return (
-        array.astype(np.int8)
-        if array.dtype == bool
-        else array
-        if array.dtype.kind in "fiu"
-        else None
-    )
+    if array.dtype == bool:
+        return array.astype(np.int8)
+    return array if array.dtype.kind in "fiu" else None

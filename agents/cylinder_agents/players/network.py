@@ -21,6 +21,7 @@ from cylinder_agents.players.answers import (
     Meaning,
     are_probabilities,
     described,
+    has_empty_memory,
 )
 from cylinder_agents.players.remedies import (
     Function,
@@ -48,6 +49,8 @@ class Network:
     uses_torch: bool
     meaning: Meaning
     actions: int
+    is_paired: bool
+    """Whether the user's own answers with an empty memory too."""
     is_table: bool = False
 
     def __call__(self, observation: Array, masks: Array | None) -> Array:
@@ -62,9 +65,13 @@ class Network:
             raise CylinderError(_mismatch(self.label, [self.meaning], count, self.actions, answer))
         return array
 
-    def advice_on_sampling(self) -> str:
+    def written(self) -> tuple[str, str]:
+        """The head of a lambda, and how that gets this network's numbers from the user's `f`."""
         head, call = as_written(self.takes_masks)
-        call = "f[x]" if self.is_table else call
+        return head, "f[x]" if self.is_table else call + "[0]" * self.is_paired
+
+    def advice_on_sampling(self) -> str:
+        head, call = self.written()
         of_logits = (
             f"torch.distributions.Categorical(logits=torch.as_tensor({call}))"
             if self.uses_torch
@@ -91,28 +98,44 @@ def load_network(name: str, given: Any, task: FiniteTask, keyword: str) -> Netwo
         remedies = [] if is_table(given) else [by_item(function, answer), *by_rows(function)]
         raise CylinderError(message + those_that_work(remedies, attempt)) from None
     except Exception as error:
-        parts = those_that_work([by_submodule(function, attempt)], attempt)
-        if lacks_forward(function):
-            raise CylinderError(
-                f"{label} is a module with no forward. Give one of its parts or methods, or a "
-                f"function that calls them.{parts}"
-            ) from error
-        if lines := those_that_work(by_rows(function), attempt) or parts:
-            raise CylinderError(
-                f"{label} must take a batch of observations, of any size. It failed with "
-                f"{fault(error)}.{lines}"
-            ) from error
-        error.add_note(
-            f"{label} was tried on batches of {len(observation)} observations and of one. Each "
-            f"observation has the shape {observation.shape[1:]} and the type {observation.dtype}."
-        )
+        _explain(error, label, function, attempt)
+        error.add_note(_what_it_was_given(label, observation, task))
         raise
     network = replace(network, is_table=is_table(given))
     if network.meaning is Meaning.LOGITS and are_probabilities(answer):
-        head, call = as_written(network.takes_masks)
+        head, call = network.written()
         line = "np.log(f)" if network.is_table else f"{head} types.SimpleNamespace(probs={call})"
         raise CylinderError(f"{label} gives probabilities, which are not logits.{advice([line])}")
     return network
+
+
+def _explain(error: Exception, label: str, f: Function, attempt: Function) -> None:
+    """Raises a clearer error than the network's own, if its cause can be told."""
+    parts = those_that_work([by_submodule(f, attempt)], attempt)
+    if lacks_forward(f):
+        message = (
+            "is a module with no forward. Give one of its parts or methods, or a function that "
+            f"calls them. A diagnosis takes an actor as logits= and a critic as v=.{parts}"
+        )
+    elif lines := those_that_work(by_rows(f), attempt):
+        message = f"must take a batch of observations, of any size. It failed with {fault(error)}."
+        message += lines
+    elif parts:
+        message = f"cannot be called with observations. It failed with {fault(error)}.{parts}"
+    else:
+        return
+    raise CylinderError(f"{label} {message}") from error
+
+
+def _what_it_was_given(label: str, observation: Array, task: FiniteTask) -> str:
+    note = (
+        f"{label} was tried on batches of {len(observation)} observations and of one. Each "
+        f"observation has the shape {observation.shape[1:]} and the type {observation.dtype}."
+    )
+    if isinstance(space := task.observation_space, spaces.Discrete):
+        line = f"lambda x: f(torch.eye({space.n})[x])"
+        return f"{note} If it is a module f of one-hot vectors, give this:\n    {line}"
+    return note
 
 
 def is_table(thing: Any) -> bool:
@@ -148,7 +171,8 @@ def _tried(
         answer = function(observation.copy(), **{k: v.copy() for k, v in keywords.items()})
     for meaning in meanings:
         if (array := meaning.read(answer, count, actions)) is not None:
-            network = Network(label, adapted, masked, adapted is not function, meaning, actions)
+            uses_torch, is_paired = adapted is not function, has_empty_memory(answer)
+            network = Network(label, adapted, masked, uses_torch, meaning, actions, is_paired)
             network(observation[:1].copy(), masks[:1].copy())
             return network, array
     raise UnreadableError(_mismatch(label, meanings, count, actions, answer), answer)

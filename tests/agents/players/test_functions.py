@@ -90,7 +90,7 @@ def test_a_torch_module_plays_in_evaluation_mode_and_is_put_back():
     assert evaluate(MAZE, module).mean_moves == 7.5
     assert module.dropout.training
     with pytest.raises(CylinderError, match="whole numbers from 0 to 3"):
-        evaluate(MAZE, torch.nn.Linear(31, 4))
+        evaluate(MAZE, torch.nn.Linear(31, 5))
 
 
 @pytest.mark.parametrize(

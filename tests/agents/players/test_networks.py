@@ -74,7 +74,7 @@ def of_batches(size):
 
 
 def calling(module):
-    return lambda x: module(x)  # noqa: PLW0108
+    return lambda x: module(x)
 
 
 def value_of(policy):
@@ -113,6 +113,7 @@ def assert_plays_the_best_score(agent):
         (calling(ActorCritic().actor.double()), "your function"),
         (partial(lambda net, x: net(x.flatten(1)), linear().bfloat16()), "your function"),
         (Answers(lambda scores: Categorical(logits=scores)), "Answers"),
+        (Answers(lambda scores: (scores, None)), "Answers"),
     ],
 )
 def test_each_kind_of_agent_plays_its_best_action(agent, name):
@@ -173,7 +174,7 @@ BY_OBSERVATION = {tuple(seen): row.argmax() for seen, row in zip(SEEN, SCORES, s
     ("agent", "message", "cause"),
     [
         (ActorCritic(), "no forward", NotImplementedError),
-        (Answers(lambda scores: (scores, None)), "a tuple of 2", type(None)),
+        (Answers(lambda scores: (scores, scores[:, 0] / 7)), "a tuple of 2", type(None)),
         (Answers(lambda s: {"value": s[:, 0] / 7, "logits": s}), "a dict of 2", type(None)),
         (TakesRecords(), "has no attribute 'obs'", AttributeError),
         (lambda x: BY_OBSERVATION[tuple(x)], "must take a batch.*unhashable", TypeError),
@@ -202,7 +203,7 @@ def test_the_line_for_a_critic_picks_the_values():
 
 @pytest.mark.parametrize(
     "chances",
-    [scipy.special.softmax(TABLE, axis=1), Answers(lambda scores: scores.softmax(1))],
+    [scipy.special.softmax(TABLE, axis=1), Answers(lambda scores: (scores.softmax(1), None))],
     ids=["table", "module"],
 )
 def test_probabilities_are_not_taken_for_logits(chances):
@@ -234,6 +235,14 @@ def test_what_has_no_remedy_is_refused_with_none(agent, message):
 def test_a_crash_stays_the_users_own_and_says_what_was_given():
     with pytest.raises(RuntimeError, match=r"(?s)cannot be multiplied.*has the shape \(28,\)"):
         evaluate(ENV, calling(linear(WEIGHTS[1:])))
+
+
+def test_a_module_of_one_hot_vectors_is_shown_how_to_take_indices():
+    module = linear(TABLE.astype(np.float32))
+    with pytest.raises(RuntimeError) as error:
+        load_agent(ENV, module, observation="index")
+    (mended,) = lines_in(types.SimpleNamespace(value=error.value.__notes__[0]), module)
+    assert_plays_the_best_score(load_agent(ENV, mended, observation="index"))
 
 
 def test_with_jax_a_function_is_asked_in_three_sizes_and_its_batches_are_still_checked(monkeypatch):

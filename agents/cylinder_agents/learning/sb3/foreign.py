@@ -60,8 +60,8 @@ class Model:
     @classmethod
     def live(cls, name: str, model: Any) -> Self:
         """An algorithm, or its network alone."""
-        is_plain = isinstance(model, BaseAlgorithm) and is_stock(model.predict)
-        network = model.policy if is_plain else model
+        is_plain = is_stock(model.predict) or type(model).__module__.startswith("sbx.")
+        network = model.policy if is_plain and isinstance(model, BaseAlgorithm) else model
         return cls(name, network, vars(model), getattr(model, "env", None))
 
     @classmethod
@@ -71,10 +71,14 @@ class Model:
             data, weights, _ = load_from_zip_file(path, custom_objects=_LEFT_PICKLED, device="cpu")
             assert data is not None
             kind, sides = data["policy_class"], (data["observation_space"], data["action_space"])
+            if kind.__module__.startswith("sbx."):
+                raise CylinderError(f"{path} is SBX's. Load it with SBX, and pass the model.")
             schedule = [] if issubclass(kind, ARSPolicy) else [lambda _: 0.0]
             with torch.random.fork_rng(devices=[]):
                 network = kind(*sides, *schedule, **data["policy_kwargs"])
             network.load_state_dict(weights["policy"])
+        except CylinderError:
+            raise
         except ImportError as error:
             raise CylinderError(
                 f"{path} needs code that cannot be imported here: {error}."

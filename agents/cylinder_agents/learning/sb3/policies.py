@@ -24,6 +24,7 @@ from cylinder_agents.learning.sb3.normalisation import reward_unit
 from cylinder_envs.support.errors import CylinderError
 
 _LIBRARIES = ("stable_baselines3.", "sb3_contrib.", "torch.")
+_OF_SBX = ("sbx.ppo.policies", "sbx.dqn.policies")
 _INPUTS_AT_ONCE = 1 << 22
 
 
@@ -219,34 +220,24 @@ class Recurrent(Estimator):
         return _array(values[:, 0], is_batch), tuple(tuple(map(_array, lstm)) for lstm in states)
 
 
-class Sbx(Estimator):
-    """The PPO or DQN of SBX, whose networks are in JAX."""
+class Sbx(SingleFrame):
+    """The policy of SBX's PPO or DQN, whose networks are in JAX."""
 
-    def part(self, network: Any) -> Self | None:
-        return self if network is getattr(self._network, "policy", self._network) else None
-
-    def _act(
-        self, shown: Array, memory: Any, begins: Any, deterministic: bool, masks: Array | None
-    ) -> tuple[Array, Any]:
-        def act(batch: Array) -> Array:
-            return np.asarray(self._network.predict(batch, deterministic=deterministic)[0])
-
-        return self._batched(act, shown), None
+    def _chances(self, shown: Array, masks: Array | None) -> Array:
+        if hasattr(self._network, "qf"):
+            return np.asarray(np.eye(self._task.action_count)[self._apply("qf", shown).argmax(-1)])
+        return self._apply("actor", shown, lambda distribution: distribution.probs_parameter())
 
     def _values(self, shown: Array, memory: Any, begins: Any) -> tuple[Array, Any]:
-        policy = getattr(self._network, "policy", self._network)
+        if hasattr(self._network, "qf"):
+            return self._apply("qf", shown), None
+        return self._apply("vf", shown)[..., 0], None
 
-        def values(batch: Array) -> Array:
-            prepared, _ = policy.prepare_obs(batch)
-            if hasattr(policy, "qf"):
-                return np.asarray(policy.qf.apply(policy.qf_state.params, prepared))
-            return np.asarray(policy.vf.apply(policy.vf_state.params, prepared))[:, 0]
-
-        return self._batched(values, shown), None
-
-    def _batched(self, ask: Callable[[Array], Array], shown: Array) -> Array:
-        is_batch = np.ndim(shown) > len(self._network.observation_space.shape)
-        return in_few_sizes(ask, shown) if is_batch else ask(np.asarray(shown)[None])[0]
+    def _apply(self, name: str, shown: Array, read: Callable[[Any], Any] = np.asarray) -> Array:
+        state = getattr(self._network, f"{name}_state")
+        prepared, is_batch = self._network.prepare_obs(shown)
+        found = in_few_sizes(lambda x: np.asarray(read(state.apply_fn(state.params, x))), prepared)
+        return found if is_batch else found[0]
 
 
 class UnknownCritic(Player):
@@ -255,9 +246,9 @@ class UnknownCritic(Player):
     def estimates(self, observation: Array, state: Any = None, episode_start: Any = None) -> Any:
         raise CylinderError(
             f"The critic of a {type(self._network).__name__} cannot be read. Give it beside the "
-            "model: as v=model.policy if that is one of SB3's own, or else as a function of the "
-            "env's observations, v= or q=. To diagnose its play alone, give this as the agent:\n"
-            "    lambda x: model.predict(x, deterministic=True)[0]"
+            "model, as v= or q=. To diagnose its play alone, give the line below as the agent. A "
+            "function gets the env's own observations, with no VecNormalize or frame stack.\n"
+            "    lambda x: model.predict(x, deterministic=True)"
         )
 
 
@@ -281,10 +272,10 @@ def _player_class(network: Any, inputs: Inputs) -> type[Player]:
         return Recurrent
     known = ActorCriticPolicy | MaskableActorCriticPolicy | DQNPolicy | QRDQNPolicy
     if not isinstance(network, known | QNetwork | QuantileNetwork):
-        policy = getattr(network, "policy", network)
-        if type(network).__module__.startswith(("sbx.ppo.", "sbx.dqn.")):
+        if type(network).__module__ in _OF_SBX and inputs.frame_stack == 1:
             return Sbx
-        return Player if isinstance(policy, ARSPolicy) else UnknownCritic
+        has_none = isinstance(getattr(network, "policy", network), ARSPolicy)
+        return Player if has_none else UnknownCritic
     if not (is_stock(network.predict) and is_stock(network._predict)):  # it chooses its own way
         return Estimator
     return SingleFrame if inputs.frame_stack == 1 else FeedForward

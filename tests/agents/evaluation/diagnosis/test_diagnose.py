@@ -230,7 +230,7 @@ def test_our_own_learners_count_moves(data):
     [
         ({}, "Give an agent, or one function"),
         ({"q": abs, "v": abs}, "Give an agent, or one function"),
-        ({"q": lambda seen: seen[:, 0]}, r"must be numbers of shape \(1, 4\)"),
+        ({"q": lambda seen: seen[:, 0]}, r"action values of shape \(64, 4\)"),
         ({"q": lambda seen: seen[:, :4] * np.nan}, "NaN"),
         ({"v": lambda seen: seen[:, 0]}, "Values alone do not say how to play"),
         ({"agent": "optimal", "reward": "shaped"}, "where the player has been"),

@@ -9,7 +9,7 @@ from sb3_contrib import ARS, QRDQN
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.vec_env import VecNormalize
 
-from cylinder_agents import GroundTruth, diagnose, load_agent, make_vec_env
+from cylinder_agents import GroundTruth, diagnose, evaluate, load_agent, make_vec_env
 from cylinder_envs import CylinderError
 
 TINY = "LadderTiny-v0"
@@ -28,7 +28,7 @@ def trained(algorithm=PPO, wrapper=None, **options):
 
 def networks_estimate(model, **options):
     """The mean over the starts, in the units that the network learned."""
-    envs = load_agent(TINY, lambda o: o, **options).task.vector_env(125)
+    envs = load_agent(TINY, "random", **options).asked_task.vector_env(125)
     seen, _ = envs.reset_to(np.array(envs.game.starts))
     if statistics := model.get_vec_normalize_env():
         seen = statistics.normalize_obs(seen)
@@ -80,6 +80,42 @@ def test_a_models_own_network_stays_behind_its_wrappers():
     model = trained(DQN, VecNormalize)
     found = diagnose(TINY, model, q=model.q_net)
     assert found.estimate == near(networks_estimate(model) * spread(model))
+
+
+def test_a_models_own_method_stays_behind_its_wrappers():
+    model = trained(PPO, VecNormalize)
+    found = diagnose(TINY, model, v=model.policy.predict_values)
+    assert found.estimate == near(networks_estimate(model) * spread(model))
+
+
+def test_a_critic_that_cannot_be_read_is_not_dropped_in_silence():
+    class Cautious(PPO):
+        def predict(self, observation, state=None, episode_start=None, deterministic=False):
+            return super().predict(observation, deterministic=True)
+
+    model = Cautious("MlpPolicy", make_vec_env(TINY, 1), gamma=0.9)
+    with pytest.raises(CylinderError, match="critic of a Cautious cannot be read") as error:
+        diagnose(TINY, model)
+    play = eval(str(error.value).splitlines()[-1], {"model": model})
+    alone, both = diagnose(TINY, play, gamma=0.9), diagnose(TINY, model, v=model.policy, gamma=0.9)
+    assert (alone.estimate, both.estimate) == (None, near(networks_estimate(model)))
+    assert alone.policy_value == near(both.policy_value)
+
+
+@pytest.mark.parametrize("name", ["PPO", "DQN"])
+def test_a_model_of_sbx_brings_its_critic(name, tmp_path):
+    model = getattr(pytest.importorskip("sbx"), name)("MlpPolicy", make_vec_env(TINY, 1), gamma=0.9)
+    truth, policy = GroundTruth(TINY, gamma=0.9), model.policy
+    seen, state = truth.observations(), policy.vf_state if name == "PPO" else policy.qf_state
+    values = np.asarray(state.apply_fn(state.params, seen)).max(axis=1)
+    worth = truth.values(model.predict(seen, deterministic=True)[0])
+    found = diagnose(TINY, model, vec_normalize=False)
+    assert found.estimate == near(values[truth.starts].mean())
+    assert found.policy_value == near(worth[truth.starts].mean())
+    assert evaluate(TINY, model, deterministic=False).exact
+    model.save(tmp_path / "model.zip")
+    with pytest.raises(CylinderError, match="Load it with SBX"):
+        evaluate(TINY, tmp_path / "model.zip", trust=True)
 
 
 def test_values_of_another_game_or_no_values_at_all_are_refused():
