@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cylinder_agents.core.batch_sizes import SMALL_BATCH
 from cylinder_agents.core.policy import Agent
 from cylinder_agents.core.rollout import Played, Rollout
 from cylinder_agents.core.task import Array, FiniteTask, Starts
@@ -79,12 +78,12 @@ def repetition_of(rollout: Rollout, alone: Played) -> Repetition:
     return Repetition.SAMPLES
 
 
-def some_observations(task: FiniteTask) -> tuple[Array, Array]:
+def some_observations(task: FiniteTask, count: int = 64) -> tuple[Array, Array]:
     """A batch to try a network on, with its masks: episodes after a few random moves.
 
     Those that have ended by then are shown at their start.
     """
-    count, draw = SMALL_BATCH, np.random.default_rng(0)
+    draw = np.random.default_rng(0)
     batch = task.stopped_after(_RANDOM_MOVES + 1).batch(count)
     first = batch.begin(task.draw_starts(count, 0), np.arange(count))
     (observation, masks), goes_on = map(np.copy, first), np.ones(count, np.bool_)

@@ -12,7 +12,7 @@ from typing import Any
 
 from gymnasium import spaces
 
-from cylinder_agents.core.batch_sizes import in_few_sizes
+from cylinder_agents.core.batch_sizes import calls_jax, in_few_sizes
 from cylinder_agents.core.policy import as_array
 from cylinder_agents.core.task import Array, FiniteTask
 from cylinder_agents.core.trial import some_observations
@@ -38,6 +38,8 @@ from cylinder_agents.players.remedies import (
 from cylinder_agents.players.usercode import fault
 from cylinder_envs.support.errors import CylinderError, quoted
 
+_TRIED = 7  # few, since an answer may be dear, as from a language model
+
 
 @dataclass(frozen=True)
 class Network:
@@ -51,10 +53,11 @@ class Network:
     actions: int
     is_paired: bool
     """Whether the user's own answers with an empty memory too."""
+    uses_jax: bool = False
     is_table: bool = False
 
     def __call__(self, observation: Array, masks: Array | None) -> Array:
-        if "jax" in sys.modules and not (self.uses_torch or self.is_table):  # it may be jitted
+        if self.uses_jax:
             return in_few_sizes(self._ask, observation, masks)
         return self._ask(observation, masks)
 
@@ -89,7 +92,7 @@ def load_network(name: str, given: Any, task: FiniteTask, keyword: str) -> Netwo
     """`keyword` is the one that it was given with: agent, logits, q or v."""
     label = f"The agent {quoted(name)}" if keyword == "agent" else f"What was given as {keyword}"
     function = _looking_up(given, task) if is_table(given) else given
-    observation, masks = some_observations(task)
+    observation, masks = some_observations(task, _TRIED)
     attempt = partial(_tried, label, MEANINGS[keyword], observation, masks)
     try:
         network, answer = attempt(function)
@@ -173,8 +176,8 @@ def _tried(
         if (array := meaning.read(answer, count, actions)) is not None:
             uses_torch, is_paired = adapted is not function, has_empty_memory(answer)
             network = Network(label, adapted, masked, uses_torch, meaning, actions, is_paired)
-            network(observation[:1].copy(), masks[:1].copy())
-            return network, array
+            alone = partial(network, observation[:1].copy(), masks[:1].copy())
+            return replace(network, uses_jax=calls_jax(alone)), array
     raise UnreadableError(_mismatch(label, meanings, count, actions, answer), answer)
 
 

@@ -110,7 +110,7 @@ def _valuer(
     """What was given as `q` or `v`, loaded as an agent so that it is shown what it expects."""
     shown = options if player is None else player.asked_task.options if isinstance(env, str) else {}
     name, found = find_agent(function)
-    owner = getattr(found, "__self__", None)
+    owner: Any = getattr(found, "__self__", None)
     if is_from_sb3(owner) and getattr(found, "__name__", "") == "predict_values":
         function = found = owner  # which must be shown its observations as it was in training
     if player and hasattr(player.policy, "part") and (own := player.policy.part(found)):

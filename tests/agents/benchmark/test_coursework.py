@@ -30,7 +30,7 @@ FILES = {
     "asks": "input()",
     "hangs": "import time\ntime.sleep(600)",
     "quits": UP.replace('print("thinking")', "raise SystemExit"),
-    "floats": UP.replace("rows), 2)", "rows), 2.0)"),
+    "floats": UP.replace("rows), 2)", "rows), 2.5)"),
     "picky": UP.replace('"observation": "raw"', '"start_cells": [0]'),
 }
 

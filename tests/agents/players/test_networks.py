@@ -1,6 +1,5 @@
 """Networks as people have them: tables, modules, their methods, and functions that call them."""
 
-import sys
 import types
 from functools import partial
 
@@ -12,6 +11,7 @@ from torch import nn
 from torch.distributions import Categorical
 
 from cylinder_agents import GroundTruth, compare, diagnose, evaluate, load_agent, record
+from cylinder_agents.core.batch_sizes import in_few_sizes
 from cylinder_agents.core.trial import Repetition, try_out
 from cylinder_agents.evaluation.evaluate import heeds_deterministic
 from cylinder_envs import CylinderError, read_episodes
@@ -178,7 +178,7 @@ BY_OBSERVATION = {tuple(seen): row.argmax() for seen, row in zip(SEEN, SCORES, s
         (Answers(lambda s: {"value": s[:, 0] / 7, "logits": s}), "a dict of 2", type(None)),
         (TakesRecords(), "has no attribute 'obs'", AttributeError),
         (lambda x: BY_OBSERVATION[tuple(x)], "must take a batch.*unhashable", TypeError),
-        (lambda x: int((x @ WEIGHTS).argmax()), "a batch of 64", type(None)),
+        (lambda x: int((x @ WEIGHTS).argmax()), "a batch of 7", type(None)),
         (lambda x, action_masks: BY_OBSERVATION[tuple(x)], "must take a batch", TypeError),
         (of_batches(1), "of any size", ValueError),
         (of_batches(64), "of any size", ValueError),
@@ -245,24 +245,32 @@ def test_a_module_of_one_hot_vectors_is_shown_how_to_take_indices():
     assert_plays_the_best_score(load_agent(ENV, mended, observation="index"))
 
 
-def test_with_jax_a_function_is_asked_in_three_sizes_and_its_batches_are_still_checked(monkeypatch):
+def test_batches_of_any_size_are_asked_in_three():
+    def double(x, _masks):
+        sizes.add(len(x))
+        return 2 * x
+
+    sizes = set()
+    for count in 1, 2, 64, 65, 300, 1024, 2500:
+        assert in_few_sizes(double, np.arange(count), None).tolist() == [*range(0, 2 * count, 2)]
+    assert sizes == {1, 64, 1024}
+
+
+def test_only_a_function_that_calls_jax_is_asked_in_few_sizes():
     def scores(x):
         sizes.add(len(x))
         return x @ WEIGHTS
 
-    def run():
-        score = evaluate(ENV, scores, episodes=1500, **SHORT)
-        return score.mean_moves, diagnose(ENV, q=scores, gamma=0.9, **SHORT).estimate
+    def run(agent):
+        sizes.clear()
+        score = evaluate(ENV, agent, episodes=1500, **SHORT)
+        return score.mean_moves, diagnose(ENV, q=agent, gamma=0.9, **SHORT).estimate
 
-    sizes = set()
-    monkeypatch.delitem(sys.modules, "jax", raising=False)
-    plain = run()
-    assert len(sizes) > 3
-    sizes.clear()
-    monkeypatch.setitem(sys.modules, "jax", types.SimpleNamespace(Array=type("Array", (), {})))
-    assert (run(), sizes) == (plain, {1, 64, 1024})
-    centred = load_agent(ENV, lambda x: (x - x.mean(axis=0)) @ WEIGHTS, max_episode_steps=300)
-    assert (
-        try_out(centred, True, centred.task.draw_starts(9, 0), 0).repetition
-        is Repetition.DEPENDS_ON_BATCH
-    )
+    sizes, jitted = set(), pytest.importorskip("jax").jit(scores)
+    plain = run(scores)
+    assert len(sizes) > 4
+    assert (run(lambda x: np.asarray(jitted(x))), sizes) == (plain, {1, 7, 64, 1024})
+    assert (run(jitted), sizes) == (plain, set())
+    centred = load_agent(ENV, lambda x: jitted(x - x.mean(axis=0)), max_episode_steps=300)
+    trial = try_out(centred, True, centred.task.draw_starts(9, 0), 0)
+    assert trial.repetition is Repetition.DEPENDS_ON_BATCH

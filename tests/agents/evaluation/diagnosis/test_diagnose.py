@@ -230,7 +230,7 @@ def test_our_own_learners_count_moves(data):
     [
         ({}, "Give an agent, or one function"),
         ({"q": abs, "v": abs}, "Give an agent, or one function"),
-        ({"q": lambda seen: seen[:, 0]}, r"action values of shape \(64, 4\)"),
+        ({"q": lambda seen: seen[:, 0]}, r"action values of shape \(7, 4\)"),
         ({"q": lambda seen: seen[:, :4] * np.nan}, "NaN"),
         ({"v": lambda seen: seen[:, 0]}, "Values alone do not say how to play"),
         ({"agent": "optimal", "reward": "shaped"}, "where the player has been"),
@@ -275,7 +275,7 @@ def test_estimates_that_do_not_repeat_are_not_exact_and_tensors_are_taken_as_the
         noisy, steady, by_batch = (
             diagnose("Maze-v0", "optimal", v=function, **options)
             for function in (
-                lambda seen: network(torch.tensor(seen).double()),
+                lambda seen: torch.dropout(network[0](torch.tensor(seen).double()), 0.5, True),
                 network.forward,
                 lambda seen: seen[:, 0] - seen[:, 0].mean(),
             )
