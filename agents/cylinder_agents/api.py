@@ -32,7 +32,13 @@ def evaluate(
     trust: bool = False,
     **options: Any,
 ) -> "Evaluation":
-    """Score an agent against perfect play: exactly if possible, or else over `episodes`."""
+    """Score an agent against perfect play: exactly if possible, or else over `episodes`.
+
+    With `episodes`, a policy is asked about at most three observations for each move that is
+    scored. It plays in batches if its `state` is made of arrays, tensors or lists with one entry
+    for each episode, in any tuples and dicts, and otherwise one episode at a time. Finished
+    episodes are dropped from a batch, except while `state` has two axes as long as the batch.
+    """
     from cylinder_agents.evaluation.evaluate import evaluate_agent
 
     player = load_agent(env, agent, trust=trust, **options)
@@ -202,7 +208,10 @@ def train(
     steps: int | None = None,
     resume: bool = False,
 ) -> Path:
-    """Train a config, given by path or by a shipped name, and return its run folder."""
+    """Train a config, given by path or by a shipped name, and return its run folder.
+
+    Python's, NumPy's and torch's global random generators are left as they were.
+    """
     from cylinder_agents.learning.config import load_config
     from cylinder_agents.learning.run import Run
 
@@ -225,7 +234,10 @@ def make_vec_env(
     render_mode: str | None = None,
     **options: Any,
 ) -> "CylinderVecEnv":
-    """A batch of envs on the compiled path, for any SB3 algorithm."""
+    """A batch of envs on the compiled path, for any SB3 algorithm.
+
+    It equals `DummyVecEnv` step for step. Wrap it in `VecMonitor` for SB3's episode statistics.
+    """
     require_extra("train", "An SB3 VecEnv")
     from cylinder_agents.learning.sb3.vec_env import CylinderVecEnv
 

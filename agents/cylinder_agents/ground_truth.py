@@ -49,7 +49,13 @@ class GroundTruth:
     """A solved env, with a row for each state that is still in play. It sees what is hidden.
 
     In an env with a table `P`, a row is the state's own number. With sticky keys a row is a state
-    and the key that was pressed last, and the first rows have none.
+    and the key that was pressed last. The rows with no last key come first, and then they follow
+    again for each key. Rewards and values then go by the chosen action, and allow for a slip.
+
+    Values are right to the last few digits of double precision. Those of a sampling policy on a
+    large game are found by iteration, to within 1e-11 of the largest reward for each move that
+    counts. The first reward is not discounted, and with `gamma=1` a loop that only loses is worth
+    minus infinity.
 
     Further keywords are the env's options. Where a method takes these arguments:
 

@@ -47,7 +47,12 @@ _MADE_ON_LOADING = ("_kernels", "_step", "_restart_ended", "_handle", "_packer",
 
 
 class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
-    """Equal, step for step, to a `SyncVectorEnv` of the single env with the same seed."""
+    """Equal, step for step, to a `SyncVectorEnv` of the single env with the same seed.
+
+    `max_episode_steps` is the id's own by default, and -1 sets no limit. `threads` is by default
+    one for each 262,144 envs, and never changes results. `render_mode` may also be "ansi_list" or
+    "rgb_array_list", for each env's frames since the last `render()` or reset.
+    """
 
     def __init__(
         self,

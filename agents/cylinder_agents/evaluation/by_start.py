@@ -11,7 +11,11 @@ from cylinder_agents.evaluation.scores import Scores
 
 
 class ByStart:
-    """Each array has an entry for each different start: the mean over its `episodes`, or NaN."""
+    """Each array has an entry for each different start: the mean over its `episodes`, or NaN.
+
+    They are `starts`, `episodes`, `moves`, `wins`, `returns`, `reference_moves` and
+    `reference_returns`, in the env's order, or for a recording in the file's.
+    """
 
     def __init__(self, scores: Scores, start_of: Callable[[int], Any]) -> None:
         """`start_of` gives the start that a number in `scores.starts` stands for."""

@@ -54,7 +54,10 @@ def value_at(setting: float | Schedule, progress: float) -> float:
 
 
 class Range(Settings):
-    """The values that `tune` may try for one hyperparameter."""
+    """The values that `tune` may try for one hyperparameter.
+
+    They are whole numbers if both ends are written as integers, or if the setting takes no others.
+    """
 
     low: int | float | None = None
     high: int | float | None = None

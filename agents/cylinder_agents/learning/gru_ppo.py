@@ -52,7 +52,10 @@ _LONGEST_KEPT = 4.0  # as the update gate's bias: at first, the slowest unit fad
 
 
 class Hyperparameters(CommonSettings):
+    """As in SB3. `learning_rate`, `device` and `precision` are in `trainer.CommonSettings`."""
+
     width: Count = 64
+    """That of the layers, and `gru_size` is that of the memory."""
     gru_size: Annotated[Whole, Field(ge=0)] = 64
     n_steps: Count = 32
     n_epochs: Count = 2
@@ -65,6 +68,7 @@ class Hyperparameters(CommonSettings):
     payoff_coef: Weight = 0.0
     """The weight of an auxiliary loss: to predict whether a move's reward will be above zero."""
     reward_scale: Positive = 1.0
+    """The critic learns rewards times this. Its estimates are still given in the env's units."""
 
 
 class Gru(nn.Module):

@@ -42,10 +42,15 @@ _FIRST_VALUES = 0.7  # the output's first bias, as a share of the lowest return
 
 
 class Hyperparameters(CommonSettings):
+    """`learning_rate`, `device` and `precision` are in `trainer.CommonSettings`."""
+
     net_arch: list[Count] = Field(default=[160, 160], min_length=1)
+    """The widths of the gated layers."""
     gamma: Share = 0.9
     n_steps: Count = 1
+    """The moves of each env in an update."""
     q_lambda: Share = 0.0
+    """The λ of their returns."""
     temperature: Weight | Schedule = 0.2
     """Moves are drawn from the softmax of the action values over this."""
     exploration: Share | Schedule = 0.1

@@ -31,7 +31,24 @@ class PlainEvent(IntEnum):
 
 
 class Game(Generic[State, Setup, Screen]):
-    """A game with its options settled. The constructor's keywords are the env's options."""
+    """A game with its options settled. The constructor's keywords are the env's options.
+
+    A subclass needs `keys`, `rules`, `starts` and `screen_sizes`. The rest is optional:
+
+    - For options, give `__init__` keywords, and pass `**options` on. Put their values in
+      `self.setup` and `self.options`.
+    - For a shaped reward, give `events`, in which WON is 0, and `shaped_rewards`.
+    - For other observations, set `observer` in place of `screen_sizes`.
+    - For hidden state, set `hides_state`. The `optimal` agent then plans over beliefs.
+    - For play in text, write the rules and what each key does in the class's docstring.
+    - For millions of states, exact scores from a table, or ValueLearning, set `numbering`.
+    - For starts that are never dealt, or are typed another way, write `read_start` and
+      `write_start`.
+    - For pictures, write `view`. The drawing classes are not public, and may change.
+    - For mypy to check that the rules agree, subclass `Game[State, Setup, Screen]`.
+
+    To test a game, compare `gymnasium.make_vec` in its default and its "sync" mode.
+    """
 
     keys: tuple[str, ...]
     """The name of each action."""

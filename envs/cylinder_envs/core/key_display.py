@@ -1,4 +1,10 @@
-"""Adds the key that was really pressed to the end of any game's observation."""
+"""Adds the key that was really pressed to the end of any game's observation.
+
+- `features` get it one-hot, and all zeros after a reset.
+- `raw` gets one more number, which is -1 after a reset.
+- `index` grows by the number of plain indices times the key + 1.
+- `pixels` get a white mark in four more lines at the bottom.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

@@ -34,11 +34,16 @@ _WARM_UP_UPDATES = 30
 
 class Hyperparameters(Settings):
     net_arch: list[Count] = Field(default=[128, 64], min_length=1)
+    """The widths of the gated layers."""
     groups: Count = 1
+    """The state numbers are cut into so many equal ranges, each with biases of its own."""
     learning_rate: Positive | Schedule = Schedule(start=5e-3, end=0.0)
     exploration: Share = 0.3
+    """The share of training moves that are made at random."""
     search_evaluations: Annotated[Count, Field(le=10_000)] = 200
+    """The most states that `+search` values for one move."""
     search_width: Count = 8
+    """The lines that it keeps."""
 
 
 class ValueLearner(Learner):

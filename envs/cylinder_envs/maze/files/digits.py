@@ -1,6 +1,8 @@
 """Cells written out: hex digits on one line or nine, or a table of 0 to 15.
 
 A line is a row if most of its words are values. Rows that follow each other must hold 81 cells.
+Cells may be separated by spaces, tabs, commas, semicolons, colons, slashes or bars. A title, column
+headings, row numbers, blank rows and `#` comment lines are passed over.
 """
 
 import re

@@ -1,6 +1,12 @@
 """Reads the walls of a drawing: our own, or one as a maze generator prints it.
 
 Every style is a lattice. Its walls lie an even step apart, and that step follows from its size.
+
+- Walls are strokes, or blocks of any character. A block may be doubled, or have a space after it.
+- Whatever most of the border is made of is the wall, so in a grid of bits either 0 or 1 may be.
+- Marks inside cells, such as a path, are ignored. They may stand in a gap, as may S, E and G.
+- >, <, ^ and v in a wall's place mark a wall that is open in that direction only.
+- A gap in the top edge is the way out, and one in the left or right edge leads round the cylinder.
 """
 
 import re

@@ -23,7 +23,10 @@ def is_program(memory: bytes) -> bool:
 
 
 def read(memory: bytes) -> Layout:
-    """The maze in the first REM that holds one. Nothing is asked of the rest of the program."""
+    """The maze in the first REM that holds one. Nothing is asked of the rest of the program.
+
+    The bytes after it are the cells past 80, read as digits and clamped to 0 to 15.
+    """
     if not is_program(memory):
         raise CylinderError(
             "This is no ZX81 program: its pointers D_FILE, VARS and E_LINE must rise from "
