@@ -5,15 +5,17 @@ from importlib import import_module
 from pathlib import Path
 
 import gymnasium
+import numpy as np
 import pytest
 import typer
 
-from cylinder_agents import GroundTruth, solve
+from cylinder_agents import GroundTruth, record, solve
 from cylinder_agents.benchmark.suite import Suite
 from cylinder_agents.cli import app
 from cylinder_agents.core.task import Task
 from cylinder_agents.learning.config import Config
 from cylinder_agents.learning.training import check
+from cylinder_envs import read_episodes
 from cylinder_envs.registry import options_of
 
 ROOT = Path(__file__).parents[1]
@@ -110,6 +112,26 @@ def test_the_table_of_sizes_is_true(env, options, figures):
         f"{found.optimal_moves:.3f}" if found.optimal_moves else "unknown",
         f"{found.omniscient_moves:.3f}" if env.startswith("Maze") else "",
     ]
+
+
+def belief_settings():
+    table = PAGES[ROOT / "docs" / "maze.md"].partition("## Studying beliefs")[2]
+    rows = re.findall(r"^\| (\S+-v0) \|" + r" ?(.*?) \|" * 3, table, re.M)
+    assert rows
+    for number, (env, settings, *figures) in enumerate(rows):
+        options = {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", settings)}
+        yield pytest.param(env, options, figures, marks=[pytest.mark.heavy] * (number > 0))
+
+
+@pytest.mark.parametrize(("env", "options", "figures"), list(belief_settings()))
+def test_the_table_of_beliefs_is_true(env, options, figures, tmp_path):
+    truth, possible = GroundTruth(env, **options), []
+    for row in truth.starts:
+        file = tmp_path / f"{row}.jsonl"
+        record(env, "optimal", file, start=truth.state_at(row), **options)
+        (episode,) = read_episodes(file)
+        possible.extend(np.count_nonzero(truth.beliefs(episode), axis=1))
+    assert figures == [f"{np.mean(np.array(possible) > 1):.1%}", f"{np.mean(possible):.2f}"]
 
 
 def test_the_tutorials_short_run_leaves_something_to_find(cli, tmp_path, monkeypatch):
