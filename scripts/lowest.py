@@ -1,6 +1,10 @@
 """Tests with each dependency at its lower bound: python scripts/lowest.py [pytest's arguments]
 
 This is also where d3rlpy is tested, since it pins the oldest Gymnasium that the project takes.
+
+The other extras' lower bounds are checked by hand. Install them with
+`uv pip install --resolution lowest-direct ".[cluster,minari,train,tune,video]"`, add the test
+tools, and run `pytest -W ignore::DeprecationWarning`.
 """
 
 import re
