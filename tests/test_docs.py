@@ -77,6 +77,13 @@ def test_links_lead_somewhere():
                 assert anchor in [heading.lower().replace(" ", "-") for heading in headings], link
 
 
+def test_the_readmes_score_is_what_the_command_prints(cli):
+    shown = re.search(
+        r"\$ cylinder-gym (evaluate .*?)\n(.*?)```", PAGES[ROOT / "README.md"], re.DOTALL
+    )
+    assert cli(*shown[1].split()).out.startswith(shown[2])
+
+
 def test_each_games_page_has_its_ids_limits_and_options(env_id):
     page = PAGES[ROOT / "docs" / ("ladder.md" if env_id.startswith("Ladder") else "maze.md")]
     task = Task.of(env_id)
