@@ -1,6 +1,7 @@
 """How far an agent is from perfect play: exactly where that can be known, and else by sampling."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,12 @@ MAX_EPISODES = 10_000_000
 _REPEATED_EPISODES, _REPEATED_MOVES = 256, 200  # the least that show a user's play to repeat
 _GROUPS = 40
 
+Watch = Callable[[int, Played], None]
+"""Is shown the episodes as they are scored, with the first one's place among the scores.
+
+If it is shown place 0 again, the earlier episodes no longer count.
+"""
+
 
 class Scored(NamedTuple):
     method: str
@@ -49,7 +56,11 @@ def evaluate_agent(
 
 
 def score_agent(
-    agent: Agent[FiniteTask], deterministic: bool, episodes: int | None, seed: int
+    agent: Agent[FiniteTask],
+    deterministic: bool,
+    episodes: int | None,
+    seed: int,
+    watch: Watch = lambda *_: None,
 ) -> Scored:
     """Uses the first method that the agent and the env allow."""
     task, seed = agent.task, whole_number("seed", seed, 0)
@@ -60,7 +71,7 @@ def score_agent(
 
     is_certain = trial.repetition is Repetition.REPEATS and not (task.has_chance or agent.inexact)
     if is_certain and task.horizon and covers_every_start(task, budget):
-        return _from_every_start(trial, starts, keeps_repeats=episodes is not None)
+        return _from_every_start(trial, starts, watch, keeps_repeats=episodes is not None)
 
     is_unasked = deterministic and not agent.is_ours  # it samples though it was asked not to
     note = agent.inexact or (trial.repetition.value if is_unasked else None)
@@ -75,7 +86,7 @@ def score_agent(
             f"{task.env} has no move limit, and episodes that are played need one. Give "
             f"{MOVE_LIMIT}. {note or ''}".rstrip()
         )
-    return _sampled(trial, starts, note)
+    return _sampled(trial, starts, watch, note)
 
 
 def evaluation_of(agent: Agent[FiniteTask], scored: Scored, seed: int) -> Evaluation:
@@ -115,16 +126,16 @@ def heeds_deterministic(agent: Agent[FiniteTask], episodes: int | None = None) -
     return not Rollout(agent, deterministic=False).repeats(greedy)
 
 
-def _from_every_start(trial: Trial, starts: Array, keeps_repeats: bool) -> Scored:
+def _from_every_start(trial: Trial, starts: Array, watch: Watch, keeps_repeats: bool) -> Scored:
     """A user's policy plays each episode twice. If the two differ, it is sampled after all."""
     agent, count = trial.agent, len(trial.agent.task.starts)
     wanted = count if agent.is_ours else max(_REPEATED_EPISODES, len(trial.played))
     rounds = starts[: math.ceil(wanted / count) * count]
-    scores = _play(trial, rounds, BATCH_SIZE, must_repeat=not agent.is_ours)
+    scores = _play(trial, rounds, watch, BATCH_SIZE, must_repeat=not agent.is_ours)
     if scores is None:
         trial.rollout.one_at_a_time = True  # the cause may be chance, or the batch
         return _sampled(
-            trial._replace(repetition=Repetition.SAMPLES), starts, Repetition.SAMPLES.value
+            trial._replace(repetition=Repetition.SAMPLES), starts, watch, Repetition.SAMPLES.value
         )
     if not agent.is_ours and scores.moves.sum() < _REPEATED_MOVES:
         note = "So few moves cannot show that its play repeats. Allow more episodes."
@@ -132,14 +143,14 @@ def _from_every_start(trial: Trial, starts: Array, keeps_repeats: bool) -> Score
     return Scored(EVERY_START, scores if keeps_repeats else scores.first(count), trial.repetition)
 
 
-def _sampled(trial: Trial, starts: Array, note: str | None) -> Scored:
+def _sampled(trial: Trial, starts: Array, watch: Watch, note: str | None) -> Scored:
     """A user's policy may toss one coin for a whole batch, so its interval needs many batches."""
     agent, tried = trial.agent, len(trial.played)
     is_grouped = not (
         trial.repetition is Repetition.REPEATS or agent.is_ours or trial.rollout.one_at_a_time
     )
     size = min(math.ceil(len(starts) / _GROUPS), BATCH_SIZE) if is_grouped else BATCH_SIZE
-    scores = _play(trial, starts, size)
+    scores = _play(trial, starts, watch, size)
     assert scores
     if not is_grouped or len(scores) == tried:
         return Scored(SAMPLED, scores, trial.repetition, note)
@@ -148,10 +159,17 @@ def _sampled(trial: Trial, starts: Array, note: str | None) -> Scored:
     return Scored(SAMPLED, scores, trial.repetition, note, groups)
 
 
-def _play(trial: Trial, starts: Array, size: int, must_repeat: bool = False) -> Scores | None:
+def _play(
+    trial: Trial, starts: Array, watch: Watch, size: int, must_repeat: bool = False
+) -> Scores | None:
     """The trial's episodes, and then the other starts in batches of this size."""
     task, rollout, tried = trial.agent.asked_task, trial.rollout, len(trial.played)
-    parts = [played_scores(task, Played.joined(trial.played), starts[:tried])] if tried else []
+
+    def scored(first: int, played: Played) -> Scores:
+        watch(first, played)
+        return played_scores(task, played, starts[first : first + len(played.starts)])
+
+    parts = [scored(0, Played.joined(trial.played))] if tried else []
     stride = BATCH_SIZE // size * size
     with progress.bar(f"Playing {trial.agent.name}", len(starts) - tried) as advance:
         for first in range(tried, len(starts), stride):
@@ -160,7 +178,7 @@ def _play(trial: Trial, starts: Array, size: int, must_repeat: bool = False) -> 
             played = Played.joined([rollout.play(batch) for batch in batches])
             if must_repeat and not rollout.repeats(played):
                 return None
-            parts.append(played_scores(task, played, these))
+            parts.append(scored(first, played))
             advance(len(these))
     return Scores.joined(parts)
 
