@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from cylinder_agents.benchmark.curves import plot_moves
+from cylinder_agents.benchmark.curves import Level, plot_moves
 from cylinder_envs.render import colours
 from saved import Row, Saved, Score
 from tracks import help_of, is_model_free
@@ -74,7 +74,7 @@ def _entry(saved: Saved, row: Row) -> list[str]:
         f"`{row.name}`",
         f"**{_moves(row.median, places)}**",
         ", ".join(_moves(score, places) for score in row.scores),
-        _percent(min(score.win_rate for score in row.scores)),
+        _wins(min(row.scores, key=lambda score: (score.win_rate, score.exact))),
         _moves(sampled.median) if sampled else "",
         _minutes(row),
         ", ".join(help_of(row)) or "none",
@@ -106,7 +106,7 @@ def curves(saved: Saved) -> Figure:
     for place, row in enumerate(rows, 1):
         runs = {f"seed {s.seed}": curve for s, curve in zip(row.scores, row.curves, strict=True)}
         axes = figure.add_subplot(lines, 3, place)
-        plot_moves(axes, runs, {row.median.reference: row.curves[0][-1].optimal_moves})
+        plot_moves(axes, runs, {row.median.reference: Level(row.curves[0][-1].optimal_moves)})
         axes.set(title=row.agent, ylabel="mean moves")
     labels = [*runs, "perfect play (on MazeRandom-v0, a bound)"]
     figure.legend(axes.get_lines(), labels, loc="outside lower center", ncols=6, frameon=False)
@@ -122,12 +122,12 @@ def _moves(score: Score, places: int = 2) -> str:
 
 
 def _with_wins(score: Score) -> str:
-    return _moves(score) + (f" ({_percent(score.win_rate)})" if score.win_rate < 0.99995 else "")
+    return _moves(score) + (f" ({_wins(score)})" if score.win_rate < 0.99995 else "")
 
 
-def _percent(share: float) -> str:
+def _wins(score: Score) -> str:
     """Rounded down, so that 100% means every episode."""
-    return f"{math.floor(round(share * 10_000, 6)) / 100:g}%"
+    return f"{'' if score.exact else '≈'}{math.floor(round(score.win_rate * 10_000, 6)) / 100:g}%"
 
 
 def _perfect(score: Score) -> str:

@@ -1,26 +1,35 @@
 """Learning curves, drawn against perfect play."""
 
-import warnings
 from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
 
-from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, PercentFormatter
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
 from cylinder_agents.evaluation.diagnosis.plots import TEXT, blank
+from cylinder_agents.evaluation.statistics import Interval
 from cylinder_agents.learning.run import Metrics
-from cylinder_agents.support.pages import themed_pictures
 from cylinder_envs.render import colours
 
 _COLOURS = (colours.BLUE, colours.ORANGE, colours.PURPLE, colours.SKY, colours.VERMILION)
 _DASHES = ("-", "--", "-.", ":")
 
 
+class Level(NamedTuple):
+    """Another player's mean moves, which lie across the curves as a line."""
+
+    moves: float
+    exact: bool = True
+    interval: Interval | None = None
+
+
 Runs = Mapping[str, Sequence[Metrics]]
+Marks = Mapping[str, Level]
 
 
-def learning_curves(runs: Runs, marks: Mapping[str, float], title: str = "") -> Figure:
+def learning_curves(runs: Runs, marks: Marks, title: str = "") -> Figure:
     """Mean moves and win rate for each run. The first of `marks` is the one to beat."""
     figure = Figure(figsize=(9, 3.6), dpi=110, layout="constrained", facecolor=colours.PAPER)
     moves, wins = figure.subplots(1, 2, width_ratios=(3, 2))
@@ -37,40 +46,54 @@ def learning_curves(runs: Runs, marks: Mapping[str, float], title: str = "") -> 
     return figure
 
 
-def curve_card(runs: Runs, marks: Mapping[str, float]) -> Figure:
+def curve_card(runs: Runs, marks: Marks) -> Figure:
     """Mean moves alone, in a size that a phone can show."""
     figure, axes = blank("", "", height=3.4)
     plot_moves(axes, runs, marks)
     axes.set_facecolor("none")
     axes.tick_params(which="both", colors=colours.MUTED)
-    legend = figure.legend(loc="outside lower center", ncols=3, frameon=False, columnspacing=1)
-    for text in legend.get_texts():
-        text.set(**TEXT | {"fontsize": 8})
+    set_legend(figure, {line: str(line.get_label()) for line in axes.lines}, columns=3)
     return figure
 
 
-def pictures(figure: Figure) -> tuple[str, str]:
-    """For a light page and a dark one. The browser sets the text, so names may be in any script."""
-    with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        return themed_pictures(figure)
-
-
-def plot_moves(axes: Axes, runs: Runs, marks: Mapping[str, float]) -> None:
+def plot_moves(axes: Axes, runs: Runs, marks: Marks) -> None:
     _plot(axes, runs, "mean_moves")
-    for number, (label, level) in enumerate(marks.items()):
+    for number, (name, level) in enumerate(marks.items()):
         colour, dashes = (colours.MUTED, _DASHES[-number]) if number else (colours.GREEN, "-")
-        axes.axhline(level, color=colour, linestyle=dashes, label=f"{label}: {level:.2f}")
+        label = f"{name}: {'' if level.exact else '≈'}{level.moves:.2f}"
+        axes.axhline(level.moves, color=colour, linestyle=dashes, label=label)
+        if level.interval:
+            axes.axhspan(*level.interval, color=colour, alpha=0.15, linewidth=0)
     axes.set(ylabel="mean moves (fewer is better)")
-    log_axis(axes)
+    log_axis(axes, "y")
 
 
-def log_axis(axes: Axes) -> None:
-    """Make the vertical axis logarithmic, with plain numbers on it."""
-    axes.set_yscale("log")
-    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7)))
-    axes.yaxis.set_major_formatter("{x:g}")
-    axes.yaxis.set_minor_formatter(NullFormatter())
+def log_axis(axes: Axes, along: Literal["x", "y"]) -> None:
+    """Make an axis logarithmic, with as many plain numbers on it as suit what is drawn."""
+    axes.set(**{f"{along}scale": "log"})
+    axis = axes.xaxis if along == "x" else axes.yaxis
+    low, high = axes.get_xlim() if along == "x" else axes.get_ylim()
+    is_narrow = high < 6 * low
+    axis.set_major_locator(
+        MaxNLocator(5, steps=[1, 2, 5]) if is_narrow else LogLocator(subs=(1, 2, 5))
+    )
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())
+
+
+def set_legend(figure: Figure, keys: Mapping[Line2D, str], columns: int) -> None:
+    """Under the chart. The names stay plain text."""
+    legend = figure.legend(
+        [*keys],
+        [*keys.values()],
+        loc="outside lower center",
+        ncols=columns,
+        frameon=False,
+        columnspacing=1,
+        fontsize=7.5,
+    )
+    for text in legend.get_texts():
+        text.set(**TEXT | {"fontsize": 7.5})
 
 
 def _plot(axes: Axes, runs: Runs, metric: str) -> None:

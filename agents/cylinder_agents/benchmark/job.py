@@ -16,6 +16,7 @@ from cylinder_agents.players.loading import split_search
 from cylinder_agents.players.usercode import names_a_module
 
 FORMAT = 1
+PAGE = "report.html"
 RESULT = "result.json"
 SPEC = "job.json"
 INPUTS = "agent"
@@ -24,6 +25,9 @@ IMPORTS = "imports.json"
 """A digest of each of the user's modules that a training or a scoring imported."""
 STATISTICS = "vec_normalize"
 """The option that names an SB3 model's statistics. In a job it is a path among the files."""
+
+PLAYS = {"greedy": "first choice", "sampled": "by chance", "search": "with search"}
+"""In words for readers, since `greedy` is also an agent and `sampled` also a way to score."""
 
 _CHANGE_NO_RESULT = ("runs_users_code", "run", "run_seed", "dial", "dial_value", "dial_env")
 
@@ -63,9 +67,17 @@ class Job:
         return self.config["seed"] if self.config else self.run_seed
 
     @property
+    def member(self) -> str:
+        """Which of its row's seeds or runs it is. Empty for an agent that is scored once."""
+        return self.run or ("" if self.seed is None else f"seed {self.seed}")
+
+    @property
+    def player(self) -> str:
+        return ", ".join(filter(None, [self.agent_name, self.member]))
+
+    @property
     def label(self) -> str:
-        seed = "" if self.seed is None else f", seed {self.seed}"
-        return f"{self.agent_name} on {self.env_name}{f', {self.run}' if self.run else seed}"
+        return ", ".join(filter(None, [f"{self.agent_name} on {self.env_name}", self.member]))
 
     @property
     def stem(self) -> str:

@@ -1,37 +1,27 @@
-"""Writes a sweep as JSON, CSV, Markdown and one self-contained page. Names stay plain text."""
+"""Writes a sweep as JSON, CSV, Markdown, charts and one page. Names stay plain text."""
 
 import csv
 import hashlib
 import io
 import json
-import math
 import re
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from matplotlib.colors import LogNorm
-
-from cylinder_agents.benchmark.curves import pictures
-from cylinder_agents.benchmark.dials import dial_chart, dials
-from cylinder_agents.benchmark.job import Job
+from cylinder_agents.benchmark.charts import Charts
+from cylinder_agents.benchmark.dials import dials
+from cylinder_agents.benchmark.job import PAGE, PLAYS, Job
 from cylinder_agents.benchmark.leaderboard import leaderboard
-from cylinder_agents.benchmark.summary import (
-    HEADINGS,
-    PLAYS,
-    Row,
-    cells,
-    evaluations,
-    names_of,
-    summarise,
-)
+from cylinder_agents.benchmark.plots import MOST_RANKED, dial_chart
+from cylinder_agents.benchmark.summary import HEADINGS, Row, cells, evaluations, names_of, summarise
 from cylinder_agents.benchmark.sweep import Sweep
+from cylinder_agents.learning.learner import VALIDATION_STARTS
 from cylinder_agents.support.pages import fill
 from cylinder_envs.support.files import write_bytes, write_text
 
 FORMAT = 1
-PAGE = "report.html"
 
 _CSV_COLUMNS = [
     *("env", "env_id", "agent", "training_seed", "play", "method", "exact", "starts", "episodes"),
@@ -40,11 +30,12 @@ _CSV_COLUMNS = [
     *("dial", "dial_value", "dial_env"),
     *("mean_moves_low", "mean_moves_high", "win_rate_low", "win_rate_high"),
     *("mean_return", "optimal_return"),
+    *("optimal_moves_low", "optimal_moves_high", "ratio_low", "ratio_high"),
 ]
 
 
 def write_report(title: str, sweep: Sweep, out: Path) -> dict[str, Any]:
-    """Write the four files, and return what the JSON one holds."""
+    """Write all the files, and return what the JSON one holds."""
     rows, scores = summarise(sweep), evaluations(sweep)
     code = next((job.code for job in sweep.jobs), None)
     results = {
@@ -59,7 +50,7 @@ def write_report(title: str, sweep: Sweep, out: Path) -> dict[str, Any]:
     write_text(out / "results.json", json.dumps(results, indent=2) + "\n")
     write_text(out / "results.csv", _csv([*map(_with_ends, scores), *_as_scores(sweep.failures)]))
     write_text(out / "results.md", _markdown(rows, sweep.failures))
-    write_text(out / PAGE, _page(title, rows, sweep))
+    write_text(out / PAGE, _page(title, rows, sweep, Charts(out)))
     return results
 
 
@@ -77,8 +68,8 @@ def _with_ends(score: dict[str, Any]) -> dict[str, Any]:
     """Each interval as two columns."""
     return score | {
         f"{name}_{end}": value
-        for name in ("mean_moves", "win_rate")
-        for end, value in zip(("low", "high"), score.get(f"{name}_interval") or (), strict=False)
+        for name in ("mean_moves", "win_rate", "optimal_moves", "ratio")
+        for end, value in zip(("low", "high"), score[f"{name}_interval"] or (), strict=False)
     }
 
 
@@ -111,23 +102,17 @@ def _markdown(rows: list[Row], failures: list[tuple[Job, str]]) -> str:
     return f"{table}\nFailed jobs:\n\n{failed}" if failed else table
 
 
-def _page(title: str, rows: list[Row], sweep: Sweep) -> str:
-    ticks = _doublings([ratio for row in rows for ratio in row.ratios])
-    along = LogNorm(ticks[0], ticks[-1], clip=True)
+def _page(title: str, rows: list[Row], sweep: Sweep, charts: Charts) -> str:
     return fill(
         "report.html",
         title=title,
-        standings=list(leaderboard(rows, sweep)),
+        standings=list(leaderboard(rows, sweep, charts)),
         failures=sweep.failures,
-        dials=[(dial, pictures(dial_chart(dial))) for dial in dials(rows, sweep.jobs)],
-        ticks=ticks,
-        percent=lambda ratio: round(100 * float(along(ratio)), 2),
+        dials=[
+            (dial, charts.save(f"dial {dial.env} {dial.option}", dial_chart(dial)))
+            for dial in dials(rows, sweep.jobs)
+        ],
         plays=PLAYS,
+        most_ranked=MOST_RANKED,
+        validation_starts=VALIDATION_STARTS,
     )
-
-
-def _doublings(ratios: list[float]) -> list[float]:
-    """The powers of 2 that span the ratios, for the dots beside each agent's name."""
-    # Perfect play can score a rounding error below 1, which is not worth a doubling.
-    powers = [0, 1, *(round(math.log2(ratio), 9) for ratio in ratios)]
-    return [2.0**power for power in range(math.floor(min(powers)), math.ceil(max(powers)) + 1)]

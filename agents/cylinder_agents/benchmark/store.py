@@ -7,10 +7,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from cylinder_agents.benchmark.job import FORMAT, IMPORTS, RESULT, RUN, Files, Job
+from cylinder_agents.benchmark.job import IMPORTS, RESULT, RUN, Files, Job
 from cylinder_agents.learning.run import BEST, DESCRIPTION, Run
 from cylinder_agents.players.usercode import changed_modules
-from cylinder_envs.support.errors import check_format
 from cylinder_envs.support.files import reporting, write_bytes
 
 JOBS = "jobs"
@@ -30,14 +29,12 @@ class Store:
         return cls(out / JOBS)
 
     def result(self, job: Job) -> dict[str, Any] | None:
-        """None if it is missing or damaged."""
+        """None if it is missing or damaged. No other code wrote it, as the key names our own."""
         try:
             result: dict[str, Any] = json.loads((self.folder / job.key / RESULT).read_bytes())
-            version = result["format"]
-        except (OSError, ValueError, KeyError, TypeError):
+            return result if "evaluations" in result else None
+        except (OSError, ValueError, TypeError):
             return None
-        check_format("job result", version, FORMAT)
-        return result
 
     def runs(self, jobs: Sequence[Job]) -> dict[str, Path]:
         """The run folder of each `Job.training` that is finished, and is of today's game."""

@@ -6,15 +6,38 @@ Only `_row` reads the figures of a stored evaluation. The report's page is made 
 from collections import defaultdict
 from dataclasses import dataclass
 from statistics import fmean, stdev
-from typing import Any
+from typing import Any, NamedTuple
 
 from scipy import stats
 
-from cylinder_agents.benchmark.job import Job
+from cylinder_agents.benchmark.intervals import within
+from cylinder_agents.benchmark.job import PLAYS, Job
 from cylinder_agents.benchmark.store import JOBS
 from cylinder_agents.benchmark.sweep import Sweep
+from cylinder_agents.evaluation.statistics import Interval
 
-Interval = tuple[float, float]
+
+class Quantity(NamedTuple):
+    """A figure as the tables show it. An estimate has a mark, a decimal less, and its error."""
+
+    value: float
+    interval: Interval | None
+    places: int
+    kind: str = "f"
+
+    @property
+    def text(self) -> str:
+        return "≈" * bool(self.interval) + self._written(self.value)
+
+    @property
+    def error(self) -> str:
+        return " to ".join(map(self._written, self.interval or ()))
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.error})" if self.interval else self.text
+
+    def _written(self, value: float) -> str:
+        return f"{value:.{self.places - bool(self.interval)}{self.kind}}"
 
 
 @dataclass(frozen=True)
@@ -32,6 +55,7 @@ class Row:
     optimal_moves: float
     ratio: float
     ratio_interval: Interval | None
+    """Over the seeds. The other intervals are sampling errors, and None where there is none."""
     seeds: list[int | None]
     ratios: list[float]
     runs: list[str | None]
@@ -42,13 +66,18 @@ class Row:
     episodes: int | None
     """Behind each seed's score, if that is an estimate."""
     mean_moves_interval: Interval | None
-    """The sampling error, where there is just one score and it is an estimate."""
+    win_rate_interval: Interval | None
+    optimal_moves_interval: Interval | None
+    ratio_sampling_interval: Interval | None
+    ratio_sampling_intervals: list[Interval | None]
     regret_per_move: float | None
     mean_return: float | None
     optimal_return: float | None
     options: dict[str, Any]
+    reviews: list[str | None]
+    """For each seed, the page that reviews its worst starts, relative to the report."""
     review: str | None
-    """The page that reviews the worst starts of the worst seed, relative to the report."""
+    """That of the worst seed."""
 
     @property
     def is_bound(self) -> bool:
@@ -56,22 +85,30 @@ class Row:
         return self.reference == "omniscient"
 
     @property
-    def interval(self) -> Interval | None:
-        """The ratio's 95% interval: over the seeds, or over the episodes of a single estimate."""
-        if moves := self.mean_moves_interval:
-            return moves[0] / self.optimal_moves, moves[1] / self.optimal_moves
-        return self.seeds_interval
-
-    @property
     def seeds_interval(self) -> Interval | None:
         """As it is shown. Two seeds give one too wide to say anything."""
-        if self.ratio_interval is None or len(self.seeds) < 3:
-            return None
-        return max(self.ratio_interval[0], 0), self.ratio_interval[1]
+        return self.ratio_interval if len(self.seeds) > 2 else None
 
-    def figure(self, value: float, places: int) -> str:
-        """An estimate gets a mark, and a decimal place less."""
-        return f"{value:.{places}f}" if self.exact else f"≈{value:.{places - 1}f}"
+    @property
+    def basis(self) -> str:
+        return "exact" if self.exact else f"estimate from {self.episodes:,} episodes"
+
+    @property
+    def figures(self) -> dict[str, Quantity]:
+        return {
+            "Wins": Quantity(self.win_rate, self.win_rate_interval, 2, "%"),
+            "Mean moves": Quantity(self.mean_moves, self.mean_moves_interval, 2),
+            "Perfect play": Quantity(self.optimal_moves, self.optimal_moves_interval, 2),
+            "Ratio": Quantity(self.ratio, self.ratio_sampling_interval, 3),
+        }
+
+    @property
+    def members(self) -> list[tuple[str | int | None, Quantity, str | None]]:
+        """Each one's run or else its seed, with its ratio and its review."""
+        names = [run or seed for run, seed in zip(self.runs, self.seeds, strict=True)]
+        errors = zip(self.ratios, self.ratio_sampling_intervals, strict=True)
+        ratios = [Quantity(ratio, interval, 3) for ratio, interval in errors]
+        return list(zip(names, ratios, self.reviews, strict=True))
 
 
 def names_of(job: Job) -> dict[str, Any]:
@@ -97,7 +134,7 @@ def evaluations(sweep: Sweep) -> list[dict[str, Any]]:
 
 
 def _review(job: Job, result: dict[str, Any], play: str) -> str | None:
-    page = result.get("reviews", {}).get(play)
+    page = result["reviews"].get(play)
     return f"{JOBS}/{job.key}/{page}" if page else None
 
 
@@ -113,15 +150,22 @@ def _row(env: str, agent: str, play: str, scores: list[dict[str, Any]]) -> Row:
         return fmean(score[name] for score in scores)
 
     def mean_if_known(name: str) -> float | None:
-        return None if any(score.get(name) is None for score in scores) else mean(name)
+        return None if any(score[name] is None for score in scores) else mean(name)
+
+    def sampling_error(name: str) -> Interval | None:
+        """The seeds play the same starts, so their errors may all go one way: ends are averaged."""
+        intervals = [score[f"{name}_interval"] for score in scores]
+        ends = [each or [score[name]] * 2 for each, score in zip(intervals, scores, strict=True)]
+        low, high = map(fmean, zip(*ends, strict=True))
+        return (low, high) if any(intervals) else None
 
     ratios, first = [score["ratio"] for score in scores], scores[0]
     reviews = [(score["ratio"], score["review"]) for score in scores if score["review"]]
-    interval = first.get("mean_moves_interval") if len(scores) == 1 else None
+    lowest, highest = zip(*(score["ratio_range"] for score in scores), strict=True)
     return Row(
         env=env,
         agent=agent,
-        observes="; ".join(dict.fromkeys(score.get("observes", "") for score in scores)),
+        observes="; ".join(dict.fromkeys(score["observes"] for score in scores)),
         play=play,
         exact=all(score["exact"] for score in scores),
         reference=first["reference"],
@@ -129,19 +173,24 @@ def _row(env: str, agent: str, play: str, scores: list[dict[str, Any]]) -> Row:
         mean_moves=mean("mean_moves"),
         optimal_moves=mean("optimal_moves"),
         ratio=mean("ratio"),
-        ratio_interval=_t_interval(ratios),
+        ratio_interval=within(_t_interval(ratios), (min(lowest), max(highest))),
         seeds=[score["training_seed"] for score in scores],
         ratios=ratios,
         runs=[score["run"] for score in scores],
         dial=first["dial"],
         dial_value=first["dial_value"],
         dial_env=first["dial_env"],
-        episodes=next((score.get("episodes") for score in scores if not score["exact"]), None),
-        mean_moves_interval=interval and tuple(interval),
+        episodes=next((score["episodes"] for score in scores if not score["exact"]), None),
+        mean_moves_interval=sampling_error("mean_moves"),
+        win_rate_interval=sampling_error("win_rate"),
+        optimal_moves_interval=sampling_error("optimal_moves"),
+        ratio_sampling_interval=sampling_error("ratio"),
+        ratio_sampling_intervals=[score["ratio_interval"] for score in scores],
         regret_per_move=mean_if_known("regret_per_move"),
         mean_return=mean_if_known("mean_return"),
         optimal_return=mean_if_known("optimal_return"),
-        options=first.get("options", {}),
+        options=first["options"],
+        reviews=[score["review"] for score in scores],
         review=max(reviews)[1] if reviews else None,
     )
 
@@ -155,43 +204,18 @@ def _t_interval(values: list[float]) -> Interval | None:
     return float(mean - margin), float(mean + margin)
 
 
-PLAYS = {"greedy": "first choice", "sampled": "by chance", "search": "with search"}
-"""In words for readers, since `greedy` is also an agent and `sampled` also a way to score."""
-
 HEADINGS = [
-    "Env",
-    "Agent",
-    "Observes",
-    "Play",
-    "Figures",
-    "Wins",
-    "Mean moves",
-    "Perfect play",
-    "Ratio",
-    "95% over seeds",
-    "Each seed",
+    *("Env", "Agent", "Observes", "Play", "Figures"),
+    *("Wins", "Mean moves", "Perfect play", "Ratio", "95% over seeds", "Each seed"),
 ]
 
 
 def cells(row: Row) -> list[str]:
     """A row as text, under HEADINGS."""
-    names = [run or seed for run, seed in zip(row.runs, row.seeds, strict=True)]
-    by_seed = zip(names, row.ratios, strict=True)
+    wins, moves, perfect, ratio = map(str, row.figures.values())
     return [
-        row.env,
-        row.agent,
-        row.observes,
-        PLAYS[row.play],
-        "exact" if row.exact else f"estimate from {row.episodes or 0:,} episodes",
-        f"{row.figure(100 * row.win_rate, 2)}%",
-        row.figure(row.mean_moves, 2)
-        + (
-            " ({:.1f} to {:.1f})".format(*row.mean_moves_interval)
-            if row.mean_moves_interval
-            else ""
-        ),
-        f"{row.optimal_moves:.2f}{' (bound)' if row.is_bound else ''}",
-        row.figure(row.ratio, 3),
+        *(row.env, row.agent, row.observes, PLAYS[row.play], row.basis),
+        *(wins, moves, perfect + " (bound)" * row.is_bound, ratio),
         "{:.3f} to {:.3f}".format(*row.seeds_interval) if row.seeds_interval else "",
-        ", ".join(f"{seed}: {row.figure(each, 3)}" for seed, each in by_seed if seed is not None),
+        ", ".join(f"{name}: {each}" for name, each, _ in row.members if name is not None),
     ]

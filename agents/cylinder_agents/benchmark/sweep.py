@@ -101,7 +101,7 @@ def _scorings(pending: list[Job], runs: dict[str, Path]) -> list[tuple[Job, Job]
     """Each job whose network is trained, and the same job with those weights for its config."""
     packed = cache(lambda training: pack_agent(str(runs[training])))
     return [
-        (job, replace(job, config=None, **packed(job.training)))
+        (job, replace(job, config=None, run_seed=job.seed, **packed(job.training)))
         for job in pending
         if job.training in runs
     ]

@@ -6,9 +6,11 @@ import sys
 import threading
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import psutil
 
+from cylinder_agents.benchmark.intervals import intervals_of
 from cylinder_agents.benchmark.job import (
     FORMAT,
     IMPORTS,
@@ -21,13 +23,12 @@ from cylinder_agents.benchmark.job import (
     installed_code,
 )
 from cylinder_agents.benchmark.process import kill_children, kill_job
-from cylinder_agents.core.policy import SEARCH, Agent
-from cylinder_agents.core.rollout import Rollout
-from cylinder_agents.episodes.review import review_page
-from cylinder_agents.evaluation.evaluate import evaluate_agent, heeds_deterministic
-from cylinder_agents.evaluation.summary import Evaluation
+from cylinder_agents.benchmark.worst import LongestGames, worst_page
+from cylinder_agents.core.policy import Agent
+from cylinder_agents.evaluation.evaluate import evaluation_of, heeds_deterministic, score_agent
 from cylinder_agents.learning.algorithms import ALGORITHMS
 from cylinder_agents.learning.config import Config
+from cylinder_agents.learning.learner import VALIDATION_STARTS
 from cylinder_agents.learning.run import Run
 from cylinder_agents.players.builtin import BUILTINS
 from cylinder_agents.players.loading import load_agent
@@ -37,12 +38,10 @@ from cylinder_agents.players.usercode import (
     imported_digests,
     names_a_module,
 )
-from cylinder_envs.core.trail import Trail
-from cylinder_envs.episodes.file import Episode
 from cylinder_envs.support.errors import CylinderError
 from cylinder_envs.support.files import write_text
 
-_REVIEWED_STARTS, _REVIEWED_MOVES = 3, 100
+_SEED = 0
 
 
 def work(folder: Path, out: Path) -> None:
@@ -75,33 +74,35 @@ def _score(job: Job, inputs: Path, out: Path) -> None:
         options[STATISTICS] = inputs / options[STATISTICS]
     agent = load_agent(job.env, source, trust=True, **options)  # the suite's reader has asked
 
-    scores = [evaluate_agent(agent, episodes=job.episodes)]
+    scores: list[dict[str, Any]] = []
+    reviews = {}
+
+    def add_score(player: Agent, deterministic: bool = True) -> None:
+        scored = score_agent(player, deterministic, job.episodes, _SEED, games := LongestGames())
+        score = evaluation_of(player, scored, _SEED)
+        scores.append(asdict(score) | intervals_of(player.asked_task, scored, score))
+        if page := worst_page(job, player, deterministic, score, games):
+            reviews[score.play] = f"worst-{score.play}.html"
+            write_text(out / reviews[score.play], page)
+
+    add_score(agent)
     if agent.search and not agent.searches:
-        scores.append(evaluate_agent(agent.searching(), episodes=job.episodes))
-    if scores[0].play == "greedy" and source not in BUILTINS and _can_sample(agent, run, job):
-        scores.append(evaluate_agent(agent, deterministic=False, episodes=job.episodes))
+        add_score(agent.searching())
+    if scores[0]["play"] == "greedy" and source not in BUILTINS and _can_sample(agent, run, job):
+        add_score(agent, deterministic=False)
     result = {
         "format": FORMAT,
-        "evaluations": [asdict(score) for score in scores],
-        "reviews": {s.play: page for s in scores if (page := _review_worst(agent, s, out))},
+        "evaluations": scores,
+        "reviews": reviews,
         "curve": [asdict(row) for row in run.metrics()] if run else [],
+        "curve_is_exact": run and _curve_is_exact(run),
     }
     write_text(out / RESULT, json.dumps(result, indent=2))
 
 
-def _review_worst(agent: Agent, score: Evaluation, out: Path) -> str | None:
-    """Plays its worst starts once more, and gives the name of the page that reviews them."""
-    if not score.worst_starts or score.optimal_move_share is None:
-        return None
-    player = agent.searching() if score.play == SEARCH and not agent.searches else agent
-    rollout, game = Rollout(player, score.play != "sampled"), agent.asked_task.game
-    episodes = []
-    for bad in score.worst_starts[:_REVIEWED_STARTS]:
-        played = rollout.play([start := game.read_start(bad.start)])
-        keys = (each[0, :_REVIEWED_MOVES].tolist() for each in (played.actions, played.outcomes))
-        episodes.append(Episode(score.env, score.agent, Trail(game, start, *keys)))
-    write_text(out / (name := f"worst-{score.play}.html"), review_page("Worst starts", episodes))
-    return name
+def _curve_is_exact(run: Run) -> bool:
+    task = run.config.task
+    return len(task.starts) <= VALIDATION_STARTS and not task.has_chance
 
 
 def _can_sample(agent: Agent, run: Run | None, job: Job) -> bool:

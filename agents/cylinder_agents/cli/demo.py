@@ -7,7 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from cylinder_agents.benchmark.curves import learning_curves
+from cylinder_agents.benchmark.curves import Level, learning_curves
 from cylinder_agents.episodes.films import write_film
 from cylinder_agents.episodes.record import record_episodes
 from cylinder_agents.evaluation.evaluate import evaluate_agent
@@ -76,8 +76,10 @@ def _train_and_score(experiment: Experiment, out: Path, steps: int | None) -> Ou
         out / f"{experiment.game}{end}" for end in ("-curve.png", ".jsonl", ".gif")
     )
     marks = {
-        "optimal, on the same starts": run.metrics()[-1].optimal_moves,
-        experiment.heuristic: scores[1].mean_moves,
+        "optimal, on the same starts": Level(run.metrics()[-1].optimal_moves),
+        experiment.heuristic: Level(
+            scores[1].mean_moves, scores[1].exact, scores[1].mean_moves_interval
+        ),
     }
     with replacing(curve) as scratch:
         learning_curves(

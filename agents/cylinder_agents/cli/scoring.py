@@ -105,8 +105,9 @@ def benchmark(
 ) -> None:
     """Run a suite of envs, agents and seeds, and write a report. Finished jobs are skipped."""
     from cylinder_agents.benchmark.cluster import Cluster
+    from cylinder_agents.benchmark.job import PAGE
     from cylinder_agents.benchmark.plan import load_suite
-    from cylinder_agents.benchmark.report import PAGE, write_report
+    from cylinder_agents.benchmark.report import write_report
     from cylinder_agents.benchmark.summary import HEADINGS, cells, summarise
     from cylinder_agents.benchmark.sweep import run_sweep
     from cylinder_envs.support.locks import exclusive

@@ -6,9 +6,10 @@ import pytest
 from scipy import stats
 
 from cylinder_agents import evaluate
-from cylinder_agents.benchmark.dials import dial_chart, dials
+from cylinder_agents.benchmark.dials import dials
 from cylinder_agents.benchmark.job import Job
 from cylinder_agents.benchmark.plan import load_suite
+from cylinder_agents.benchmark.plots import dial_chart
 from cylinder_agents.benchmark.report import write_report
 from cylinder_agents.benchmark.summary import summarise
 from cylinder_agents.benchmark.sweep import Sweep
@@ -96,20 +97,19 @@ def test_one_training_is_scored_at_every_value_and_at_one_added_later(suite, cli
     assert (out / "report.html").read_text("utf-8").count("Learning curves") == 1
 
 
-def result(agent, value, ratio, seed=None, exact=True):
-    dial = {"dial": "ring", "dial_value": value, "dial_env": HOSTILE}
-    job = Job(f"{HOSTILE}, ring={value}", agent, "Ladder-v0", None, run_seed=seed, **dial)
-    score = {"play": "greedy", "exact": exact, "win_rate": 1, "mean_moves": 5 * ratio}
-    score |= {"reference": "omniscient" if value == 12 else "optimal", "optimal_moves": 5}
-    return job, {"evaluations": [score | {"ratio": ratio, "regret_per_move": None}], "curve": []}
-
-
 RATIOS = {12: 8, 3: 1, 4: 2, 6: 5}
 
 
 @pytest.fixture
-def sweep():
-    results = [result(HOSTILE, ring, ratio, exact=ring < 12) for ring, ratio in RATIOS.items()]
+def sweep(made_up):
+    def result(agent, value, ratio, seed=None, error=None):
+        dial = {"dial": "ring", "dial_value": value, "dial_env": HOSTILE}
+        job = Job(f"{HOSTILE}, ring={value}", agent, "Ladder-v0", None, run_seed=seed, **dial)
+        score = made_up(ratio, error=error, reference="omniscient" if value == 12 else "optimal")
+        return job, {"evaluations": [score], "reviews": {}, "curve": []}
+
+    results = [result(HOSTILE, 12, 8, error=[7, 9.5])]
+    results += [result(HOSTILE, ring, RATIOS[ring]) for ring in (3, 4, 6)]
     for ring, seeds in {3: 3, 6: 2, 12: 3}.items():
         results += [result("_$b^$ 迷路", ring, 2 + seed / 100, seed) for seed in range(seeds)]
     return Sweep(results, [(result("_$b^$ 迷路", 4, 1)[0], "It broke.")], 0)
@@ -119,13 +119,18 @@ def test_the_chart_has_each_ratio_where_it_belongs(sweep):
     (dial,) = dials(summarise(sweep), sweep.jobs)
     figure = dial_chart(dial)
     (axes,) = figure.axes
-    _perfect, first, hollow, second = (line.get_xydata() for line in axes.lines)
-    assert (axes.get_yscale(), first.tolist()) == ("log", sorted(map(list, RATIOS.items())))
-    assert hollow.tolist() == [[12, 8]]
+
+    def points(is_wanted):
+        return [line.get_xydata().tolist() for line in axes.lines if is_wanted(line)]
+
+    first, second = points(lambda line: len(line.get_xdata()) == 4)
+    assert (axes.get_yscale(), first) == ("log", sorted(map(list, RATIOS.items())))
+    assert points(lambda line: line.get_markerfacecolor() == "#FFFFFF") == [[[12, 8]]]
+    assert points(lambda line: line.get_label() == "95% sampling error") == [[[12, 7], [12, 9.5]]]
     # No line crosses the failed job, and two seeds give no interval.
     np.testing.assert_allclose(second, [[3, 2.01], [4, np.nan], [6, 2.005], [12, 2.01]])
     low, high = stats.ttest_1samp([2, 2.01, 2.02], 0).confidence_interval()
-    bars = [bar.get_segments()[0] for bar in axes.collections]
+    bars = points(lambda line: line.get_label() == "95% over seeds")
     np.testing.assert_allclose(bars, [[[ring, low], [ring, high]] for ring in (3, 12)])
     assert [label.get_text() for label in axes.get_xticklabels()] == ["3", "4", "6", "12*"]
     assert figure.legends[0].get_texts()[1].get_text().startswith("_$b^$ 迷路")
@@ -135,8 +140,13 @@ def test_the_page_has_the_chart_and_its_figures(sweep, tmp_path, open_page):
     write_report("dials", sweep, tmp_path)
     page = open_page(tmp_path / "report.html", width=390)
     assert page.evaluate("document.querySelector('.dial img').naturalWidth") > 0
-    cells = [text.split("\n") for text in page.locator(".dial td").all_inner_texts()]
-    assert cells[3:7] == [["≈8.00"], ["2.010", "1.99 to 2.03"], ["\N{EN DASH}"], ["2.005"]]
+    cells = [text.strip().split("\n") for text in page.locator(".dial td").all_inner_texts()]
+    assert cells[3:7] == [
+        ["≈8.00", "7.00 to 9.50"],
+        ["2.010", "over seeds 1.99 to 2.03"],
+        ["\N{EN DASH}"],
+        ["2.005", "two seeds 2.00 and 2.01"],
+    ]
     assert page.locator(".dial thead th").all_inner_texts()[1:] == ["3", "4", "6", "12*"]
     assert f"{HOSTILE}: the ratio against ring" in page.locator("h2").all_inner_texts()
     assert page.locator("script").count() == 0

@@ -2,6 +2,7 @@ import csv
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from scipy import stats
 
@@ -40,11 +41,13 @@ def test_own_runs_are_the_seeds_of_one_row(runs, cli, tmp_path):
     ratios = [evaluate("MazeClassic-v0", runs / "runs" / name).ratio for name in "ba"]
     assert (row["runs"], row["seeds"], row["ratios"]) == (["runs/b", "runs/a"], [5, 3], ratios)
     assert row["ratio_interval"] == pytest.approx(
-        stats.ttest_1samp(ratios, 0).confidence_interval()
+        np.clip(stats.ttest_1samp(ratios, 0).confidence_interval(), 1 / 7.5, 200 / 7.5)
     )
     with (tmp_path / "results.csv").open(newline="") as table:
         assert [line["run"] for line in csv.DictReader(table)] == row["runs"]
-    assert f"runs/a: {ratios[1]:.3f}" in Path(tmp_path, "report.html").read_text("utf-8")
+    assert f"runs/a</dt> <dd>ratio {ratios[1]:.3f}" in Path(tmp_path, "report.html").read_text(
+        "utf-8"
+    )
 
 
 def test_patterns_name_each_run_once(runs):

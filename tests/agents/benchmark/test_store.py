@@ -13,6 +13,7 @@ import pytest
 
 import cylinder_agents
 from cylinder_agents.benchmark import sweep
+from cylinder_agents.benchmark.charts import Chart, Charts
 from cylinder_agents.benchmark.job import Outcome
 from cylinder_agents.benchmark.plan import load_suite
 from cylinder_agents.benchmark.worker import work
@@ -57,6 +58,7 @@ def steps(monkeypatch, tmp_path_factory):
             yield place, Outcome(contents(folder / "made"))
 
     monkeypatch.setattr(sweep, "_here", here)
+    monkeypatch.setattr(Charts, "save", lambda *_: Chart("", "", {}))  # which takes the most time
     return done
 
 
@@ -69,6 +71,13 @@ def test_a_training_outlives_a_failure_to_score_it(cli, steps):
     steps.failing = ["scoring"]
     assert cli(*SWEEP).err.count("The scoring broke.") == 2
     steps.failing = ()
+    assert (cli(*SWEEP).code, steps) == (0, {"training": 1, "scoring": 4})
+
+
+def test_a_damaged_result_is_scored_again(cli, steps):
+    cli(*SWEEP)
+    for file, text in zip(Path("out").glob("jobs/*/result.json"), ("{", "{}"), strict=True):
+        file.write_text(text)
     assert (cli(*SWEEP).code, steps) == (0, {"training": 1, "scoring": 4})
 
 

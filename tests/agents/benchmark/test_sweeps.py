@@ -9,6 +9,7 @@ import time
 from contextlib import ExitStack
 from importlib.machinery import PathFinder
 
+import numpy as np
 import psutil
 import pytest
 from scipy import stats
@@ -136,7 +137,7 @@ def test_a_sweep_its_failure_its_rerun_and_its_report(cli, workshop, tiny_config
         True,
     )
     assert trained["ratio_interval"] == pytest.approx(
-        stats.ttest_1samp(trained["ratios"], 0).confidence_interval()
+        np.clip(stats.ttest_1samp(trained["ratios"], 0).confidence_interval(), 1, 200 / 7.5)
     )
 
     with (out / "results.csv").open(encoding="utf-8", newline="") as file:
@@ -144,12 +145,18 @@ def test_a_sweep_its_failure_its_rerun_and_its_report(cli, workshop, tiny_config
     assert r"\<script\>" in (out / "results.md").read_text(encoding="utf-8")
     page = open_page(out / "report.html", width=390)
     assert page.title() == page.inner_text("h1") == HOSTILE
-    assert page.locator(".entry", has_text="script").locator("circle").count() == 4
+    assert page.locator(".entry", has_text="script").locator("text=two seeds").count() == 2
     assert page.locator("script").count() == 0
     assert page.evaluate("document.images[0].naturalWidth") > 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    link = page.locator("details", has_text="by chance").last.locator("a").get_attribute("href")
-    assert open_page(out / link).locator("#episode option").count() == 3
+    link = page.locator("details", has_text="by chance").last.locator("a").last
+    worst = open_page(out / link.get_attribute("href"))
+    assert worst.locator("#episode option").count() == 3
+    assert worst.inner_text(".board h2") == f"{HOSTILE}, seed 1"
+    assert worst.inner_text("#preface b") == f"{HOSTILE} on MazeClassic-v0, seed 1, by chance."
+    assert worst.locator("#preface a").evaluate("it => it.href") == page.url
+    timeline, controls = (worst.locator(s).bounding_box() for s in (".timeline", ".controls"))
+    assert timeline["y"] + timeline["height"] <= controls["y"]
 
 
 @pytest.mark.heavy
