@@ -1,5 +1,6 @@
 """Draws the docs' pictures again: python scripts/figures.py"""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -9,6 +10,9 @@ from pathlib import Path
 from playwright.sync_api import Page, sync_playwright
 
 from cylinder_agents import diagnose, record, render
+from cylinder_agents.benchmark.plan import load_suite
+from cylinder_agents.benchmark.report import write_report
+from cylinder_agents.benchmark.sweep import run_sweep
 from cylinder_agents.episodes.films import write_film
 from cylinder_agents.episodes.review import write_review
 from cylinder_envs.core.trail import Trail
@@ -41,7 +45,18 @@ def main() -> None:
         with opened(folder / "page.html") as page:
             page.keyboard.press("m")
             page.screenshot(path=PICTURES / "review.png")
+        photograph_report(folder)
         photograph_diagnosis(folder / "page.html")
+
+
+def photograph_report(folder: Path) -> None:
+    """The ranking that the first suite in the page on sweeps gives."""
+    manual = (PICTURES.parent / "sweeps.md").read_text(encoding="utf-8")
+    (folder / "suite.toml").write_text(re.findall("```toml(.*?)```", manual, re.DOTALL)[0])
+    plan = load_suite(folder / "suite.toml")
+    write_report(plan.title, run_sweep(plan.jobs, folder), folder)
+    with opened(folder / "report.html") as page:
+        page.locator("section").screenshot(path=PICTURES / "report.png")
 
 
 def photograph_diagnosis(file: Path) -> None:

@@ -13,7 +13,7 @@ from cylinder_agents.learning.config import load_config
 from cylinder_agents.learning.run import Run
 from cylinder_agents.players.pretrained import WEIGHTS, pretrained_names
 from cylinder_envs import CylinderError
-from cylinder_envs.registry import env_specs
+from cylinder_envs.registry import env_specs, make_game
 
 ROOT = Path(__file__).parents[3]
 PAGE = (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
@@ -67,6 +67,13 @@ def test_the_saved_results_are_of_the_shipped_configs_and_every_seed(results, su
     assert saved.keys() == planned.keys()
     for job, config in saved.items():
         assert as_measured(config and config.model_dump()) == as_measured(planned[job])
+
+
+@pytest.mark.parametrize("suite", ["reference", "difficulty"])
+def test_a_saved_score_is_called_exact_only_if_it_has_every_start(results, suite):
+    for row in results.Saved(suite).rows:
+        starts = len(make_game(row.env).starts)
+        assert all(score.episodes == starts for score in row.scores if score.exact), row.name
 
 
 def test_the_model_free_track_has_just_those_who_see_what_the_bare_id_shows(results):
