@@ -73,7 +73,7 @@ def test_the_saved_results_are_of_the_shipped_configs_and_every_seed(results, su
 def test_a_saved_score_is_called_exact_only_if_it_has_every_start(results, suite):
     for row in results.Saved(suite).rows:
         options = {"levels": "test"} if row.env == "MazeRandom-v0" else {}
-        starts = len(make_game(row.env, **options).starts)
+        starts = len(make_game(row.env, options).starts)
         assert all(score.episodes == starts for score in row.scores if score.exact), row.name
 
 
