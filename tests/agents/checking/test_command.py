@@ -156,6 +156,8 @@ def test_the_manuals_examples_do_what_it_says(cli, monkeypatch):
         re.findall(r"```(\w+)\n(.*?)```", (root / "docs/check.md").read_text(), re.DOTALL)
     )
     arguments = [sys.executable if word == "python" else word for word in blocks["shell"].split()]
-    lesson = cli(*arguments[1:]).out.split("\n\n")[1]
-    assert lesson in blocks["text"]
+    report = cli(*arguments[1:]).out
+    assert re.sub(r"[\d,]+ steps", "", report).startswith(
+        re.sub(r"[\d,]+ steps", "", blocks["text"])
+    )
     exec(blocks["python"] + "\ntest_my_learner_is_sound()", {})
