@@ -33,11 +33,12 @@ def run_with(
     cwd: Path | None = None,
     folder: Path = ROOT / ".venv",
     packages: tuple[str, ...] = (),
+    torch: bool = True,
 ) -> int:
     """Run Python in a virtual environment, once it has the project's extras and these packages."""
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     try:
-        _install(folder, python, ["--editable", f".[{extras}]", *packages])
+        _install(folder, python, ["--editable", f".[{extras}]", *packages], torch)
         return subprocess.call([python, *arguments], cwd=cwd)
     except subprocess.CalledProcessError:
         sys.exit(f"Could not set up {folder}: see the message above.")
@@ -45,7 +46,7 @@ def run_with(
         return 130
 
 
-def _install(folder: Path, python: Path, requirements: list[str]) -> None:
+def _install(folder: Path, python: Path, requirements: list[str], torch: bool) -> None:
     needs = (ROOT / "pyproject.toml").read_bytes() + CONSTRAINTS.read_bytes()
     needs += ascii((ROOT, requirements)).encode()
     stamp = folder / f"installed-{hashlib.sha256(needs).hexdigest()[:12]}"
@@ -55,7 +56,7 @@ def _install(folder: Path, python: Path, requirements: list[str]) -> None:
     if not python.exists() or not any(folder.glob("installed-*")):
         venv.create(folder, with_pip=True, symlinks=os.name != "nt")
     pip = [str(python), "-m", "pip"]
-    if subprocess.run([*pip, "show", "torch"], capture_output=True).returncode:
+    if torch and subprocess.run([*pip, "show", "torch"], capture_output=True).returncode:
         requirements = [*requirements, _torch_requirement(pip)]
     subprocess.run([*pip, "install", "--quiet", *requirements], cwd=ROOT, check=True)
     stamp.touch()

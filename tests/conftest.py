@@ -14,7 +14,8 @@ from cylinder_envs.registry import env_specs
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-collect_ignore = ["lowest"]  # these need the environment that scripts/lowest.py makes
+# These need the environments that scripts/lowest.py and scripts/with_jax.py make.
+collect_ignore = ["lowest", "with_jax"]
 
 DATA = Path(__file__).parent / "data"
 # The other sizes of ladder are the same game as Ladder-v0, and have tests of their own.

@@ -31,6 +31,7 @@ def blocks(language):
         pytest.param(block, id=f"{path.stem}-{number}")
         for path, text in PAGES.items()
         for number, block in enumerate(re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL))
+        if "make_gymnax" not in block  # tests/with_jax runs those
     ]
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         train,
     )
     from cylinder_agents.checking.running import check
+    from cylinder_agents.for_jax.making import make_gymnax
     from cylinder_agents.ground_truth import GroundTruth
     from cylinder_agents.learning.sb3.callback import DiagnosisCallback as DiagnosisCallback
     from cylinder_agents.players.loading import load_agent
@@ -36,6 +37,7 @@ __all__ = [
     "evaluate",
     "export",
     "load_agent",
+    "make_gymnax",
     "make_vec_env",
     "play",
     "puzzle_dataset",
@@ -52,6 +54,7 @@ _HOMES = {
     "check": "checking.running",
     "DiagnosisCallback": "learning.sb3.callback",
     "load_agent": "players.loading",
+    "make_gymnax": "for_jax.making",
     "GroundTruth": "ground_truth",
     "solve": "solvers.answers",
     "Puzzle": "text.puzzle",

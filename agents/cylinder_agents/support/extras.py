@@ -12,6 +12,7 @@ _MODULES = {
     "tune": ["optuna", "tomli_w"],
     "notebook": ["ipywidgets"],
     "trl": ["datasets", "trl"],
+    "jax": ["jax", "flax", "gymnax"],
 }
 
 

@@ -89,7 +89,7 @@ def _table_task(source: EnvLike, options: dict[str, Any]) -> TableTask:
     from cylinder_agents.tables.real_play import check_against_play
 
     limit = options.pop(MOVE_LIMIT, None)
-    env = _made(source, options) if isinstance(source, str) else _copied(source, options)
+    env = made_env(source, options) if isinstance(source, str) else _copied(source, options)
     spec, own_limit, layers = env.unwrapped.spec, _own_limit(env), [*_layers_of(env)]
     name = spec.id if spec else type(env.unwrapped).__name__
     limit = own_limit if limit is None else limit
@@ -109,7 +109,7 @@ def _table_task(source: EnvLike, options: dict[str, Any]) -> TableTask:
     return task
 
 
-def _made(env_id: str, options: dict[str, Any]) -> gymnasium.Env[Any, Any]:
+def made_env(env_id: str, options: dict[str, Any]) -> gymnasium.Env[Any, Any]:
     try:
         return gymnasium.make(env_id.strip(), disable_env_checker=True, **options)
     except Exception as error:  # it is other people's code, and may fail in any way

@@ -1,0 +1,1 @@
+"""Any env that fits a table, as a gymnax env."""
