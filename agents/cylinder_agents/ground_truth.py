@@ -70,7 +70,7 @@ class GroundTruth:
         self.gamma = read_discount(gamma)
         if MOVE_LIMIT in options:
             raise CylinderError(f"Unknown option {MOVE_LIMIT!r}. Give a method a horizon instead.")
-        self._env, self._options = read_env(env, options)
+        self._env, self._options = read_env(env, options, needs_limit=False)
         self._task = task = task_of(self._env, self._options)
         self._plain = state_problem(task)
         if isinstance(task, Task):

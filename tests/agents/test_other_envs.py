@@ -9,8 +9,11 @@ from gymnasium import spaces, wrappers
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.wrappers import ActionMasker
 from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.monitor import Monitor
 
 from cylinder_agents import DiagnosisCallback, GroundTruth, compare, diagnose, evaluate, load_agent
+from cylinder_agents.tables.envs import read_env
+from cylinder_agents.tables.wrappers import is_passive
 from cylinder_envs import CylinderError, TabularEnv
 
 LAKE = "FrozenLake-v1"
@@ -233,6 +236,24 @@ def test_one_of_our_games_under_a_wrapper_is_scored_by_its_table():
         assert getattr(wrapped, figure) == pytest.approx(getattr(plain, figure))
     with pytest.raises(CylinderError, match="with its move limit"):
         evaluate(env.unwrapped, "random")
+
+
+def test_the_truth_of_an_unwrapped_env_needs_no_move_limit():
+    for env_id, options in {
+        "Cylinder/LadderTiny-v0": {"speed_sum": 2, "reward": "sparse"},
+        "FrozenLake-v1": {"is_slippery": False},
+    }.items():
+        bare = gymnasium.make(env_id, **options).unwrapped
+        found, named = GroundTruth(bare, gamma=0.9), GroundTruth(env_id, gamma=0.9, **options)
+        assert found.values("random") == pytest.approx(named.values("random"))
+    assert found.values()[0] == pytest.approx(0.9**5)  # six moves cross the lake
+
+
+def test_a_monitor_leaves_a_game_ours_and_a_namesake_does_not():
+    env = gymnasium.make("Cylinder/LadderTiny-v0", max_episode_steps=6)
+    assert read_env(Monitor(env), {}) == read_env(env, {})
+    namesake = type("Monitor", (gymnasium.RewardWrapper,), {})
+    assert not is_passive(namesake)
 
 
 @pytest.mark.parametrize("step", [-0.04, 0])

@@ -129,6 +129,12 @@ def with_masks(method: Callable[..., Any]) -> Callable[..., Any]:
     return lambda _masks, *args, **kwargs: method(*args, **kwargs)
 
 
+def beginnings(count: int, state: Any, episode_start: Array | None) -> Array:
+    """Which episodes of a batch begin now. With no state, all do."""
+    said = False if episode_start is None else np.asarray(episode_start, dtype=np.bool_)
+    return np.asarray(np.full(count, state is None) | said)
+
+
 def as_array(numbers: Any) -> Array:
     """An array, a tensor on any device, or a list of them. NumPy has no bfloat16."""
     if isinstance(numbers, list) and numbers and hasattr(numbers[0], "detach"):
@@ -181,10 +187,7 @@ class RawPolicy(ABC):
                 "**agent.options."
             )
         rows = array.reshape(-1, *space.shape or (1,))
-        begins = np.full(len(rows), state is None)
-        if episode_start is not None:
-            begins |= np.asarray(episode_start, dtype=np.bool_)
-        actions, state = self.act(rows, state, begins)
+        actions, state = self.act(rows, state, beginnings(len(rows), state, episode_start))
         return actions.reshape(batch_shape), state
 
     @abstractmethod

@@ -1,14 +1,14 @@
 """Tells one of our games from another env, whether it is given by its id or as an object."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any, TypeAlias
 
 import gymnasium
-from gymnasium import wrappers
 
 from cylinder_agents.core.table import UNLIMITED_PLAY, TableTask
 from cylinder_agents.core.task import MAX_MOVE_LIMIT, MOVE_LIMIT, FiniteTask, Task
+from cylinder_agents.tables.wrappers import is_passive, move_limit_of, wrappers_of
 from cylinder_envs.env import CylinderEnv
 from cylinder_envs.registry import NAMESPACE, env_specs, short_id
 from cylinder_envs.support.errors import CylinderError, quoted, whole_number
@@ -18,15 +18,11 @@ Env: TypeAlias = str | TableTask
 """The id of one of our games, or another env that has been read and checked."""
 
 _OF_THE_AGENT = ("vec_normalize", "frame_stack")
-_PASSIVE = (
-    wrappers.OrderEnforcing,
-    wrappers.PassiveEnvChecker,
-    wrappers.RecordEpisodeStatistics,
-    wrappers.TimeLimit,
-)
 
 
-def read_env(env: EnvLike | Env, options: Mapping[str, Any]) -> tuple[Env, dict[str, Any]]:
+def read_env(
+    env: EnvLike | Env, options: Mapping[str, Any], needs_limit: bool = True
+) -> tuple[Env, dict[str, Any]]:
     """The env, and the options that are still to be applied to it or to an agent."""
     if isinstance(env, TableTask):
         return env, dict(options)
@@ -39,7 +35,9 @@ def read_env(env: EnvLike | Env, options: Mapping[str, Any]) -> tuple[Env, dict[
     if game := None if isinstance(env, str) else _our_game(env):
         options = game[1] | dict(options)
         if options[MOVE_LIMIT] is None:
-            raise CylinderError(f"Give {game[0]} with its move limit, or give {MOVE_LIMIT}.")
+            if needs_limit:
+                raise CylinderError(f"Give {game[0]} with its move limit, or give {MOVE_LIMIT}.")
+            del options[MOVE_LIMIT]
         return game[0], options
     own = {name: value for name, value in options.items() if name not in _OF_THE_AGENT}
     return _table_task(env, own), {n: options[n] for n in _OF_THE_AGENT if n in options}
@@ -62,26 +60,14 @@ def is_foreign(env_id: str) -> bool:
     return bool(module) or (name.rpartition("-v")[0] or name) in known
 
 
-def _layers_of(env: Any) -> Iterator[Any]:
-    """Its wrappers, from the inside out."""
-    if isinstance(env, gymnasium.Wrapper):
-        yield from _layers_of(env.env)
-        yield env
-
-
-def _own_limit(env: Any) -> int | None:
-    timers = (layer for layer in _layers_of(env) if isinstance(layer, wrappers.TimeLimit))
-    return min((timer._max_episode_steps for timer in timers), default=None)
-
-
 def _our_game(env: gymnasium.Env[Any, Any]) -> tuple[str, dict[str, Any]] | None:
     """Its id and options, if it is one of ours and no wrapper can have changed it."""
     inner = env.unwrapped
-    is_plain = all(type(layer) in _PASSIVE for layer in _layers_of(env))
+    is_plain = all(is_passive(type(layer)) for layer in wrappers_of(env))
     if not (isinstance(inner, CylinderEnv) and inner.spec and is_plain):
         return None
     task = Task.holding(inner.spec.id, inner.game)
-    return task.env, task.game.options | {MOVE_LIMIT: _own_limit(env)}
+    return task.env, task.game.options | {MOVE_LIMIT: move_limit_of(env)}
 
 
 def _table_task(source: EnvLike, options: dict[str, Any]) -> TableTask:
@@ -90,7 +76,7 @@ def _table_task(source: EnvLike, options: dict[str, Any]) -> TableTask:
 
     limit = options.pop(MOVE_LIMIT, None)
     env = made_env(source, options) if isinstance(source, str) else _copied(source, options)
-    spec, own_limit, layers = env.unwrapped.spec, _own_limit(env), [*_layers_of(env)]
+    spec, own_limit, layers = env.unwrapped.spec, move_limit_of(env), wrappers_of(env)
     name = spec.id if spec else type(env.unwrapped).__name__
     limit = own_limit if limit is None else limit
     usual, given = gymnasium.registry.get(name), {}

@@ -159,6 +159,19 @@ def test_any_maze_survives_every_text_form(digits):
         assert read_layout(text.encode()).digits == digits, text
 
 
+def test_typed_digits_go_row_by_row_from_the_top_left_as_in_a_file(tmp_path):
+    (file := tmp_path / "maze.csv").write_text(table())
+    for maze in DIGITS, DIGITS.lower(), " ".join(ROWS), file:
+        env = gymnasium.make("Cylinder/Maze-v0", maze=maze).unwrapped
+        env.reset(seed=0)
+        for row, column in np.ndindex(9, 9):
+            cell, walls = 9 * row + column, ARRAY[row, column]
+            for action, wall, step in (0, 4, -1), (1, 1, 9), (2, 8, -9), (3, 2, 1):
+                env.state = cell
+                env.step(action)
+                assert env.state.cell == (cell if walls & wall else cell + step)
+
+
 def test_classic_shows_the_files_own_bytes_past_cell_80(data):
     tape = data / "mazes" / "sample.p"
     env = gymnasium.make("Cylinder/MazeClassic-v0", maze=tape, observation="raw")

@@ -11,10 +11,11 @@ import numpy as np
 from sb3_contrib.common.maskable.utils import get_action_masks, is_masking_supported
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 
-from cylinder_agents.core.policy import Agent, Seeded
+from cylinder_agents.core.policy import Agent, Seeded, beginnings
 from cylinder_agents.core.task import Array, Task
 from cylinder_agents.learning.sb3.policies import Player
-from cylinder_agents.learning.sb3.wrappers import PASSIVE, Wrappers, layers_of
+from cylinder_agents.learning.sb3.wrappers import Wrappers
+from cylinder_agents.tables.wrappers import is_passive, wrappers_of
 from cylinder_envs.core.rules import NO_ACTION
 from cylinder_envs.core.state import unflatten
 from cylinder_envs.env import CylinderEnv
@@ -65,9 +66,7 @@ class OwnEnvPolicy(Seeded):
     ) -> tuple[Array, Any]:
         """Its state has, for each episode, the keys that are still to come."""
         rows = np.atleast_2d(observation)
-        begins = np.full(len(rows), state is None)
-        if episode_start is not None:
-            begins |= np.asarray(episode_start, dtype=np.bool_)
+        begins = beginnings(len(rows), state, episode_start)
         keys = np.empty((len(rows), self._task.move_limit), np.int8) if state is None else state
         keys, new = keys.copy(), np.flatnonzero(begins)
         for first in range(0, len(new), _EPISODES_AT_ONCE):
@@ -157,13 +156,14 @@ class _Game(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 def _rewrapped(env: Any, inner: Any) -> Any:
     """Copies of an env's wrappers around `inner`, but for the passive ones, which may write."""
-    *layers, bare = layers_of(env)
-    copies = {id(bare): inner if isinstance(inner, DummyVecEnv) else inner.unwrapped}
-    below = bare
-    for layer in reversed(layers):
+    if env is None:  # only a DummyVecEnv has single envs at hand
+        return inner
+    below = env.unwrapped
+    copies = {id(below): inner if isinstance(inner, DummyVecEnv) else inner.unwrapped}
+    for layer in wrappers_of(env):
         copies[id(below)] = inner
         below = layer
-        if type(layer) in PASSIVE:
+        if is_passive(type(layer)):
             continue
         members = vars(layer).get("class_attributes")  # SB3's list of them cannot be copied
         inner = object.__new__(type(layer))

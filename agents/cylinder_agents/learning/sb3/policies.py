@@ -17,7 +17,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 
 from cylinder_agents.core.batch_sizes import in_few_sizes
-from cylinder_agents.core.policy import Seeded, sample, with_masks
+from cylinder_agents.core.policy import Seeded, as_array, sample, with_masks
 from cylinder_agents.core.task import Array, FiniteTask, Task
 from cylinder_agents.learning.sb3.inputs import Inputs
 from cylinder_agents.learning.sb3.normalisation import reward_unit
@@ -134,23 +134,25 @@ class Estimator(Player):
         return reward_unit(statistics, np.concatenate(learned.possible_rewards).tolist())
 
     def _values(self, shown: Array, memory: Any, begins: Any) -> tuple[Array, Any]:
-        if parts := self._parts_of(shown):
-            return np.concatenate(
-                [self._values(shown[part], None, None)[0] for part in parts]
-            ), None
-        self._network.set_training_mode(False)
-        tensor, is_batch = self._network.obs_to_tensor(shown)
-        values = _action_values(self._network, tensor)
-        if values is None:
-            values = self._network.predict_values(tensor)[:, 0]
-        return _array(values, is_batch), None
+        def values(tensor: torch.Tensor, _masks: None) -> Any:
+            found = _action_values(self._network, tensor)
+            return self._network.predict_values(tensor)[:, 0] if found is None else found
 
-    def _parts_of(self, shown: Array) -> list[slice]:
+        return self._in_parts(values, shown, None), None
+
+    @torch.no_grad()
+    def _in_parts(self, ask: Callable[..., Any], shown: Array, masks: Array | None) -> Array:
         """A batch of images, or of indices that SB3 makes one-hot, is cut to fit in memory."""
+        self._network.set_training_mode(False)
         space = self._network.observation_space
         size = max(_INPUTS_AT_ONCE // spaces.flatdim(space), 1)
-        count = len(shown) if np.ndim(shown) > len(space.shape) else 1
-        return [slice(n, n + size) for n in range(0, count, size)] if count > size else []
+        if np.ndim(shown) == len(space.shape):
+            return as_array(ask(self._network.obs_to_tensor(shown)[0], masks)[0])
+        answers = []
+        for part in (slice(first, first + size) for first in range(0, len(shown), size)):
+            tensor, _ = self._network.obs_to_tensor(shown[part])
+            answers.append(as_array(ask(tensor, None if masks is None else masks[part])))
+        return np.concatenate(answers)
 
 
 class FeedForward(Estimator):
@@ -160,26 +162,21 @@ class FeedForward(Estimator):
         chances = self._chances(shown, masks)
         return chances.argmax(axis=-1) if deterministic else sample(chances, self.random), None
 
-    @torch.no_grad()
     def _chances(self, shown: Array, masks: Array | None) -> Array:
-        if parts := self._parts_of(shown):
-            cut = [(shown[part], None if masks is None else masks[part]) for part in parts]
-            return np.concatenate([self._chances(*each) for each in cut])
+        return self._in_parts(self._distribution, shown, masks)
+
+    def _distribution(self, tensor: torch.Tensor, masks: Array | None) -> Any:
         network = self._network
-        network.set_training_mode(False)
-        tensor, is_batch = network.obs_to_tensor(shown)
         if (values := _action_values(network, tensor)) is not None:  # it has only a best action
-            chances = torch.eye(values.shape[1])[values.argmax(dim=1).cpu()]
-        elif isinstance(network, MaskableActorCriticPolicy):
+            return torch.eye(values.shape[1])[values.argmax(dim=1).cpu()]
+        if isinstance(network, MaskableActorCriticPolicy):
             if masks is None:  # it has never learned to avoid the keys that do nothing
                 raise CylinderError(
                     'This agent was trained with masks. Pass action_masks=info["action_mask"].'
                 )
             masked: Any = network.get_distribution(tensor, masks)
-            chances = masked.distribution.probs
-        else:
-            chances = network.get_distribution(tensor).distribution.probs
-        return _array(chances, is_batch)
+            return masked.distribution.probs
+        return network.get_distribution(tensor).distribution.probs
 
 
 class SingleFrame(FeedForward):
@@ -199,25 +196,28 @@ class Recurrent(Estimator):
     @torch.no_grad()
     def latest_probabilities(self) -> Array:
         """What the last batch's actions were drawn from, given its memories."""
-        network, (shown, memory, begins) = self._network, self._latest
-        tensor, _ = network.obs_to_tensor(shown)
-        layers, _, width = network.lstm_hidden_state_shape
-        memory = memory or (np.zeros((layers, len(tensor), width)),) * 2
-        to_tensor = partial(torch.tensor, dtype=torch.float32, device=network.device)
-        found, _ = network.get_distribution(tensor, [*map(to_tensor, memory)], to_tensor(begins))
-        return _array(found.distribution.probs)
+        shown, memory, begins = self._latest
+        tensor, _ = self._network.obs_to_tensor(shown)
+        lstm = self._lstm_state(memory, len(tensor))
+        found, _ = self._network.get_distribution(tensor, lstm, self._tensor(begins))
+        return as_array(found.distribution.probs)
 
     def _values(self, shown: Array, memory: Any, begins: Any) -> tuple[Array, Any]:
-        network = self._network
-        network.set_training_mode(False)
-        tensor, is_batch = network.obs_to_tensor(shown)
-        layers, _, width = network.lstm_hidden_state_shape
-        memory = memory or ((np.zeros((layers, len(tensor), width)),) * 2,) * 2
-        to_tensor = partial(torch.tensor, dtype=torch.float32, device=network.device)
-        states = RNNStates(*(tuple(map(to_tensor, lstm)) for lstm in memory))
-        starts = to_tensor(np.zeros(len(tensor)) if begins is None else begins)
-        _, values, _, states = network(tensor, states, starts, deterministic=True)
-        return _array(values[:, 0], is_batch), tuple(tuple(map(_array, lstm)) for lstm in states)
+        self._network.set_training_mode(False)
+        tensor, is_batch = self._network.obs_to_tensor(shown)
+        actors, critics = (self._lstm_state(each, len(tensor)) for each in memory or (None, None))
+        states = RNNStates(actors, critics)
+        starts = self._tensor(np.zeros(len(tensor)) if begins is None else begins)
+        _, values, _, states = self._network(tensor, states, starts, deterministic=True)
+        memory = tuple(tuple(map(as_array, lstm)) for lstm in states)
+        return as_array(values[:, 0] if is_batch else values[0, 0]), memory
+
+    def _lstm_state(self, memory: Any, count: int) -> tuple[torch.Tensor, ...]:
+        layers, _, width = self._network.lstm_hidden_state_shape
+        return tuple(map(self._tensor, memory or np.zeros((2, layers, count, width))))
+
+    def _tensor(self, array: Array) -> torch.Tensor:
+        return torch.tensor(array, dtype=torch.float32, device=self._network.device)
 
 
 class Sbx(SingleFrame):
@@ -287,7 +287,3 @@ def _action_values(network: Any, tensor: torch.Tensor) -> Any:
     if isinstance(network, QuantileNetwork):
         return network(tensor).mean(dim=1)
     return network(tensor) if isinstance(network, QNetwork) else None
-
-
-def _array(tensor: torch.Tensor, is_batch: bool = True) -> Array:
-    return np.asarray((tensor if is_batch else tensor[0]).cpu().numpy())

@@ -7,6 +7,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from cylinder_agents import diagnose, evaluate, load_agent, make_vec_env, train
+from cylinder_agents.core.task import Task
 from cylinder_envs import CylinderError
 from cylinder_envs.core.label import LABEL
 
@@ -72,10 +73,10 @@ def test_a_live_model_brings_the_shortest_time_limit():
 
 def test_what_came_with_the_id_or_differs_among_its_envs_is_not_brought():
     classic = model_on(single("LadderClassic-v0"))
-    assert load_agent("Ladder-v0", classic).task == load_agent("Ladder-v0", lambda o: o).task
+    assert load_agent("Ladder-v0", classic).task == Task.of("Ladder-v0", {})
     mixed = DummyVecEnv([lambda n=n: single("Maze-v0", level=n, visits=True) for n in (1, 2)])
-    plain = load_agent("Maze-v0", lambda o: o, visits=True)
-    assert load_agent("Maze-v0", model_on(mixed)).task == plain.task
+    plain = Task.of("Maze-v0", {"visits": True})
+    assert load_agent("Maze-v0", model_on(mixed)).task == plain
 
 
 def test_a_new_env_counts_once_the_model_has_learned_in_it(tmp_path):
@@ -119,10 +120,7 @@ def test_nothing_is_asked_where_only_one_observation_fits(tmp_path, env, options
     model = model_on(single(env, **options))
     delattr(model.observation_space, LABEL)
     *_, path, _ = forms_of(model, tmp_path)
-    assert (
-        load_agent(env, path, trust=True, **options).task
-        == load_agent(env, lambda o: o, **options).task
-    )
+    assert load_agent(env, path, trust=True, **options).task == Task.of(env, options)
 
 
 def test_an_agents_options_serve_as_a_policys_env_options():
