@@ -1,6 +1,6 @@
 """The single environment: any game behind Gymnasium's `Env`, in plain Python."""
 
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import Any, Generic, NamedTuple
 
 import gymnasium
@@ -21,13 +21,18 @@ from cylinder_envs.render.modes import MODES, Renderer, render_metadata
 from cylinder_envs.support.conventions import NoStateError
 from cylinder_envs.support.errors import CylinderError, one_of, quoted, whole_number
 
+_Step = tuple[Any, float, bool, bool, dict[str, Any]]
 _PYGAME_ARROWS = {"right": 0x4000004F, "left": 0x40000050, "down": 0x40000051, "up": 0x40000052}
 
 
-@cache
-def _mask_array(useful: tuple[bool, ...]) -> NDArray[np.int8]:
+class _MaskArrays(dict[tuple[bool, ...], NDArray[np.int8]]):
     """Copying a kept array is several times faster than converting a tuple."""
-    return np.array(useful, dtype=np.int8)
+
+    def __missing__(self, useful: tuple[bool, ...]) -> NDArray[np.int8]:
+        return self.setdefault(useful, np.array(useful, dtype=np.int8))
+
+
+_MASKS = _MaskArrays()
 
 
 class SavedState(NamedTuple):
@@ -52,13 +57,15 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
         self._observer, self._payoffs = observation.observer, reward.payoffs
         self._display = observation.display if observation.shows_pressed else None
         self._threshold = sticky.threshold_of(self._world.sticky)
+        self._is_sticky = self._world.sticky > 0
         self._slips, self.pressed = 0, NO_ACTION
         """The key that was really pressed last."""
         self.action_space = spaces.Discrete(self._world.action_count)
         self.observation_space = space = labelled(observation.space, self.game)
         self.metadata = render_metadata()
         self._is_index = isinstance(space, spaces.Discrete)
-        self._blank_row = np.zeros(space.shape or 1, space.dtype)
+        self._row_form = space.shape or 1, space.dtype
+        self._lay_out()
         self._stream = 0
         self._stream_source: np.random.Generator | None = None
         self._state: State | None = None
@@ -153,28 +160,28 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
 
     def begin_at(self, state: State) -> tuple[Any, dict[str, Any]]:
         """Begins an episode as `reset` does, but checks nothing and draws no random number."""
-        return self._show(state, self._begin(state), won=False)
+        observation, _, _, _, info = self._show(state, self._begin(state), 0.0, won=False)
+        return observation, info
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        world, observer = self._world, self._observer
-        if type(action) is not int or not 0 <= action < world.action_count:
-            action = whole_number("action", action, 0, world.action_count - 1)
+    def step(self, action: Any) -> _Step:
+        setup, move, screen_of, note, aids, action_count = self._for_moving
+        if type(action) is not int or not 0 <= action < action_count:
+            action = whole_number("action", action, 0, action_count - 1)
         if not self._in_play:
             raise gymnasium.error.ResetNeeded("No episode is in play: call reset() first.")
 
         pressed = action
-        if world.sticky:
+        if self._is_sticky:
             self._slips, pressed = sticky.press(self._slips, self._threshold, self.pressed, action)
-        state, event = world.rules.move(world.setup, self._state, pressed)
-        screen = world.rules.screen(world.setup, state)
-        if observer.note:
-            event = observer.note(observer.setup, screen, self._notes, pressed, event)
+        state, event = move(setup, self._state, pressed)
+        screen = screen_of(setup, state)
+        if note:
+            event = note(aids, screen, self._notes, pressed, event)
         if self._trail:
             self._trail.play(action, pressed)
         won = event == WON
         self._state, self._in_play, self.pressed = state, not won, pressed
-        observation, info = self._show(state, screen, won)
-        return observation, self._payoffs[event], won, False, info
+        return self._show(state, screen, self._payoffs[event], won)
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Which actions the screen shows to do something, as MaskablePPO asks for it."""
@@ -211,20 +218,34 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
             observer.note(observer.setup, screen, self._notes, NO_ACTION, NO_ACTION)
         return screen
 
-    def _show(self, state: State, screen: Any, won: bool) -> tuple[Any, dict[str, Any]]:
-        world, observer = self._world, self._observer
-        row, display = self._blank_row.copy(), self._display
+    def _show(self, state: State, screen: Any, reward: float, won: bool) -> _Step:
+        setup, useful, write, reveal, aids, shape, dtype = self._for_showing
+        row, display = np.zeros(shape, dtype), self._display
         own_part = row[display.own_part(display.span)] if display else row
-        if observer.write:
-            observer.write(observer.setup, screen, self._notes, own_part)
-        if observer.reveal:
-            observer.reveal(observer.setup, state, own_part)
+        if write:
+            write(aids, screen, self._notes, own_part)
+        if reveal:
+            reveal(aids, state, own_part)
         if display:
             display.write(display.span, self.pressed, row)
         if self._trail and self._renderer.mode == "human":
             self.render()
-        mask = _mask_array(world.rules.useful(world.setup, screen)).copy()
-        info = {"action_mask": mask, "is_success": won}
-        if world.sticky:
+        info = {"action_mask": _MASKS[useful(setup, screen)].copy(), "is_success": won}
+        if self._is_sticky:
             info[sticky.PRESSED] = self.pressed
-        return row[0] if self._is_index else row, info
+        return row[0] if self._is_index else row, reward, won, False, info
+
+    def _lay_out(self) -> None:
+        """A step unpacks two plain tuples far sooner than it would look up each of their items."""
+        (_, move, screen, useful), setup = self._world.rules, self._world.setup
+        _, write, reveal, note, _, aids = self._observer
+        self._for_moving = setup, move, screen, note, aids, self._world.action_count
+        self._for_showing = setup, useful, write, reveal, aids, *self._row_form
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Only the world knows how to pickle its rules."""
+        return vars(self) | {"_for_moving": None, "_for_showing": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._lay_out()

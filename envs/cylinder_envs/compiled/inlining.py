@@ -22,8 +22,16 @@ class Inlined(Compiler):  # type: ignore[misc]
 class _Fragment(JITCodeLibrary):  # type: ignore[misc]
     codegen = SimpleNamespace(set_env=lambda _name, _env: None)  # it has no address to be told of
 
+    def _optimize_functions(self, _module: Any) -> None:
+        pass
+
     def _optimize_final_module(self) -> None:
         pass
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+# Division is never by zero in the rules, and Python's check for it would cost a branch each time.
+OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+INLINED = OPTIONS | {"forceinline": True, "pipeline_class": Inlined}

@@ -1,6 +1,7 @@
 """The few operations that are written as machine code rather than compiled from Python."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import accumulate, count
 from typing import Any
 
@@ -10,7 +11,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, overload, type_callable
 
 from cylinder_envs.compiled.batch import LANES
-from cylinder_envs.compiled.inlining import Inlined
+from cylinder_envs.compiled.inlining import INLINED
 from cylinder_envs.core import primitives
 from cylinder_envs.core.primitives import load_state, store_state
 
@@ -185,29 +186,42 @@ def _checked_place(context: Any, builder: Any, signature: Any, arguments: Any, l
     return place
 
 
-@overload(
-    primitives.each,
-    strict=False,
-    jit_options={"forceinline": True, "pipeline_class": Inlined, "_nrt": False},
-)
+_twin_of = partial(overload, strict=False, jit_options=INLINED)
+
+
+@_twin_of(primitives.recall)
+def _recall(function: Any, *arguments: Any) -> Any:
+    return lambda function, *arguments: function(*arguments)
+
+
+@_twin_of(primitives.paste)
+def _paste(write: Any, row: Any, values: Any, shared: Any) -> Any:
+    return lambda write, row, values, shared: write(row, values, shared)
+
+
+@_twin_of(primitives.each)
 def _each(function: Any, values: Any, *shared: Any) -> Any:
-    return lambda function, values, *shared: _unrolled(function, values, shared)
+    places = tuple(range(1, len(values) + 1))
+    return lambda function, values, *shared: _unrolled(function, places, values, shared)
+
+
+@_twin_of(primitives.each_pair)
+def _each_pair(function: Any, firsts: Any, seconds: Any, shared: Any) -> Any:
+    return lambda function, firsts, seconds, shared: _unrolled(function, firsts, seconds, (shared,))
 
 
 @intrinsic
-def _unrolled(typing: Any, function: Any, values: Any, shared: Any) -> Any:
-    call = typing.resolve_function_type(function, (types.int64, values.dtype, *shared), {})
+def _unrolled(typing: Any, function: Any, firsts: Any, seconds: Any, shared: Any) -> Any:
+    call = typing.resolve_function_type(function, (firsts.dtype, seconds.dtype, *shared), {})
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         apply = context.get_function(function, call)
-        items, rest = (cgutils.unpack_tuple(builder, each) for each in arguments[1:])
-        results = [
-            apply(builder, (context.get_constant(types.int64, place), item, *rest))
-            for place, item in enumerate(items, 1)
-        ]
+        *columns, rest = (cgutils.unpack_tuple(builder, each) for each in arguments[1:])
+        results = [apply(builder, (*pair, *rest)) for pair in zip(*columns, strict=True)]
         return context.make_tuple(builder, signature.return_type, results)
 
-    return types.UniTuple(call.return_type, len(values))(function, values, shared), generate
+    kind = types.UniTuple(call.return_type, len(firsts))
+    return kind(function, firsts, seconds, shared), generate
 
 
 @type_callable(primitives.scratch)

@@ -15,7 +15,7 @@ import numba
 from numba.extending import register_jitable
 
 from cylinder_envs.compiled.cache import keep_on_disk
-from cylinder_envs.compiled.inlining import Inlined
+from cylinder_envs.compiled.inlining import INLINED, OPTIONS
 from cylinder_envs.compiled.narrowing import Narrow
 from cylinder_envs.compiled.uncompiled import uncompiled
 from cylinder_envs.core.reach import HAND_COMPILED, Reach, digest_of
@@ -25,8 +25,6 @@ __all__ = ["compile_kernel", "specialised"]
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
-# Division is never by zero in the rules, and Python's check for it would cost a branch each time.
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
 _HAND_COMPILED_SOURCES = digest_of(
     *(Path(str(import_module(name).__file__)).read_bytes() for name in HAND_COMPILED)
 )
@@ -43,16 +41,16 @@ def compile_kernel(kernel: Kernel, threaded: bool = False) -> Kernel:
     """
     if numba.config.DISABLE_JIT:
         return cast(Kernel, uncompiled(kernel))
-    reach, settings = Reach(kernel), (_OPTIONS, threaded, numba.config.BOUNDSCHECK)
+    reach, settings = Reach(kernel), (OPTIONS, threaded, numba.config.BOUNDSCHECK)
     digest = digest_of(reach.digest, settings, _HAND_COMPILED_SOURCES)
     with _making:
         if digest not in _kernels:
             copy = snapshot(reach)
             for function in set(Reach(copy).functions[1:]) - _registered:
-                pipeline = Narrow if hasattr(function, "is_narrow") else Inlined
-                register_jitable(forceinline=True, pipeline_class=pipeline, **_OPTIONS)(function)
+                narrow = {"pipeline_class": Narrow} if hasattr(function, "is_narrow") else {}
+                register_jitable(**INLINED | narrow)(function)
                 _registered.add(function)
-            _kernels[digest] = numba.njit(copy, nogil=threaded, **_OPTIONS)
+            _kernels[digest] = numba.njit(copy, nogil=threaded, **OPTIONS)
             keep_on_disk(_kernels[digest], f"{kernel.__name__}_{digest}")
     return cast(Kernel, _kernels[digest])
 

@@ -1,9 +1,11 @@
 """Plain operations for rules and kernels, each with a faster twin in `compiled.intrinsics`."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cache
 from itertools import count, repeat
 from typing import Any, TypeVar
+
+import numpy as np
 
 from cylinder_envs.core.state import State, flatten, unflatten
 
@@ -12,6 +14,8 @@ Item = TypeVar("Item")
 Function = TypeVar("Function")
 
 SCRATCH_BYTES = 256
+_REMEMBERED = 40_000  # enough for Ladder-v0, in about 12 MB
+_misses = count(1)
 
 
 def narrow(function: Function) -> Function:
@@ -28,13 +32,44 @@ def pick(values: Sequence[Number], place: int) -> Number:
     return values[place]
 
 
-@lru_cache(maxsize=1 << 12)  # for the single env, where calls cost more than the arithmetic
 def each(function: Callable[..., Item], values: tuple[int, ...], *shared: Any) -> tuple[Item, ...]:
-    """A tuple of a pure `function(place, value, *shared)`, with places counted from 1.
+    """A tuple of `function(place, value, *shared)`, with places counted from 1.
 
     Numba has no other way to build a tuple whose length is not written out.
     """
     return tuple(map(function, count(1), values, *map(repeat, shared)))
+
+
+def each_pair(
+    function: Callable[..., Item], firsts: tuple[int, ...], seconds: tuple[int, ...], shared: int
+) -> tuple[Item, ...]:
+    """A tuple of `function(first, second, shared)`."""
+    items = []  # a loop is quicker here than `map` or a comprehension
+    for place, first in enumerate(firsts):
+        items.append(function(first, seconds[place], shared))
+    return tuple(items)
+
+
+@cache
+def recall(function: Callable[..., Any], *arguments: Any) -> Any:
+    """A pure `function(*arguments)`. Python remembers the answer, and compiled code works it out.
+
+    All is forgotten once there is too much, since a hit in an `lru_cache` costs far more.
+    """
+    if next(_misses) % _REMEMBERED == 0:
+        recall.cache_clear()
+    return function(*arguments)
+
+
+def paste(write: Callable[..., None], row: Any, values: tuple[int, ...], shared: int) -> None:
+    """`write(row, values, shared)`, remembered likewise. It sets ones in a row of zeros."""
+    row[...] = recall(_written, write, len(row), values, shared)
+
+
+def _written(write: Callable[..., None], length: int, *arguments: Any) -> Any:
+    row = np.zeros(length, np.uint8)
+    write(row, *arguments)
+    return row
 
 
 def scratch() -> bytearray:

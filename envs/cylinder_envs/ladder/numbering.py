@@ -4,7 +4,7 @@ States are ordered by tier, then the sum of the speeds, then the speeds, then th
 the starts on tier 1 come first and the won states last.
 """
 
-from cylinder_envs.core.primitives import each
+from cylinder_envs.core.primitives import each, recall
 from cylinder_envs.ladder.rules import PerTier, Setup, State
 
 _SPEED_BASE = 64  # speeds are worked out as the digits of one number
@@ -31,10 +31,8 @@ def number_of(setup: Setup, state: State) -> int:
 def state_at(setup: Setup, number: int) -> State:
     tier, rest = divmod(number, setup.tier_size)
     rank, placing = divmod(rest, placings(setup))
-    tiers = len(setup.tiers)
-    speeds = each(_digit, setup.tiers, _speeds_at(setup, rank), _SPEED_BASE, tiers, 0)
-    coords = each(_digit, setup.tiers, placing, len(setup.coords), tiers, 1)
-    return State(speeds, coords, tier + 1)
+    coords = each(_digit, setup.tiers, placing, len(setup.coords), len(setup.tiers), 1)
+    return State(recall(_speeds_at, setup, rank), coords, tier + 1)
 
 
 def _rank(setup: Setup, speeds: PerTier) -> int:
@@ -49,7 +47,7 @@ def _rank(setup: Setup, speeds: PerTier) -> int:
     return rank
 
 
-def _speeds_at(setup: Setup, rank: int) -> int:
+def _speeds_at(setup: Setup, rank: int) -> PerTier:
     tiers, place = len(setup.tiers), 0
     while _shares(setup.speed_sums[place], tiers) <= rank:
         rank -= _shares(setup.speed_sums[place], tiers)
@@ -61,7 +59,7 @@ def _speeds_at(setup: Setup, rank: int) -> int:
             above += (_shares(above + (1 << bit) - 1, count) <= rank) << bit
         rank -= _shares(above - 1, count)
         left, digits = above, digits * _SPEED_BASE + left - above
-    return digits * _SPEED_BASE + left
+    return each(_digit, setup.tiers, digits * _SPEED_BASE + left, _SPEED_BASE, tiers, 0)
 
 
 def _shares(units: int, tiers: int) -> int:

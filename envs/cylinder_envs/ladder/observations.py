@@ -4,10 +4,10 @@ import numpy as np
 from gymnasium import spaces
 
 from cylinder_envs.core.pixels import GREY, LEAST_SIDE, WHITE, fill, image_space
-from cylinder_envs.core.primitives import each
+from cylinder_envs.core.primitives import each_pair, paste
 from cylinder_envs.core.rules import Notes, Observer, Row
 from cylinder_envs.ladder import numbering
-from cylinder_envs.ladder.rules import Setup, State, run
+from cylinder_envs.ladder.rules import PerTier, Setup, State, run
 
 # Above any feature's place. As a mask, it spares compiled code the check for a negative index.
 _PLACES = 0xFFFF
@@ -40,17 +40,22 @@ def write_features(setup: Setup, state: State, notes: Notes, row: Row) -> None:
     Only gaps decide a meeting, and networks learn from them faster than from coordinates.
     """
     tiers, ring = len(setup.tiers), len(setup.coords)
-    coords, first = (*state.coords, ring), 0
-    for lower in range(tiers):
-        for upper in range(lower + 1, tiers + 1):
+    paste(_write_gaps, row, state.coords, ring)
+    first = tiers * (tiers + 1) // 2 * ring
+    row[first + state.tier - 1] = 1.0
+    first, width = first + tiers + 1, setup.max_speed + 1
+    for speed in state.speeds:
+        row[(first + speed) & _PLACES] = 1.0
+        first += width
+
+
+def _write_gaps(row: Row, boxes: PerTier, ring: int) -> None:
+    coords, first = (*boxes, ring), 0
+    for lower in range(len(boxes)):
+        for upper in range(lower + 1, len(coords)):
             gap = coords[upper] - coords[lower]
             row[(first + (gap + ring if gap < 0 else gap)) & _PLACES] = 1
             first += ring
-    row[first + state.tier - 1] = 1
-    first += tiers + 1
-    for speed in state.speeds:
-        row[(first + speed) & _PLACES] = 1
-        first += setup.max_speed + 1
 
 
 def write_forecast(setup: Setup, state: State, notes: Notes, row: Row) -> None:
@@ -58,7 +63,7 @@ def write_forecast(setup: Setup, state: State, notes: Notes, row: Row) -> None:
 
     That tells no more than the state does, but spares a network most of the sums round the ring.
     """
-    ahead = each(run, state.coords, state.speeds, len(setup.coords))
+    ahead = each_pair(run, state.coords, state.speeds, len(setup.coords))
     write_features(setup, State(state.speeds, ahead, state.tier), notes, row)
 
 

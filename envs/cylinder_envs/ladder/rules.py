@@ -7,7 +7,7 @@ instruction. `&` stands for `and` for the same reason.
 from enum import IntEnum
 from typing import NamedTuple
 
-from cylinder_envs.core.primitives import each, narrow, pick
+from cylinder_envs.core.primitives import each, each_pair, narrow, pick, recall
 from cylinder_envs.core.rules import WON
 
 MAX_SPEED_SUM = 36
@@ -54,14 +54,20 @@ _STAYED, _CLIMBED, _REFUSED, _FELL_ONE = map(int, list(Event)[1:5])  # an enum i
 
 @narrow
 def move(setup: Setup, state: State, key: int) -> tuple[State, int]:
-    tiers, ring = len(setup.tiers), len(setup.coords)
-    hand = pick((0, *state.speeds), key)
-    if (key != 0) & (hand == 0):
+    speeds, is_refused = recall(sow, state.speeds, key)
+    if is_refused:
         return state, _REFUSED
-    speeds = each(sown, state.speeds, key, hand, tiers)
-    coords = each(run, state.coords, speeds, ring)
-    tier = met(state.tier, (*coords, ring))
-    return State(speeds, coords, tier), outcome(state.tier, tier, tiers + 1)
+    ring = len(setup.coords)
+    coords = each_pair(run, state.coords, speeds, ring)
+    tier, event = recall(meet, state.tier, coords, ring)
+    return State(speeds, coords, tier), event
+
+
+@narrow
+def sow(speeds: PerTier, key: int) -> tuple[PerTier, bool]:
+    """The new speeds, and whether the key is refused, as that of an empty tier is."""
+    hand = pick((0, *speeds), key)
+    return each(sown, speeds, key, hand, len(speeds)), (key != 0) & (hand == 0)
 
 
 @narrow
@@ -72,19 +78,20 @@ def sown(tier: int, speed: int, key: int, hand: int, tiers: int) -> int:
 
 
 @narrow
-def run(tier: int, coord: int, speeds: PerTier, ring: int) -> int:
+def run(coord: int, speed: int, ring: int) -> int:
     """Running: a box goes right by its speed, and after the last coordinate comes 1."""
-    return (coord + speeds[tier - 1] + (ring - 1)) % ring + 1
+    return (coord + speed + (ring - 1)) % ring + 1
 
 
 @narrow
-def met(tier: int, coords: PerTier) -> int:
+def meet(tier: int, boxes: PerTier, hatch: int) -> tuple[int, int]:
     """Meeting: the lowest other tier, up to the one just above, that lines up with his own."""
+    coords = (*boxes, hatch)
     here, reached = pick(coords, tier - 1), tier
     for other in range(len(coords), 0, -1):
         if (coords[other - 1] == here) & (other != tier) & (other - 1 <= tier):
             reached = other
-    return reached
+    return reached, outcome(tier, reached, len(coords))
 
 
 @narrow
@@ -100,7 +107,11 @@ def screen(setup: Setup, state: State) -> State:
 
 
 def useful(setup: Setup, state: State) -> tuple[bool, ...]:
-    return (True, *each(_can_sow, state.speeds))
+    return recall(_allowed_keys, state.speeds)
+
+
+def _allowed_keys(speeds: PerTier) -> tuple[bool, ...]:
+    return (True, *each(_can_sow, speeds))
 
 
 def _can_sow(tier: int, speed: int) -> bool:

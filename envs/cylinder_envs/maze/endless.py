@@ -108,7 +108,7 @@ class RandomMaze(MazeFamily[LevelState]):
         if kind == "features":
             size = observations.feature_count(self._aids) + side + side * side * len(WALLS)
             space = spaces.Box(0, 1, (size,), np.float32)
-            plain = Observer(space, observations.write_features, reveal_features)
+            plain = Observer(space, observations.writer_for(self._aids), reveal_features)
         elif kind == "raw":
             low = np.array([-side, TEST_LEVELS.start] + [0] * side)
             high = np.array([side * side - 1, MAX_LEVELS] + [16**side - 1] * side)

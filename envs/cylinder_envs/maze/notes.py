@@ -39,14 +39,20 @@ def chart_byte(aids: Aids) -> int:
     return _position_byte(aids) + (1 + _POSITIONS if aids.counts_visits else 0)
 
 
-def note(aids: Aids, screen: Screen, notes: Notes, action: int, event: int) -> int:
-    is_new = aids.counts_visits and _count_visit(aids, screen, notes, action)
+def note_frame(aids: Aids, screen: Screen, notes: Notes, action: int, event: int) -> int:
     for place in range(aids.history * FRAME_BYTES - 1, -1, -1):
         notes[place + FRAME_BYTES] = notes[place]
     notes[WALLS_BYTE] = screen.walls
     notes[ROW_BYTE] = screen.row + 1
     notes[HOLDING_BYTE] = screen.holding
     notes[ACTION_BYTE] = action + 1
+    return event
+
+
+def note_visit(aids: Aids, screen: Screen, notes: Notes, action: int, event: int) -> int:
+    """The frame, and the visit too."""
+    is_new = _count_visit(aids, screen, notes, action)
+    note_frame(aids, screen, notes, action, event)
     return Event.DISCOVERED.value if is_new and event == Event.MOVED else event
 
 

@@ -12,6 +12,7 @@ The options append to the features in this order, and go by the key that was rea
 - `reveal`: the column and the treasure's cell, or on MazeRandom-v0 the column and every wall.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,8 @@ from cylinder_envs.maze.notes import (
     WALLS_BYTE,
     Aids,
     chart_byte,
-    note,
+    note_frame,
+    note_visit,
     notes_size,
     visits_beyond,
 )
@@ -62,7 +64,7 @@ def observer(kind: str, aids: Aids, reveal: bool) -> Observer[Any, Aids, Screen]
     has_treasure = aids.has_treasure
     plain: Observer[Any, Aids, Screen]
     if kind == "features":
-        plain = Observer(spaces.Box(0, 1, (feature_count(aids),), np.float32), write_features)
+        plain = Observer(spaces.Box(0, 1, (feature_count(aids),), np.float32), writer_for(aids))
     elif kind == "raw":
         low, high = np.array([[0, -1, 0], [WALLED_IN, SCREEN_ROWS - 1, 1]])[:, : 2 + has_treasure]
         plain = Observer(spaces.Box(low, high, dtype=np.int8), write_raw)
@@ -78,6 +80,7 @@ def with_notes(
 ) -> Observer[Any, Aids, Screen]:
     """`plain` with its setup, keeping notes if the observation or the reward needs them."""
     if kind == "features" or aids.counts_visits:
+        note = note_visit if aids.counts_visits else note_frame
         return plain._replace(note=note, notes_size=notes_size(aids), setup=aids)
     return plain._replace(setup=aids)
 
@@ -90,7 +93,12 @@ def _first_chart_feature(aids: Aids) -> int:
     return (aids.history + 1) * FRAME_FEATURES + len(WALLS) * _VISIT_COUNTS * aids.shows_visits
 
 
-def write_features(aids: Aids, screen: Screen, notes: Notes, row: Row) -> None:
+def writer_for(aids: Aids) -> Callable[[Aids, Screen, Notes, Row], None]:
+    """The aids take a second to compile, so they are left out where none is shown."""
+    return write_frames_and_aids if aids.shows_visits or aids.shows_chart else write_frames
+
+
+def write_frames(aids: Aids, screen: Screen, notes: Notes, row: Row) -> None:
     for age in range(aids.history + 1):
         frame, first = age * FRAME_BYTES, age * FRAME_FEATURES
         walls, depth = notes[frame + WALLS_BYTE], notes[frame + ROW_BYTE]
@@ -103,6 +111,10 @@ def write_features(aids: Aids, screen: Screen, notes: Notes, row: Row) -> None:
             row[first + _HOLDING] = 1.0
         if key:
             row[first + _ACTION + key - 1] = 1.0
+
+
+def write_frames_and_aids(aids: Aids, screen: Screen, notes: Notes, row: Row) -> None:
+    write_frames(aids, screen, notes, row)
     if aids.shows_visits:
         first = (aids.history + 1) * FRAME_FEATURES
         for action in range(len(WALLS)):
@@ -141,7 +153,7 @@ def _revealing(kind: str, aids: Aids) -> Observer[State, Aids, Screen]:
     treasure_places = side * side if aids.has_treasure else 0
     if kind == "features":
         size = feature_count(aids) + side + treasure_places
-        return Observer(spaces.Box(0, 1, (size,), np.float32), write_features, reveal_features)
+        return Observer(spaces.Box(0, 1, (size,), np.float32), writer_for(aids), reveal_features)
     if kind == "raw":
         low, high = np.array([[-side, HELD], [SCREEN_ROWS * side - 1, side * side - 1]])
         return Observer(spaces.Box(low, high, dtype=np.int16), reveal=reveal_raw)

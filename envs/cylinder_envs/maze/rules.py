@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from cylinder_envs.core.primitives import each, narrow, pick
+from cylinder_envs.core.primitives import each, narrow, pick, recall
 from cylinder_envs.core.rules import WON
 
 SIDE = 9
@@ -124,7 +124,7 @@ def screen(setup: Setup, state: State) -> Screen:
 def useful(setup: Setup, screen: Screen) -> tuple[bool, ...]:
     # A mask with nothing in it breaks samplers, so a walled-in cell allows every key.
     walls = 0 if screen.walls == WALLED_IN else screen.walls
-    return each(_is_open, _WALL_CHOICES, walls * setup.checks_walls)
+    return recall(each, _is_open, _WALL_CHOICES, walls * setup.checks_walls)
 
 
 def _is_open(_place: int, wall: int, walls: int) -> bool:
