@@ -10,10 +10,8 @@ import results
 from cylinder_agents.benchmark.job import Job
 from cylinder_agents.benchmark.plan import load_suite
 from cylinder_agents.benchmark.sweep import run_sweep
-from cylinder_agents.cli.output import progress_bar
 from cylinder_agents.learning.run import BEST, DESCRIPTION, METRICS
 from cylinder_agents.players.pretrained import INDEX, WEIGHTS
-from cylinder_agents.support import progress
 from saved import SUITES, Saved, save
 
 
@@ -27,8 +25,7 @@ def main() -> None:
 
     chosen = {s: [job for job in planned[s] if job.agent_name in arguments.only] for s in SUITES}
     for suite, jobs in chosen.items():
-        with progress.shown_by(progress_bar):
-            sweep = run_sweep(jobs, arguments.out, tell=print)
+        sweep = run_sweep(jobs, arguments.out, tell=print)
         if sweep.failures:
             sys.exit("\n".join(f"{job.label} failed: {error}" for job, error in sweep.failures))
         save(suite, sweep, planned[suite])

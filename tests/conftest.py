@@ -14,6 +14,8 @@ from cylinder_envs.registry import env_specs
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+os.environ["CYLINDER_GYM_QUIET"] = "1"  # or what a test sees would depend on the machine's speed
+
 # These need the environments that scripts/lowest.py and scripts/with_jax.py make.
 collect_ignore = ["lowest", "with_jax"]
 

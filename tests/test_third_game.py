@@ -3,7 +3,6 @@
 import json
 import os
 import pickle
-import re
 import subprocess
 import sys
 from itertools import product
@@ -92,8 +91,7 @@ def test_it_gets_training_and_evaluation(tmp_path, algorithm):
 def test_it_gets_recordings_and_sweeps(cli, tmp_path):
     def run(*arguments):
         done = cli("--game", "jugs", *arguments)
-        complaints = re.sub(r".*: \d+%\n", "", done.err)  # a slow machine also logs its progress
-        assert (done.code, complaints) == (0, "")
+        assert (done.code, done.err) == (0, "")
         return done
 
     file = tmp_path / "jugs.jsonl"

@@ -73,4 +73,7 @@ def __getattr__(name: str) -> Any:
         require_extra("train", name)
     elif name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
+    from cylinder_envs.support import progress
+
+    with progress.bar(f"Loading {name}"):
+        return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)

@@ -10,6 +10,7 @@ from cylinder_agents.players.loading import AgentLike, load_agent
 from cylinder_agents.support.extras import require_extra
 from cylinder_agents.tables.envs import EnvLike, read_env
 from cylinder_envs.registry import short_id
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import CylinderError, one_of, quoted, whole_number
 from cylinder_envs.support.files import PathLike, refuse_to_overwrite
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from cylinder_agents.players.subjects import Function
 
 
+@progress.bar("Scoring")
 def evaluate(
     env: EnvLike,
     agent: AgentLike,
@@ -45,6 +47,7 @@ def evaluate(
     return evaluate_agent(player, deterministic, episodes, seed)
 
 
+@progress.bar("Scoring both agents")
 def compare(
     env: EnvLike,
     a: AgentLike,
@@ -64,6 +67,7 @@ def compare(
     return compare_agents(first, second, deterministic, episodes, seed)
 
 
+@progress.bar("Diagnosing")
 def diagnose(
     env: EnvLike,
     agent: AgentLike | None = None,
@@ -116,6 +120,7 @@ def record(
     )
 
 
+@progress.bar("Scoring the recording")
 def score(
     file: PathLike,
     *,
@@ -151,6 +156,7 @@ class Exported(NamedTuple):
     steps: int
 
 
+@progress.bar("Exporting")
 def export(
     file: PathLike,
     out: PathLike | None = None,
@@ -221,11 +227,13 @@ def train(
         settings = settings.changed(seed=began.seed, steps=began.steps)
     settings = settings.changed(seed=seed, steps=steps)
     require_extra("train", "Training")
-    from cylinder_agents.learning.training import train_run
+    with progress.bar("Loading torch"):
+        from cylinder_agents.learning.training import train_run
 
     return train_run(settings, out, resume).folder
 
 
+@progress.bar("Making the envs")
 def make_vec_env(
     env: str,
     n_envs: int,

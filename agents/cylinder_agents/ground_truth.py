@@ -34,13 +34,13 @@ from cylinder_agents.solvers.policy_evaluation import as_policy, chain_of, evalu
 from cylinder_agents.solvers.posing import observed, rewarded, state_problem
 from cylinder_agents.solvers.problem import Problem, anywhere, plan_of
 from cylinder_agents.solvers.space import StateSpace
-from cylinder_agents.support import progress
 from cylinder_agents.tables.envs import EnvLike, read_env, task_of
 from cylinder_envs.core.grid import OFF_GRID
 from cylinder_envs.core.parts import parts_of
 from cylinder_envs.core.rules import NO_ACTION
 from cylinder_envs.core.state import columns_of
 from cylinder_envs.episodes.file import Episode
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import CylinderError, one_of, quoted, whole_number
 from cylinder_envs.support.memory import require_room
 
@@ -66,6 +66,7 @@ class GroundTruth:
     - `rows` is a row or an array of them. None is all of them.
     """
 
+    @progress.bar("Solving")
     def __init__(self, env: EnvLike, *, gamma: float = 1.0, **options: Any) -> None:
         self.gamma = read_discount(gamma)
         if MOVE_LIMIT in options:
@@ -118,6 +119,7 @@ class GroundTruth:
 
         return self._for_every_row(lambda rows: successors(rows).astype(np.int32))
 
+    @progress.bar("Listing the transitions")
     def transition_matrix(self) -> Any:
         """A sparse array with a line for each row and action in turn, and each next row's chance.
 
@@ -143,6 +145,7 @@ class GroundTruth:
             return np.stack([self.next_values(each) for each in np.moveaxis(later, -1, 0)], axis=-1)
         return self._for_every_row(lambda rows: mdp.next_values(later, rows))
 
+    @progress.bar("Working out the values")
     def values(
         self, policy: Any = None, *, horizon: int | None = None, deterministic: bool = True
     ) -> Array:
@@ -153,6 +156,7 @@ class GroundTruth:
         problem, table = self._tabulate(policy, deterministic, self._paying)
         return evaluate_policy(problem.mdp, table, self.gamma, horizon)[: len(self)]
 
+    @progress.bar("Working out the values")
     def action_values(
         self, policy: Any = None, *, horizon: int | None = None, deterministic: bool = True
     ) -> Array:
@@ -165,6 +169,7 @@ class GroundTruth:
         later = evaluate_policy(problem.mdp, table, self.gamma, horizon and horizon - 1)
         return self._for_every_row(lambda rows: problem.mdp.action_values(later, self.gamma, rows))
 
+    @progress.bar("Working out the occupancy")
     def occupancy(
         self, policy: Any = None, *, horizon: int | None = None, deterministic: bool = True
     ) -> Array:
@@ -181,6 +186,7 @@ class GroundTruth:
         visits = chain_of(problem.mdp, table).occupancy(first, self.gamma, horizon)
         return np.asarray(visits.reshape(-1, len(self)).sum(axis=0))  # over any last keys
 
+    @progress.bar("Observing the states")
     def observations(self, rows: Any = None) -> Array:
         """What the env shows when an episode begins in these rows.
 
@@ -189,10 +195,12 @@ class GroundTruth:
         """
         return self._shown(self._task, rows, 0)
 
+    @progress.bar("Observing the states")
     def action_masks(self, rows: Any = None) -> Array:
         """One for each of `observations(rows)`."""
         return self._shown(self._task, rows, 1)
 
+    @progress.bar("Observing the states")
     def indices(self, rows: Any = None) -> Array:
         """What the env would show in these rows with observation="index"."""
         return self._shown(self._task.indexed(), self._read_rows(rows), 0)

@@ -24,6 +24,7 @@ from cylinder_agents.players.usercode import names_a_module
 from cylinder_agents.support.extras import MissingExtraError, require_extra
 from cylinder_agents.support.settings import locate, read_toml, with_paths_from
 from cylinder_envs.registry import game_class_of, game_module, short_id
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import CylinderError, check_format, one_of
 from cylinder_envs.support.files import PathLike, expanded, reporting
 
@@ -38,6 +39,7 @@ class Plan(NamedTuple):
     """Why, for each optional agent that cannot run here."""
 
 
+@progress.bar("Reading the suite")
 def load_suite(name: PathLike, trust: bool = False) -> Plan:
     """Each job is checked as far as it can be without running."""
     path = locate(name, "suites")

@@ -19,6 +19,7 @@ from cylinder_agents.benchmark.summary import HEADINGS, Row, cells, evaluations,
 from cylinder_agents.benchmark.sweep import Sweep
 from cylinder_agents.learning.learner import VALIDATION_STARTS
 from cylinder_agents.support.pages import fill
+from cylinder_envs.support import progress
 from cylinder_envs.support.files import write_bytes, write_text
 
 FORMAT = 1
@@ -34,6 +35,7 @@ _CSV_COLUMNS = [
 ]
 
 
+@progress.bar("Writing the report")
 def write_report(title: str, sweep: Sweep, out: Path) -> dict[str, Any]:
     """Write all the files, and return what the JSON one holds."""
     rows, scores = summarise(sweep), evaluations(sweep)

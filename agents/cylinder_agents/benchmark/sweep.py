@@ -15,7 +15,7 @@ from cylinder_agents.benchmark.cluster import Cluster
 from cylinder_agents.benchmark.job import Job, Outcome, pack_agent
 from cylinder_agents.benchmark.process import run_job
 from cylinder_agents.benchmark.store import Store
-from cylinder_agents.support import progress
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import whole_number
 
 MAX_PROCESSES = 4096

@@ -14,7 +14,6 @@ from cylinder_agents.core.faults import Target
 from cylinder_agents.core.task import END, Array
 from cylinder_agents.solvers.dynamic_programming import solve
 from cylinder_agents.solvers.mdp import SparseMDP
-from cylinder_agents.support import progress
 
 Pattern = dict[str, float]
 """For each probe, by how much the sound side seems the better. Below zero it is reversed."""
@@ -51,8 +50,7 @@ def _optimal_action_values(transitions: Array, rewards: Array, gamma: float) -> 
         payoffs=rewards.ravel(),
         endings_are_wins=False,
     )
-    with progress.shown_by(None):
-        return solve(mdp, gamma).action_values(np.arange(states))
+    return solve(mdp, gamma).action_values(np.arange(states))
 
 
 class _Beliefs:

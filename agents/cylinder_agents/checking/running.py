@@ -19,7 +19,7 @@ from cylinder_agents.checking.evidence import Evidence
 from cylinder_agents.checking.record import Recorder, recording
 from cylinder_agents.checking.result import CheckResult
 from cylinder_agents.checking.verdict import ENOUGH_STEPS, Judgement, judge
-from cylinder_agents.support import progress
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import CylinderError, one_of, quoted
 
 _POLL_SECONDS = 0.2

@@ -20,8 +20,7 @@ from cylinder_agents.cli import (
     playing,
     scoring,
 )
-from cylinder_agents.cli.output import complain, progress_bar
-from cylinder_agents.support import progress
+from cylinder_agents.cli.output import complain
 
 app = typer.Typer(
     help="Reinforcement-learning environments where the right answer is known.",
@@ -67,8 +66,7 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the locale's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with progress.shown_by(progress_bar):
-            _run(arguments)
+        _run(arguments)
     except OSError as error:
         if not isinstance(error, BrokenPipeError):
             complain(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")

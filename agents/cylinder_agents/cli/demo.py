@@ -15,8 +15,8 @@ from cylinder_agents.evaluation.summary import Evaluation
 from cylinder_agents.learning.config import load_config
 from cylinder_agents.learning.training import train_run
 from cylinder_agents.players.loading import load_agent
-from cylinder_agents.support import progress
 from cylinder_envs.episodes.file import read_episodes
+from cylinder_envs.support import progress
 from cylinder_envs.support.files import replacing
 from cylinder_envs.support.locks import exclusive
 
@@ -48,7 +48,7 @@ def run_demo(out: Path, steps: int | None = None) -> list[Outcome]:
     with exclusive(out), ProcessPoolExecutor(1, spawn, _end_with_parent) as pool:
         maze = pool.submit(_train_and_score, MAZE, out, steps)
         ladder = _train_and_score(LADDER, out, steps)
-        with progress.bar("Finishing the maze", 1):
+        with progress.bar("Finishing the maze"):
             return [ladder, maze.result()]
 
 

@@ -18,7 +18,10 @@ def demo(
     from cylinder_agents.support.extras import require_extra
 
     require_extra("train", "The demo")
-    from cylinder_agents.cli.demo import run_demo
+    from cylinder_envs.support import progress
+
+    with progress.bar("Loading torch"):
+        from cylinder_agents.cli.demo import run_demo
 
     if not as_json:
         say("Training on the ladder and the maze side by side: a few minutes on two cores.")
@@ -88,7 +91,10 @@ def tune(
     settings = load_config(config).changed(steps=steps)
     for extra in ("train", "tune"):
         require_extra(extra, "Tuning")
-    from cylinder_agents.learning.tuning import tune
+    from cylinder_envs.support import progress
+
+    with progress.bar("Loading torch and Optuna"):
+        from cylinder_agents.learning.tuning import tune
 
     tuned = tune(settings, out or Path("runs", f"tune-{Path(config).stem}"), trials)
     if as_json:

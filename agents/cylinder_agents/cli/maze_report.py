@@ -8,6 +8,7 @@ from cylinder_envs.maze import survey
 from cylinder_envs.maze.layout import Layout
 from cylinder_envs.maze.rules import CELLS, Setup
 from cylinder_envs.maze.starts import read_start_cells
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import CylinderError
 
 
@@ -33,6 +34,7 @@ class MazeReport:
     ceilings: list[Ceiling]
 
 
+@progress.bar("Solving the maze")
 def report_on(layout: Layout, start_cells: Any = None) -> MazeReport:
     options = {"maze": layout.portable, "start_cells": start_cells}
     starts = read_start_cells(start_cells, layout.side)

@@ -3,26 +3,24 @@
 import json
 import re
 import sys
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import asdict, is_dataclass
-from typing import Any
+from typing import Any, TextIO
 
 from cylinder_agents.support.plain_json import without_infinities
-from cylinder_agents.support.progress import Advance
-from cylinder_agents.support.terminal import harmless, live_bar
 
 _FIGURE = re.compile(r"([-<>]?[0-9][0-9.,e+]*%?( \(bound\))?|-?inf|-|)")
-_LOG_SECONDS = 15
 
 
-def say(*lines: str) -> None:
-    print(harmless("\n".join(lines)))
+def say(*lines: str, file: TextIO | None = None) -> None:
+    from cylinder_envs.support.terminal import harmless  # loads Gymnasium, which `--help` must not
+
+    print(harmless("\n".join(lines)), file=file)
 
 
 def remark(message: str) -> None:
-    print(harmless(message), file=sys.stderr)
+    say(message, file=sys.stderr)
 
 
 def complain(message: str) -> None:
@@ -68,21 +66,3 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         if any(values):
             columns.append([align(cell, width) for cell in [heading, "-" * width, *values]])
     say(*("  ".join(line).rstrip() for line in zip(*columns, strict=True)))
-
-
-def progress_bar(label: str, total: int) -> AbstractContextManager[Advance]:
-    """A live bar on a terminal, and a line now and then in a log."""
-    return live_bar(label, total) if sys.stderr.isatty() else nullcontext(_logging(label, total))
-
-
-def _logging(label: str, total: int) -> Advance:
-    done, last = 0, time.monotonic()
-
-    def advance(amount: int) -> None:
-        nonlocal done, last
-        done += amount
-        if time.monotonic() - last > _LOG_SECONDS:
-            last = time.monotonic()
-            remark(f"{label}: {min(done / total, 1):.0%}")
-
-    return advance

@@ -15,12 +15,12 @@ from cylinder_agents.core.task import Array, Task
 from cylinder_agents.episodes.analysis import setting_of
 from cylinder_agents.episodes.values import reference_scores, values_along
 from cylinder_agents.solvers.dynamic_programming import read_discount
-from cylinder_agents.support import progress
 from cylinder_agents.support.extras import require_extra
 from cylinder_envs.core.rules import NO_ACTION
 from cylinder_envs.core.sticky import PRESSED, SHOW_PRESSED, STICKY
 from cylinder_envs.episodes.file import Episode, read_episodes
 from cylinder_envs.registry import env_spec
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import CylinderError, whole_number
 from cylinder_envs.support.files import legible, replacing, reporting, write_bytes
 from cylinder_envs.support.locks import exclusive

@@ -7,7 +7,6 @@ from typing import Any
 
 from PIL import Image
 
-from cylinder_agents.support import progress
 from cylinder_agents.support.extras import require_extra
 from cylinder_envs.core.trail import Trail, view_of
 from cylinder_envs.episodes.file import Episode
@@ -15,6 +14,7 @@ from cylinder_envs.render import colours, strip
 from cylinder_envs.render.canvas import Canvas
 from cylinder_envs.render.gif import write_gif
 from cylinder_envs.render.shapes import Text
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import CylinderError, quoted
 from cylinder_envs.support.locks import exclusive
 

@@ -16,10 +16,10 @@ from cylinder_agents.core.policy import Agent
 from cylinder_agents.core.rollout import BATCH_SIZE
 from cylinder_agents.core.task import MOVE_LIMIT, Array
 from cylinder_agents.episodes.behaviour import Behaviour, Claim
-from cylinder_agents.support import progress
 from cylinder_envs.core import rng
 from cylinder_envs.core.trail import Trail
 from cylinder_envs.episodes.file import Episode, EpisodeWriter, line_of
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import CylinderError, quoted, whole_number
 from cylinder_envs.support.files import PathLike, replacing
 from cylinder_envs.support.locks import exclusive

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from cylinder_agents.episodes.choosing import episodes_from, rivals_of, start_key
 from cylinder_agents.episodes.commentary import Commentator
-from cylinder_agents.support import progress
 from cylinder_agents.support.pages import fill, framed
 from cylinder_envs.episodes.file import Episode
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import CylinderError
 from cylinder_envs.support.files import write_text
 from cylinder_envs.support.locks import exclusive

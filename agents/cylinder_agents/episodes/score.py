@@ -17,9 +17,9 @@ from cylinder_agents.evaluation.evaluate import MAX_EPISODES
 from cylinder_agents.evaluation.scores import RECORDED, Scores, flat_returns, is_flat, played_scores
 from cylinder_agents.evaluation.summary import Evaluation, summarise
 from cylinder_agents.solvers.posing import problem_of, state_problem
-from cylinder_agents.support import progress
 from cylinder_envs.episodes.file import Episode, read_episodes
 from cylinder_envs.registry import move_limit
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import CylinderError, quoted, whole_number
 from cylinder_envs.support.files import PathLike
 

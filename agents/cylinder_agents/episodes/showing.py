@@ -7,6 +7,7 @@ from cylinder_agents.episodes.choosing import episodes_from, rivals_of
 from cylinder_agents.episodes.films import SUFFIXES, write_film
 from cylinder_agents.episodes.review import Review, read_review, write_review
 from cylinder_envs.render import strip
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import CylinderError, one_of, quoted
 
 
@@ -30,6 +31,7 @@ class Request:
             raise CylinderError("--moves needs a strip: give --out a .png, .svg or .pdf.")
         return kind
 
+    @progress.bar("Showing the recording")
     def fulfil(self) -> Review | Path:
         kind = self.check(".html")
         if self.out is None:

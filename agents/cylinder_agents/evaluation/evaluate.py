@@ -22,7 +22,7 @@ from cylinder_agents.evaluation.statistics import bounded_interval
 from cylinder_agents.evaluation.summary import Evaluation, summarise
 from cylinder_agents.evaluation.tabulation import PolicyTable, tabulate
 from cylinder_agents.solvers.posing import problem_of
-from cylinder_agents.support import progress
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import CylinderError, quoted, whole_number
 
 DEFAULT_EPISODES = 2000

@@ -14,9 +14,9 @@ from cylinder_agents.solvers.mdp import UnsolvableError
 from cylinder_agents.solvers.policy_evaluation import Plan, as_policy, episode_totals
 from cylinder_agents.solvers.posing import observed, require_short_memory
 from cylinder_agents.solvers.problem import Problem
-from cylinder_agents.support import progress
 from cylinder_agents.support.counts import are_plausible
 from cylinder_envs.compiled.threads import blocks
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import CylinderError, quoted
 
 _EPISODES_TO_CHECK, _EPISODES_TO_CHECK_CHANCES = 256, 2000

@@ -20,10 +20,10 @@ from cylinder_agents.solvers import posing
 from cylinder_agents.solvers.exploring import state_space
 from cylinder_agents.solvers.mdp import UnsolvableError, require_table_of
 from cylinder_agents.solvers.space import StateSpace
-from cylinder_agents.support import progress
 from cylinder_agents.tables.envs import EnvLike, is_foreign, made_env, read_env, task_of
 from cylinder_envs.core.rules import NO_ACTION
 from cylinder_envs.core.state import flatten
+from cylinder_envs.support import progress
 
 MAX_OBSERVATION_BYTES = 1_000_000_000
 MAX_INT = 2**31 - 1

@@ -11,7 +11,7 @@ from cylinder_agents.learning.learner import VALIDATION_STARTS, Learner
 from cylinder_agents.learning.run import BEST, LATEST, Arrays, Metrics, Run
 from cylinder_agents.learning.weights import without_optimiser
 from cylinder_agents.solvers.posing import problem_of
-from cylinder_agents.support.progress import Advance
+from cylinder_envs.support.progress import Advance
 
 # Not `evaluate`'s default, so that the best weights are not chosen on its starts.
 _VALIDATION_SEED = 1988

@@ -11,6 +11,7 @@ from cylinder_agents.core.task import Task
 from cylinder_agents.learning.algorithms import ALGORITHMS
 from cylinder_agents.learning.config import Config
 from cylinder_agents.learning.run import Arrays
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import CylinderError
 
 VALIDATION_STARTS = 1000
@@ -72,6 +73,7 @@ def divergence(steps: int) -> CylinderError:
     )
 
 
+@progress.bar("Loading the learner")
 def learner_class(config: Config) -> type[Learner]:
     learner: type[Learner] = resolve_name(f"{__package__}.{ALGORITHMS[config.algorithm].learner}")
     return learner

@@ -14,8 +14,8 @@ from cylinder_agents.learning.config import Config, load_config
 from cylinder_agents.learning.generators import borrowed_generators
 from cylinder_agents.learning.learner import learner_class
 from cylinder_agents.learning.run import BEST, DESCRIPTION, LATEST, METRICS, Run
-from cylinder_agents.support import progress
 from cylinder_agents.support.shipped import shipped
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import CylinderError, whole_number
 from cylinder_envs.support.files import PathLike
 from cylinder_envs.support.locks import exclusive, remove_scratch
@@ -100,7 +100,8 @@ def _finish(config: Config, out: PathLike, run: Run | None) -> Run:
     check(config)
     require_device(config)
     with _torch_threads(config.threads), borrowed_generators():
-        learner = learner_class(config)(config, done, arrays)
+        with progress.bar("Setting up the learner"):
+            learner = learner_class(config)(config, done, arrays)
         run = run or Run.create(out, config)
         with progress.bar(f"Training {config.name}", config.steps) as advance:
             learner.learn(RunCheckpoints(run, history, advance))

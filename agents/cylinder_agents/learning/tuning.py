@@ -21,7 +21,7 @@ from optuna.trial import FrozenTrial, TrialState
 from cylinder_agents.learning.config import Config
 from cylinder_agents.learning.journal import editing_study
 from cylinder_agents.learning.training import as_begun, check, require_device, train_run
-from cylinder_agents.support import progress
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import CylinderError, whole_number
 from cylinder_envs.support.files import write_text
 from cylinder_envs.support.locks import exclusive, remove_scratch

@@ -17,6 +17,7 @@ from cylinder_agents.players.usercode import descends_from, fault, import_from_h
 from cylinder_agents.support.extras import require_extra
 from cylinder_agents.tables.envs import Env, EnvLike, read_env, task_of
 from cylinder_envs.registry import game_class_of, observation_options
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import CylinderError, quoted, unknown
 from cylinder_envs.support.files import PathLike, expanded
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 AgentLike: TypeAlias = PathLike | Policy | Callable[..., Any] | Array
 
 
+@progress.bar("Loading the agent")
 def load_agent(
     env: EnvLike | Env,
     agent: AgentLike,

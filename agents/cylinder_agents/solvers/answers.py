@@ -12,6 +12,7 @@ from cylinder_agents.solvers.posing import belief_problem, problem_of, state_pro
 from cylinder_agents.solvers.problem import OMNISCIENT, OPTIMAL
 from cylinder_envs.compiled.threads import blocks
 from cylinder_envs.registry import make_game
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import CylinderError, quoted
 
 
@@ -48,6 +49,7 @@ class Answer:
         return cell(f"{self.env} {where}", figures, self.note)
 
 
+@progress.bar("Solving")
 def solve(env: str, start: Any = None, **options: Any) -> Answer:
     """A shortest win from `start`, or the best mean over all of the env's starts."""
     task = Task.holding(env, make_game(env, with_start(env, options, start)))

@@ -12,8 +12,8 @@ from cylinder_agents.core.task import Array
 from cylinder_agents.solvers.deterministic import DeterministicMDP
 from cylinder_agents.solvers.mdp import MDP, UnsolvableError, best_of, by_blocks
 from cylinder_agents.solvers.policy_evaluation import as_policy, evaluate_policy
-from cylinder_agents.support import progress
 from cylinder_envs.core.rules import WON
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import CylinderError, quoted
 
 MAX_SWEEPS = 100_000

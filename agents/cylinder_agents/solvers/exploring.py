@@ -13,6 +13,7 @@ from cylinder_agents.solvers.space import MAX_SOLVED, ExploredSpace, StateSpace,
 from cylinder_envs.compiled.observing import start_fields
 from cylinder_envs.core.parts import World
 from cylinder_envs.core.state import unflatten_all
+from cylinder_envs.support import progress
 
 MAX_EXPLORED_STARTS = 100_000
 
@@ -38,6 +39,7 @@ def shortest_win(world: World, start: Any) -> list[int] | None:
 
 
 @lru_cache(maxsize=4)
+@progress.bar("Exploring the states")
 def explored_space(world: World) -> ExploredSpace:
     require_explorable(len(world.starts))
     like, fields = world.blank_state(), start_fields(world)(np.array(world.starts))

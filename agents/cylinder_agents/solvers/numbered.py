@@ -11,7 +11,6 @@ from cylinder_agents.solvers.deterministic import MoveTable
 from cylinder_agents.solvers.mdp import MAX_TABLE_STATES, UnsolvableError, require_table_of
 from cylinder_agents.solvers.search import shortest_line
 from cylinder_agents.solvers.space import StateSpace
-from cylinder_agents.support import progress
 from cylinder_envs.compiled.observing import start_fields
 from cylinder_envs.compiled.on_demand import on_demand
 from cylinder_envs.compiled.threads import in_blocks
@@ -20,6 +19,7 @@ from cylinder_envs.core.primitives import load_state
 from cylinder_envs.core.reach import digest_of
 from cylinder_envs.core.rules import WON
 from cylinder_envs.core.state import flatten
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import CylinderError, quoted
 
 _UNKNOWN = 255
@@ -133,6 +133,7 @@ class NumberedSpace(StateSpace):
                     return distances
         raise UnsolvableError(f"Some wins take more than the limit of {_UNKNOWN - 1} moves.")
 
+    @progress.bar("Trying every move")
     def _tabulate(self) -> MoveTable:
         successors, events = self._blank_tables(self.size)
 

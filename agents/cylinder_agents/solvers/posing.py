@@ -25,6 +25,7 @@ from cylinder_agents.solvers.problem import (
 from cylinder_agents.solvers.space import StateSpace, TableStates
 from cylinder_envs.core.parts import World
 from cylinder_envs.core.rules import NO_ACTION, WON, Observer
+from cylinder_envs.support import progress
 
 _CHECKED_STARTS = 1000
 
@@ -143,6 +144,7 @@ def _sticking(problem: Problem, world: World) -> Problem:
 
 
 @lru_cache(maxsize=8)
+@progress.bar("Working out what the player can know")
 def _belief_problem(world: World) -> Problem | str:
     """The problem, or why there is none. Either is worked out once."""
     if not world.is_one_world:

@@ -7,8 +7,8 @@ import scipy
 
 from cylinder_agents.core.task import Array
 from cylinder_agents.solvers.mdp import Sparse, UnsolvableError
-from cylinder_agents.support import progress
 from cylinder_envs.compiled.threads import in_blocks
+from cylinder_envs.support import progress
 
 RESIDUAL = 1e-11
 """An endless sum is out by at most this share of its largest term, for each term that counts."""

@@ -1,1 +1,1 @@
-"""Settings files, progress, extras and pages. Nothing here knows what an agent is."""
+"""Settings files, extras and pages. Nothing here knows what an agent is."""

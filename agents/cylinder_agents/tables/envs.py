@@ -11,6 +11,7 @@ from cylinder_agents.core.task import MAX_MOVE_LIMIT, MOVE_LIMIT, FiniteTask, Ta
 from cylinder_agents.tables.wrappers import is_passive, move_limit_of, wrappers_of
 from cylinder_envs.env import CylinderEnv
 from cylinder_envs.registry import NAMESPACE, env_specs, short_id
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import CylinderError, quoted, whole_number
 
 EnvLike: TypeAlias = str | gymnasium.Env[Any, Any]
@@ -70,6 +71,7 @@ def _our_game(env: gymnasium.Env[Any, Any]) -> tuple[str, dict[str, Any]] | None
     return task.env, task.game.options | {MOVE_LIMIT: move_limit_of(env)}
 
 
+@progress.bar("Reading and checking the env's table")
 def _table_task(source: EnvLike, options: dict[str, Any]) -> TableTask:
     from cylinder_agents.tables.reading import read_table
     from cylinder_agents.tables.real_play import check_against_play

@@ -8,12 +8,14 @@ from typing import Any
 from cylinder_agents.support.extras import require_extra
 from cylinder_agents.text.puzzle import Puzzle, puzzles
 from cylinder_envs.registry import make_game
+from cylinder_envs.support import progress
 from cylinder_envs.support.errors import whole_number
 from cylinder_envs.text.replies import THOUGHT_STARTS, ReplyReader
 
 MAX_PUZZLES = 100_000
 
 
+@progress.bar("Making the dataset")
 def puzzle_dataset(env: str, distance: int, count: int, **settings: Any) -> Any:
     """A `datasets.Dataset` with the columns `prompt` and `puzzle`. Keywords go to `puzzles`."""
     require_extra("trl", "A dataset for TRL")

@@ -4,7 +4,9 @@ Numba's own cache notices edits only to the kernel's file. Here a snapshot is co
 under a digest of everything that it can reach. So edited rules are a different kernel.
 """
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from threading import Lock
@@ -20,6 +22,7 @@ from cylinder_envs.compiled.narrowing import Narrow
 from cylinder_envs.compiled.uncompiled import uncompiled
 from cylinder_envs.core.reach import HAND_COMPILED, Reach, digest_of
 from cylinder_envs.core.snapshot import snapshot
+from cylinder_envs.support import progress
 
 __all__ = ["compile_kernel", "specialised"]
 
@@ -50,8 +53,9 @@ def compile_kernel(kernel: Kernel, threaded: bool = False) -> Kernel:
                 narrow = {"pipeline_class": Narrow} if hasattr(function, "is_narrow") else {}
                 register_jitable(**INLINED | narrow)(function)
                 _registered.add(function)
-            _kernels[digest] = numba.njit(copy, nogil=threaded, **OPTIONS)
-            keep_on_disk(_kernels[digest], f"{kernel.__name__}_{digest}")
+            _kernels[digest] = compiled = numba.njit(copy, nogil=threaded, **OPTIONS)
+            compiled.compile = _compiling()(compiled.compile)
+            keep_on_disk(compiled, f"{kernel.__name__}_{digest}")
     return cast(Kernel, _kernels[digest])
 
 
@@ -60,3 +64,16 @@ def specialised(kernel: Any, arguments: tuple[Any, ...]) -> Callable[..., Any]:
     if numba.config.DISABLE_JIT:
         return cast(Callable[..., Any], kernel)
     return cast(Callable[..., Any], kernel.compile(tuple(map(numba.typeof, arguments))))
+
+
+@contextmanager
+def _compiling() -> Iterator[None]:
+    """Numba makes so many objects that collecting them meanwhile would add a tenth to the wait."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        with progress.bar("Compiling"):
+            yield
+    finally:
+        if was_collecting:
+            gc.enable()

@@ -1,1 +1,1 @@
-"""Errors, files and limits. Nothing here knows what a game is."""
+"""Errors, files, progress and limits. Nothing here knows what a game is."""

@@ -9,6 +9,7 @@ from cylinder_agents.evaluation.diagnosis import maps, plots, wording
 from cylinder_agents.evaluation.diagnosis.facts import Facts, Pictured
 from cylinder_agents.support.pages import fill, themed_pictures
 from cylinder_envs.core.grid import Grid
+from cylinder_envs.support import progress
 
 _ESTIMATES, _LOSS, _MAPS = "estimates", "loss", "maps"
 
@@ -24,6 +25,7 @@ class Exhibit:
     caption: str
 
 
+@progress.bar("Drawing the page")
 def page(found: Facts) -> str:
     return fill(
         "diagnosis.html",

@@ -21,7 +21,7 @@ def harmless(text: str) -> str:
 
 
 @contextmanager
-def live_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
+def live_bar(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """It appears once the task has lasted a moment, so a quick task writes nothing at all."""
     with _changing_bars:
         bars = _bars()
