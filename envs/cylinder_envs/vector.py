@@ -157,9 +157,11 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         self._batch.deals[:], self._batch.slips[:] = deals, slips
         set_fields(self._batch, envs[chosen], fields)
         self._seed_np_random(seeds)
+        if self.copy and mask.all() and not chosen.any():
+            return self._after_reset(mask, self._deal_by_stepping())
         self._kernels.restart(self._handle, envs[chosen], False)
         self._kernels.restart(self._handle, envs[~chosen], True)
-        return self._after_reset(mask)
+        return self._after_reset(mask, self._show())
 
     def reset_to(self, numbers: Array) -> tuple[Array, Info]:
         """Reset each env to a start number, which is far faster than naming its start."""
@@ -170,7 +172,7 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
         self._kernels.place(self._handle, numbers)
         if self._parts.world.sticky:
             self.seed_slips(self.np_random.integers(rng.SPAN, size=self.num_envs))
-        return self._after_reset(np.ones(self.num_envs, np.bool_))
+        return self._after_reset(np.ones(self.num_envs, np.bool_), self._show())
 
     def seed_slips(self, seeds: Array) -> None:
         """Decide which moves of the episodes in play will stick, by a number for each."""
@@ -259,7 +261,18 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
             if any(seed != first + env for env, seed in enumerate(seeds)):
                 self._np_random_seed = _UNKNOWN_SEED
 
-    def _after_reset(self, mask: Array) -> tuple[Array, Info]:
+    def _deal_by_stepping(self) -> tuple[Array, ...]:
+        """A step begins every ended episode again, so the usual reset compiles nothing more."""
+        self._batch.moves[:], out = ENDED, next(self._outs)
+        self._step(self._handle, np.zeros(self.num_envs, np.int64), out)
+        return out
+
+    def _show(self) -> tuple[Array, ...]:
+        out = next(self._outs)
+        self._kernels.show(self._handle, *out[:2])
+        return out
+
+    def _after_reset(self, mask: Array, out: tuple[Array, ...]) -> tuple[Array, Info]:
         if self._takes_limit_from_spec and self.spec:  # `make_vec` sets that after `__init__`
             limit = read_move_limit(self.spec.max_episode_steps)
             if limit != self._batch.move_limit:
@@ -267,11 +280,9 @@ class CylinderVectorEnv(VectorEnv[Any, Any, Any]):
                 self._pin()
         self._has_reset = True
         self._may_step = self.autoreset_mode is not AutoresetMode.DISABLED
-        rows, masks, *_ = next(self._outs)
-        self._kernels.show(self._handle, rows, masks)
         if self.render_mode:
             self._follow(np.flatnonzero(mask))
-        return self._packer.reset(rows, masks, mask)
+        return self._packer.reset(out[0], out[1], mask)
 
     def _follow(self, envs: Array, *keys: Array) -> None:
         """Keep the trails that pictures are drawn from. After a step, give its two kinds of key."""

@@ -27,12 +27,18 @@ ENDED = -1
 """In place of a count of moves: the episode is over and no new one has begun."""
 
 
-class Batch(NamedTuple):
-    """Everything that lasts from one step to the next."""
+class Setups(NamedTuple):
+    """The constants that playing and observing need."""
 
     setup: Any
     observer_setup: Any
     display_span: int
+
+
+class Batch(NamedTuple):
+    """Everything that lasts from one step to the next."""
+
+    setups: Setups
     first_start: int
     start_count: int
     move_limit: int
@@ -67,9 +73,7 @@ def blank_batch(parts: Parts, count: int, move_limit: int) -> Batch:
     fields = flatten(world.start_at(world.starts.start))
     lane = np.array([0] * STATE + fields, world.field_type or np.int64)
     return Batch(
-        setup=world.setup,
-        observer_setup=observation.observer.setup,
-        display_span=observation.display.span,
+        setups=Setups(world.setup, observation.observer.setup, observation.display.span),
         first_start=world.starts.start,
         start_count=len(world.starts),
         move_limit=move_limit,

@@ -1,7 +1,7 @@
 """Compiles the functions that a kernel calls no further than the kernel needs them.
 
 Numba would optimise each one and turn it into machine code, with all that it calls in turn, though
-it only ever runs inlined. That makes the wait for a first step half as long again. This builds on
+it only ever runs inlined. That makes the wait for a first step a quarter longer. This builds on
 private parts of Numba, so its version is capped.
 """
 
@@ -21,9 +21,6 @@ class Inlined(Compiler):  # type: ignore[misc]
 
 class _Fragment(JITCodeLibrary):  # type: ignore[misc]
     codegen = SimpleNamespace(set_env=lambda _name, _env: None)  # it has no address to be told of
-
-    def _optimize_functions(self, _module: Any) -> None:
-        pass
 
     def _optimize_final_module(self) -> None:
         pass

@@ -1,7 +1,8 @@
 """The loops that play a batch of any game.
 
 A step goes over each block of envs several times, in loops that are simple enough for the compiler
-to turn into vector instructions.
+to turn into vector instructions. Each is handed only what it needs, since the time to compile a
+function grows with the fields of its arguments.
 """
 
 from collections.abc import Callable
@@ -9,7 +10,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cylinder_envs.compiled.batch import ENDED, EVENT, KEY, LANES, STATE, Array, Batch, Outputs
+from cylinder_envs.compiled.batch import (
+    ENDED,
+    EVENT,
+    KEY,
+    LANES,
+    STATE,
+    Array,
+    Batch,
+    Outputs,
+    Setups,
+)
 from cylinder_envs.compiled.intrinsics import block_buffer, clear, fill_from, window
 from cylinder_envs.compiled.jit import compile_kernel
 from cylinder_envs.compiled.observing import mask_writer, note_taker, row_writer
@@ -66,131 +77,123 @@ def batch_kernels(world: World, observation: Observation) -> Kernels:
     def event_in(block: Array, lane: int) -> int:
         return int(block[EVENT * LANES + lane]) - 1
 
-    def deal(batch: Batch, env: int) -> None:
-        batch.deals[env], drawn = rng.draw(batch.deals[env])
-        batch.slips[env] = drawn
-        state = start_at(batch.setup, batch.first_start + drawn % batch.start_count * stride)
-        put(batch.blocks[env // LANES], env % LANES, state)
-
-    def begin(batch: Batch, env: int) -> None:
+    def begin(batch: Batch, env: int, deal_anew: bool) -> None:
+        """Begin an episode, from a new deal or from the state that the env is in."""
         block, lane = batch.blocks[env // LANES], env % LANES
+        if deal_anew:
+            batch.deals[env], drawn = rng.draw(batch.deals[env])
+            batch.slips[env], number = drawn, batch.first_start + drawn % batch.start_count * stride
+            put(block, lane, start_at(batch.setups.setup, number))
         batch.moves[env], block[KEY * LANES + lane] = 0, NO_ACTION + 1
-        clear(batch.notes[env])
-        take_note(batch, state_in(block, lane), batch.notes[env], NO_ACTION, NO_ACTION)
+        if takes_notes:
+            clear(batch.notes[env])
+            take_note(batch.setups, state_in(block, lane), batch.notes[env], NO_ACTION, NO_ACTION)
 
-    def press_keys(batch: Batch, block: Array, first: int, lanes: int, actions: Array) -> None:
-        """An env that has ended presses none, and begins again."""
-        moves, slips = window(batch.moves, first, lanes), window(batch.slips, first, lanes)
-        chosen, has_ended = window(actions, first, lanes), False
-        for lane in range(lanes):
+    def press_keys(block: Array, chosen: Array, moves: Array, slips: Array, threshold: int) -> bool:
+        """Says whether any of these envs has ended."""
+        has_ended = False
+        for lane in range(len(chosen)):
             key = chosen[lane]
             if is_sticky:
-                slips[lane], key = press(
-                    slips[lane], batch.slip_threshold, key_in(block, lane), key
-                )
+                slips[lane], key = press(slips[lane], threshold, key_in(block, lane), key)
             block[KEY * LANES + lane] = key + 1
             has_ended |= moves[lane] == ENDED
-        for lane in range(lanes if has_ended else 0):
-            if moves[lane] == ENDED:
-                deal(batch, first + lane)
-                begin(batch, first + lane)
+        return has_ended
 
-    def make_moves(batch: Batch, block: Array) -> None:
+    def make_moves(setup: Any, block: Array) -> None:
         """A move is worked out even where no key is pressed, since a branch would cost more."""
         moved = block_buffer(block, block_width)
         for lane in range(LANES):
             state, key = state_in(block, lane), key_in(block, lane)
-            reached, event = move(batch.setup, state, max(key, 0))
+            reached, event = move(setup, state, key if key > 0 else 0)
             put(moved, lane, state if key == NO_ACTION else reached)
             moved[KEY * LANES + lane] = key + 1
             moved[EVENT * LANES + lane] = 0 if key == NO_ACTION else event + 1
         fill_from(moved, block)
 
-    def take_notes(batch: Batch, block: Array, notes: Array) -> None:
+    def take_notes(setups: Setups, block: Array, notes: Array) -> None:
         for lane in range(len(notes)):
             key, event = key_in(block, lane), event_in(block, lane)
             if key != NO_ACTION:
-                event = take_note(batch, state_in(block, lane), notes[lane], key, event)
+                event = take_note(setups, state_in(block, lane), notes[lane], key, event)
                 block[EVENT * LANES + lane] = event + 1
 
-    def count_moves(batch: Batch, block: Array, first: int, lanes: int, out: Outputs) -> int:
+    def count_moves(block: Array, moves: Array, limit: int, wins: Array, time_outs: Array) -> int:
         """Gives the number of episodes that end."""
-        moves, terminated = window(batch.moves, first, lanes), window(out.terminated, first, lanes)
-        truncated, endings = window(out.truncated, first, lanes), 0
-        for lane in range(lanes):
+        endings = 0
+        for lane in range(len(moves)):
             count = moves[lane] + (key_in(block, lane) != NO_ACTION)
-            won, timed_out = event_in(block, lane) == WON, count >= batch.move_limit
-            terminated[lane], truncated[lane] = won, timed_out
+            won, timed_out = event_in(block, lane) == WON, count >= limit
+            wins[lane], time_outs[lane] = won, timed_out
             moves[lane] = ENDED if won | timed_out else count
             endings += won | timed_out
         return endings
 
-    def pay(batch: Batch, block: Array, first: int, lanes: int, out: Outputs) -> None:
-        rewards, won = window(out.rewards, first, lanes), window(out.won, first, lanes)
-        for lane in range(lanes):  # an unsigned index is spared the check for being negative
-            rewards[lane] = batch.payoffs[np.uint8(block[EVENT * LANES + lane])]
-        for lane in range(lanes):
-            won[lane] = event_in(block, lane) == WON
-        for lane in range(lanes if is_sticky else 0):
-            out.pressed[first + lane] = key_in(block, lane)
+    def pay(payoffs: Array, block: Array, rewards: Array) -> None:
+        for lane in range(len(rewards)):  # an unsigned index is spared the check for being negative
+            rewards[lane] = payoffs[np.uint8(block[EVENT * LANES + lane])]
 
-    def write_wide_rows(batch: Batch, block: Array, notes: Array, rows: Array) -> None:
+    def write_wide_rows(setups: Setups, block: Array, notes: Array, rows: Array) -> None:
         clear(rows)  # here, so that they are in the cache when they are written
         for lane in range(len(rows)):
-            write_row(batch, state_in(block, lane), notes[lane], key_in(block, lane), rows[lane])
+            write_row(setups, state_in(block, lane), notes[lane], key_in(block, lane), rows[lane])
 
-    def write_narrow_rows(batch: Batch, block: Array, notes: Array, rows: Array) -> None:
+    def write_narrow_rows(setups: Setups, block: Array, notes: Array, rows: Array) -> None:
         buffer = block_buffer(rows, row_width)
         for lane in range(len(rows)):
             row = window(buffer, lane * len(row_width), len(row_width))
-            write_row(batch, state_in(block, lane), notes[lane], key_in(block, lane), row)
+            write_row(setups, state_in(block, lane), notes[lane], key_in(block, lane), row)
         fill_from(buffer, rows)
 
     write_rows = write_narrow_rows if is_narrow else write_wide_rows
 
-    def write_masks(batch: Batch, block: Array, masks: Array) -> None:
+    def write_masks(setup: Any, block: Array, masks: Array) -> None:
         buffer = block_buffer(masks, mask_width)
         for lane in range(LANES):
             mask = window(buffer, lane * action_count, action_count)
-            write_mask(batch.setup, state_in(block, lane), mask)
+            write_mask(setup, state_in(block, lane), mask)
         fill_from(buffer, masks)
 
-    def observe(batch: Batch, env: int, rows: Array, masks: Array) -> None:
-        block, lane = batch.blocks[env // LANES], env % LANES
+    def observe(setups: Setups, block: Array, lane: int, notes: Any, row: Any, mask: Any) -> None:
         state = state_in(block, lane)
-        clear(rows[env])
-        write_row(batch, state, batch.notes[env], key_in(block, lane), rows[env])
-        write_mask(batch.setup, state, masks[env])
+        clear(row)
+        write_row(setups, state, notes, key_in(block, lane), row)
+        write_mask(setups.setup, state, mask)
 
     def advance(batch: Batch, actions: Array, out: Outputs, start: int, stop: int) -> int:
-        """Move every env of these blocks, or restart it if it has ended."""
-        endings = 0
-        for number in range(max(start, 0), stop):
+        """Move every env of these blocks. One that has ended presses no key, and begins again."""
+        setups, endings = batch.setups, 0
+        for number in range(start if start > 0 else 0, stop):
             block, first = batch.blocks[number], number * LANES
-            lanes = min(len(actions) - first, LANES)
-            notes = window(batch.notes, first, lanes)
-            press_keys(batch, block, first, lanes, actions)
-            make_moves(batch, block)
+            lanes = len(actions) - first if len(actions) - first < LANES else LANES
+            moves, notes = window(batch.moves, first, lanes), window(batch.notes, first, lanes)
+            chosen, slips = window(actions, first, lanes), window(batch.slips, first, lanes)
+            if press_keys(block, chosen, moves, slips, batch.slip_threshold):
+                for lane in range(lanes):
+                    if moves[lane] == ENDED:
+                        begin(batch, first + lane, True)
+            make_moves(setups.setup, block)
             if takes_notes:
-                take_notes(batch, block, notes)
-            endings += count_moves(batch, block, first, lanes, out)
-            pay(batch, block, first, lanes, out)
-            write_rows(batch, block, notes, window(out.rows, first, lanes))
-            write_masks(batch, block, window(out.masks, first, lanes))
+                take_notes(setups, block, notes)
+            wins = window(out.terminated, first, lanes)
+            time_outs = window(out.truncated, first, lanes)
+            endings += count_moves(block, moves, batch.move_limit, wins, time_outs)
+            fill_from(wins, window(out.won, first, lanes))
+            pay(batch.payoffs, block, window(out.rewards, first, lanes))
+            if is_sticky:
+                for lane in range(lanes):
+                    out.pressed[first + lane] = key_in(block, lane)
+            write_rows(setups, block, notes, window(out.rows, first, lanes))
+            write_masks(setups.setup, block, window(out.masks, first, lanes))
         return endings
 
-    def all_valid(batch: Batch, actions: Array) -> bool:
+    def all_valid(moves: Array, actions: Array) -> bool:
         """An env that is about to restart may have any action."""
         invalid = 0
         for env in range(len(actions)):
             is_out = (actions[env] < 0) | (actions[env] >= action_count)
-            invalid += is_out & (batch.moves[env] != ENDED)
+            invalid += is_out & (moves[env] != ENDED)
         return invalid == 0
-
-    def checked_step(batch: Batch, actions: Array, out: Outputs) -> int:
-        if not all_valid(batch, actions):
-            return INVALID
-        return advance(batch, actions, out, 0, len(batch.blocks))
 
     # The kernels themselves.
 
@@ -201,38 +204,41 @@ def batch_kernels(world: World, observation: Observation) -> Kernels:
         """Begin an episode in every env, at these start numbers."""
         batch, _ = contents(handle)
         for env in range(len(numbers)):
-            put(batch.blocks[env // LANES], env % LANES, start_at(batch.setup, numbers[env]))
-            begin(batch, env)
+            put(batch.blocks[env // LANES], env % LANES, start_at(batch.setups.setup, numbers[env]))
+            begin(batch, env, False)
 
     def restart(handle: Handle, envs: Array, deal_anew: bool) -> None:
-        """Begin an episode in `envs`, from a new deal or from the state that each is in."""
         batch, _ = contents(handle)
         for env in envs:
-            if deal_anew:
-                deal(batch, env)
-            begin(batch, env)
+            begin(batch, env, deal_anew)
 
     def show(handle: Handle, rows: Array, masks: Array) -> None:
         batch, _ = contents(handle)
         for env in range(len(rows)):
-            observe(batch, env, rows, masks)
+            block, lane = batch.blocks[env // LANES], env % LANES
+            observe(batch.setups, block, lane, batch.notes[env], rows[env], masks[env])
 
     def mask(handle: Handle, masks: Array) -> None:
         batch, _ = contents(handle)
         for first in range(0, len(masks), LANES):
-            lanes = min(len(masks) - first, LANES)
-            write_masks(batch, batch.blocks[first // LANES], window(masks, first, lanes))
+            some = window(masks, first, min(len(masks) - first, LANES))
+            write_masks(batch.setups.setup, batch.blocks[first // LANES], some)
 
     def are_valid(handle: Handle, actions: Array) -> bool:
-        return all_valid(contents(handle)[0], actions)
+        return all_valid(contents(handle)[0].moves, actions)
 
     def step(handle: Handle, actions: Array, out: tuple[Array, ...]) -> int:
         """If an action is invalid, nothing changes."""
-        return checked_step(contents(handle)[0], actions, Outputs(*out))
+        batch, _ = contents(handle)
+        if not all_valid(batch.moves, actions):
+            return INVALID
+        return advance(batch, actions, Outputs(*out), 0, len(batch.blocks))
 
     def step_in_place(handle: Handle, actions: Array) -> int:
         batch, out = contents(handle)
-        return checked_step(batch, actions, out)
+        if not all_valid(batch.moves, actions):
+            return INVALID
+        return advance(batch, actions, out, 0, len(batch.blocks))
 
     def step_blocks(
         handle: Handle, actions: Array, out: tuple[Array, ...], start: int, stop: int
@@ -245,9 +251,9 @@ def batch_kernels(world: World, observation: Observation) -> Kernels:
         for env in envs:
             for action in range(action_count):
                 final_masks[env, action] = out.masks[env, action]
-            deal(batch, env)
-            begin(batch, env)
-            observe(batch, env, out.rows, out.masks)
+            begin(batch, env, True)
+            block, lane = batch.blocks[env // LANES], env % LANES
+            observe(batch.setups, block, lane, batch.notes[env], out.rows[env], out.masks[env])
             out.won[env] = False
             if is_sticky:
                 out.pressed[env] = NO_ACTION

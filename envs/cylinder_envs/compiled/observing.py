@@ -1,25 +1,17 @@
 """Observations: of one env inside a kernel, and of many states with no env to step."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from cylinder_envs.compiled.batch import Array
+from cylinder_envs.compiled.batch import Array, Setups
 from cylinder_envs.compiled.on_demand import on_demand
 from cylinder_envs.core.parts import Observation, World
 from cylinder_envs.core.primitives import load_state, store_state
 from cylinder_envs.core.rules import NO_ACTION
 from cylinder_envs.core.state import flatten
-
-
-class Setups(NamedTuple):
-    """The part of a `Batch` that observing needs."""
-
-    setup: Any
-    observer_setup: Any
-    display_span: int
 
 
 def _write_nothing(setup: Any, screen: Any, notes: Any, row: Any) -> None:

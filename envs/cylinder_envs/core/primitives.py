@@ -50,14 +50,19 @@ def each_pair(
     return tuple(items)
 
 
-@cache
-def recall(function: Callable[..., Any], *arguments: Any) -> Any:
+def _cached(function: Function) -> Function:
+    """`functools.cache`, but with the function's own type."""
+    return cache(function)  # type: ignore[arg-type, return-value]
+
+
+@_cached
+def recall(function: Callable[..., Item], *arguments: Any) -> Item:
     """A pure `function(*arguments)`. Python remembers the answer, and compiled code works it out.
 
     All is forgotten once there is too much, since a hit in an `lru_cache` costs far more.
     """
     if next(_misses) % _REMEMBERED == 0:
-        recall.cache_clear()
+        recall.cache_clear()  # type: ignore[attr-defined]
     return function(*arguments)
 
 

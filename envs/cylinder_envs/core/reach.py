@@ -19,6 +19,7 @@ from cylinder_envs.core.bytecode import WHOLE, Uses, summary_of, variables_of
 
 HAND_COMPILED = (
     "cylinder_envs.core.primitives",
+    "cylinder_envs.compiled.inlining",
     "cylinder_envs.compiled.intrinsics",
     "cylinder_envs.compiled.narrowing",
     "cylinder_envs.compiled.pinning",

@@ -64,7 +64,7 @@ def _speeds_at(setup: Setup, rank: int) -> PerTier:
 
 def _shares(units: int, tiers: int) -> int:
     """The ways to share the units among the tiers."""
-    ways, units = 1, max(units, -1)  # so the compiler knows that it divides nothing negative
+    ways, units = 1, units if units >= 0 else -1  # so the compiler divides nothing negative
     for count in range(1, tiers):
         ways = ways * (units + count) // count
     return ways

@@ -50,7 +50,7 @@ def test_a_batch_is_compiled_only_once_across_processes():
         "print(sum(len(kernel.stats.cache_hits) for kernel in envs._kernels))\n"
     )
     subprocess.check_output([sys.executable, "-c", program])
-    assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"0", b"4"]
+    assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"0", b"2"]
 
 
 DAMAGE = {
