@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from copy import copy
-from functools import partial
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -226,18 +226,31 @@ class Sbx(SingleFrame):
     def _chances(self, shown: Array, masks: Array | None) -> Array:
         if hasattr(self._network, "qf"):
             return np.asarray(np.eye(self._task.action_count)[self._apply("qf", shown).argmax(-1)])
-        return self._apply("actor", shown, lambda distribution: distribution.probs_parameter())
+        return self._apply("actor", shown)
 
     def _values(self, shown: Array, memory: Any, begins: Any) -> tuple[Array, Any]:
         if hasattr(self._network, "qf"):
             return self._apply("qf", shown), None
         return self._apply("vf", shown)[..., 0], None
 
-    def _apply(self, name: str, shown: Array, read: Callable[[Any], Any] = np.asarray) -> Array:
+    def _apply(self, name: str, shown: Array) -> Array:
         state = getattr(self._network, f"{name}_state")
         prepared, is_batch = self._network.prepare_obs(shown)
-        found = in_few_sizes(lambda x: np.asarray(read(state.apply_fn(state.params, x))), prepared)
+        ask = partial(_jitted(), state.apply_fn, state.params)
+        found = in_few_sizes(lambda batch: np.asarray(ask(batch)), prepared)
         return found if is_batch else found[0]
+
+
+@cache
+def _jitted() -> Any:
+    """Applies a network of SBX's. An actor's distribution is slow to make unless it is compiled."""
+    import jax
+
+    def numbers(network: Any, weights: Any, batch: Array) -> Any:
+        answer = network(weights, batch)
+        return answer if isinstance(answer, jax.Array) else answer.probs_parameter()
+
+    return jax.jit(numbers, static_argnums=0)
 
 
 class UnknownCritic(Player):
