@@ -37,9 +37,12 @@ def run_with(
 ) -> int:
     """Run Python in a virtual environment, once it has the project's extras and these packages."""
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    # Few of the installed modules are ever imported, so each is byte-compiled on its first import
+    # and not by pip. Python must be free to keep the result, or every process would compile torch.
+    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
     try:
-        _install(folder, python, ["--editable", f".[{extras}]", *packages], torch)
-        return subprocess.call([python, *arguments], cwd=cwd)
+        _install(folder, python, ["--no-compile", "--editable", f".[{extras}]", *packages], torch)
+        return subprocess.call([python, *arguments], cwd=cwd, env=environment)
     except subprocess.CalledProcessError:
         sys.exit(f"Could not set up {folder}: see the message above.")
     except (KeyboardInterrupt, EOFError):

@@ -37,5 +37,5 @@ if __name__ == "__main__":
     # The oldest Matplotlib warns on import.
     pytest = ["-m", "pytest", "--numprocesses=2", "-W", "ignore::DeprecationWarning"]
     arguments = [*pytest, *(sys.argv[1:] or TESTS)]
-    packages = ("--no-compile", *lower_bounds(), *TOOLS)  # most modules are never imported
+    packages = (*lower_bounds(), *TOOLS)
     sys.exit(run_with(EXTRA, *arguments, cwd=ROOT, folder=ROOT / ".venv-lowest", packages=packages))

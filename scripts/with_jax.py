@@ -11,5 +11,5 @@ TOOLS = ("hypothesis", "pytest", "pytest-xdist", "rejax")
 
 if __name__ == "__main__":
     pytest = ["-m", "pytest", "--numprocesses=2", *(sys.argv[1:] or ["tests/with_jax"])]
-    folder, packages = ROOT / ".venv-jax", ("--no-compile", *TOOLS)
-    sys.exit(run_with("jax", *pytest, cwd=ROOT, folder=folder, packages=packages, torch=False))
+    folder = ROOT / ".venv-jax"
+    sys.exit(run_with("jax", *pytest, cwd=ROOT, folder=folder, packages=TOOLS, torch=False))
