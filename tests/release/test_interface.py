@@ -163,7 +163,7 @@ def test_the_demo_trains_scores_and_draws_both_games(frozen, cli, tmp_path):
     for name in ("ladder.gif", "maze.gif", "ladder-curve.png", "maze-curve.png"):
         with Image.open(tmp_path / "demo" / name) as picture:
             assert getattr(picture, "n_frames", 1) > 6 or name.endswith(".png")
-    assert json.loads((tmp_path / "demo/maze-ppo/run.json").read_text())["config"]["steps"] == 8192
+    assert json.loads((tmp_path / "demo/maze-gru/run.json").read_text())["config"]["steps"] == 8192
 
 
 def test_ids_keep_their_limits_options_and_agents(frozen, cli):

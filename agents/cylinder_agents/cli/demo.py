@@ -1,9 +1,5 @@
-"""The whole project in a few minutes: train on both games, score the agents, and film them."""
+"""The whole project in about a minute: train on both games, score the agents, and film them."""
 
-import multiprocessing
-import os
-import threading
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +12,6 @@ from cylinder_agents.learning.config import load_config
 from cylinder_agents.learning.training import train_run
 from cylinder_agents.players.loading import load_agent
 from cylinder_envs.episodes.file import read_episodes
-from cylinder_envs.support import progress
 from cylinder_envs.support.files import replacing
 from cylinder_envs.support.locks import exclusive
 
@@ -27,8 +22,9 @@ _EPISODES = 10_000
 class Experiment:
     game: str
     config: str
-    steps: int
     heuristic: str
+    changes: dict[str, int]
+    """To the shipped config, for a shorter run."""
 
 
 @dataclass(frozen=True)
@@ -38,34 +34,22 @@ class Outcome:
     files: list[Path]
 
 
-LADDER = Experiment("ladder", "ladder-ppo", 1_200_000, "greedy")
-MAZE = Experiment("maze", "maze-ppo", 800_000, "wall-follower")
+_EXPERIMENTS = (
+    Experiment(
+        "ladder", "ladder-value", "greedy", {"steps": 100_000, "n_envs": 256, "evaluations": 10}
+    ),
+    Experiment("maze", "maze-gru", "wall-follower", {}),
+)
 
 
 def run_demo(out: Path, steps: int | None = None) -> list[Outcome]:
-    """One game on each core. Run again on the same folder, it goes on from where it stopped."""
-    spawn = multiprocessing.get_context("spawn")
-    with exclusive(out), ProcessPoolExecutor(1, spawn, _end_with_parent) as pool:
-        maze = pool.submit(_train_and_score, MAZE, out, steps)
-        ladder = _train_and_score(LADDER, out, steps)
-        with progress.bar("Finishing the maze"):
-            return [ladder, maze.result()]
-
-
-def _end_with_parent() -> None:
-    """A worker that outlived a killed demo would keep its run locked."""
-
-    def watch() -> None:
-        parent = multiprocessing.parent_process()
-        assert parent
-        parent.join()
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+    """Run again on the same folder, it goes on from where it stopped."""
+    with exclusive(out):
+        return [_train_and_score(experiment, out, steps) for experiment in _EXPERIMENTS]
 
 
 def _train_and_score(experiment: Experiment, out: Path, steps: int | None) -> Outcome:
-    config = load_config(experiment.config).changed(steps=experiment.steps).changed(steps=steps)
+    config = load_config(experiment.config).changed(**experiment.changes).changed(steps=steps)
     run = train_run(config, out / config.name, resume=True)
     agents = [
         load_agent(config.env, a) for a in ("random", experiment.heuristic, run.folder, "optimal")

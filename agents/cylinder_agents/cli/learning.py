@@ -24,7 +24,7 @@ def demo(
         from cylinder_agents.cli.demo import run_demo
 
     if not as_json:
-        say("Training on the ladder and the maze side by side: a few minutes on two cores.")
+        say("Training on the ladder and then on the maze. This takes about a minute.")
     outcomes = run_demo(out, steps)
     if as_json:
         print_json({outcome.scores[0].env: outcome for outcome in outcomes})
