@@ -40,6 +40,7 @@ def run_with(
     # Few of the installed modules are ever imported, so each is byte-compiled on its first import
     # and not by pip. Python must be free to keep the result, or every process would compile torch.
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+    environment.setdefault("OMP_NUM_THREADS", "1")  # on networks this small, more threads only spin
     try:
         _install(folder, python, ["--no-compile", "--editable", f".[{extras}]", *packages], torch)
         return subprocess.call([python, *arguments], cwd=cwd, env=environment)
@@ -55,7 +56,7 @@ def _install(folder: Path, python: Path, requirements: list[str], torch: bool) -
     stamp = folder / f"installed-{hashlib.sha256(needs).hexdigest()[:12]}"
     if stamp.exists() and python.exists():
         return
-    print(f"Installing into {folder}. This happens once, and takes a few minutes.", flush=True)
+    print(f"Installing into {folder}. This happens once, and may take a few minutes.", flush=True)
     if not python.exists() or not any(folder.glob("installed-*")):
         venv.create(folder, with_pip=True, symlinks=os.name != "nt")
     pip = [str(python), "-m", "pip"]

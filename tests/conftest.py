@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import re
@@ -22,6 +23,10 @@ collect_ignore = ["lowest", "with_jax"]
 DATA = Path(__file__).parent / "data"
 # The other sizes of ladder are the same game as Ladder-v0, and have tests of their own.
 ENV_IDS = [name for name in env_specs() if not re.match("Ladder(Tiny|Small|Large)", name)]
+
+
+def pytest_configure():
+    gc.set_threshold(50_000)  # or Python walks all of torch's and Numba's objects again and again
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -89,3 +89,16 @@ def test_at_a_terminal_the_user_can_stop_before_cuda(set_up, monkeypatch):
 def test_a_python_with_no_torch_is_named(set_up):
     with pytest.raises(SystemExit, match=r"no torch for Python 3\.\d+"):
         set_up("")
+
+
+def test_what_pip_does_not_compile_python_may_keep(tmp_path, monkeypatch):
+    def call(_command, env, **_settings):
+        program = "import sys; print(sys.dont_write_bytecode)"
+        return real([sys.executable, "-c", program], env=env, capture_output=True).stdout.strip()
+
+    real, run_with = subprocess.run, runpy.run_path(str(SCRIPTS / "environment.py"))["run_with"]
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    monkeypatch.setattr("venv.create", lambda *_, **__: None)
+    monkeypatch.setattr("subprocess.run", lambda *_, **__: None)
+    monkeypatch.setattr("subprocess.call", call)
+    assert run_with("train", folder=tmp_path, torch=False) == b"False"
