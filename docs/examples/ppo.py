@@ -4,7 +4,7 @@ python ppo.py --env CartPole-v1 --gamma 0.99 --fault timeout-as-ending
 """
 
 import argparse
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import gymnasium
@@ -38,9 +38,13 @@ def train(
     entropy_bonus: float = 0.1,
     masks: bool = True,
     memory: bool = False,
+    watch: Callable[[int, nn.Module, nn.Module], None] | None = None,
     **env_options: Any,
 ) -> tuple[nn.Module, nn.Module]:
-    """Gives the actor and the critic. With `memory` they also see the observation before."""
+    """Gives the actor and the critic. With `memory` they also see the observation before.
+
+    `watch` follows the updates from each rollout.
+    """
     torch.manual_seed(seed)
     envs: Any = gymnasium.make_vec(env_id, n_envs, **env_options)
     size, actions = envs.single_observation_space.shape[0], int(envs.single_action_space.n)
@@ -60,7 +64,7 @@ def train(
     observation, info = envs.reset(seed=seed * n_envs)
     seen[-1, :, :size] = torch.as_tensor(observation)
 
-    for _ in range(steps // (n_steps * n_envs)):
+    for rollout in range(steps // (n_steps * n_envs)):
         seen[0], is_reset[0] = seen[-1], is_reset[-1]
         for now in range(n_steps):
             if masks and "action_mask" in info:
@@ -101,6 +105,8 @@ def train(
                 optimiser.zero_grad()
                 loss.backward()
                 optimiser.step()
+        if watch:
+            watch(rollout + 1, actor, critic)
     envs.close()
     return actor, critic
 
