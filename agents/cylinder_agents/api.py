@@ -83,13 +83,13 @@ def diagnose(
     trust: bool = False,
     **options: Any,
 ) -> "Diagnosis":
-    """Lay an agent's estimates and its play beside the true values.
+    """Say whether an agent's policy or its critic is at fault, what that costs, and what to try.
 
     `logits`, `q` and `v` are functions of a batch of observations, or tables. `logits` stands in
     for the agent, which then samples by their softmax. `q` gives action values, and `v` values.
-    With neither agent nor logits, play is greedy by those. `gamma` and `reward` default to those
-    that the agent learned with, and a critic needs its `gamma`. `episodes` asks for a quick sample,
-    which `seed` fixes.
+    With neither agent nor logits, play is greedy by those. Play is judged by `gamma` and
+    `reward`, which default to the agent's own. A critic that does not know its own is held to them
+    too, and needs `gamma`. `episodes` asks for a quick sample, which `seed` fixes.
     """
     from cylinder_agents.evaluation.diagnosis.diagnose import diagnose_subject
     from cylinder_agents.players.subjects import load_subject

@@ -25,7 +25,7 @@ from cylinder_agents.benchmark.job import (
 from cylinder_agents.benchmark.process import kill_children, kill_job
 from cylinder_agents.benchmark.worst import LongestGames, worst_page
 from cylinder_agents.core.policy import Agent
-from cylinder_agents.evaluation.evaluate import evaluation_of, heeds_deterministic, score_agent
+from cylinder_agents.evaluation.evaluate import can_sample, evaluation_of, score_agent
 from cylinder_agents.learning.algorithms import ALGORITHMS
 from cylinder_agents.learning.config import Config
 from cylinder_agents.learning.learner import VALIDATION_STARTS
@@ -109,7 +109,7 @@ def _can_sample(agent: Agent, run: Run | None, job: Job) -> bool:
     """A run goes by its algorithm, so that all of a config's seeds get the same rows."""
     if run:
         return ALGORITHMS[run.config.algorithm].samples
-    return hasattr(agent.policy, "action_probabilities") or heeds_deterministic(agent, job.episodes)
+    return can_sample(agent, job.episodes)
 
 
 def _exit_with_parent(pipe: int) -> None:

@@ -61,7 +61,7 @@ def diagnose(
     settings: Sets = None,
     as_json: AsJson = False,
 ) -> None:
-    """Lay an agent's estimates beside the true values, and show where it loses."""
+    """Say whether an agent's policy or its critic is at fault, and what to try."""
     from cylinder_agents import api
     from cylinder_envs.support.errors import one_of
     from cylinder_envs.support.files import replacing, write_text
@@ -128,21 +128,22 @@ def _print(found: "Diagnosis") -> None:
     from cylinder_agents.evaluation.diagnosis import wording
 
     def show(heading: str, table: wording.Table) -> None:
-        say("", *filter(None, [heading]))
+        say("", heading)
         print_table(table.headings, table.rows)
 
-    say(
-        f"{found.agent} on {found.game}, {wording.setting(found)}: {wording.exactness(found)}",
-        *(f"  {sentence}" for sentence in wording.verdict(found)),
-    )
-    show("", wording.overview(found))
-    for sentence in wording.remarks(found):
-        say(sentence)
-    if distances := wording.by_distance(found):
-        show(f"By moves from the win, over {wording.widest(found)}:", distances)
+    say(str(found))
+    show(f"Its {wording.caption(found)}:", wording.play_table(found))
     for table in wording.losses(found):
         show(f"Where the loss comes from, by {table.headings[0]}:", table)
     if loops := wording.loops(found):
         show("The loops that catch the most starts:", loops)
+        say("", "This shows the first:", found.loops[0].command)
+    if found.critic:
+        show(
+            f"Its critic, held to its {wording.caption(found.critic)}:", wording.critic_table(found)
+        )
+        say(*wording.marks(found))
+    if distances := wording.by_distance(found):
+        show(f"By moves from the win, over {wording.widest(found)}:", distances)
     if found.notes:
         say("", *found.notes)

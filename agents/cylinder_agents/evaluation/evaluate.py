@@ -117,10 +117,12 @@ def starts_for(task: FiniteTask, episodes: int, seed: int) -> Array:
     return task.draw_starts(episodes, seed)
 
 
-def heeds_deterministic(agent: Agent[FiniteTask], episodes: int | None = None) -> bool:
+def can_sample(agent: Agent[FiniteTask], episodes: int | None = None) -> bool:
     """Whether it plays otherwise when it may sample, at a small share of what `episodes` cost."""
     if agent.cannot_sample:
         return False
+    if hasattr(agent.policy, "action_probabilities"):
+        return True
     count = min(math.ceil((episodes or DEFAULT_EPISODES) / 8), _REPEATED_EPISODES)
     greedy = Rollout(agent).play(agent.task.draw_starts(count, 0))
     return not Rollout(agent, deterministic=False).repeats(greedy)

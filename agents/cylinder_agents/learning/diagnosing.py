@@ -9,8 +9,10 @@ from cylinder_agents.core.policy import Agent
 from cylinder_agents.core.rollout import Played
 from cylinder_agents.core.task import FiniteTask
 from cylinder_agents.evaluation.diagnosis.critic import Critic
-from cylinder_agents.evaluation.diagnosis.diagnose import MAX_EPISODES, Subject, diagnose_subject
+from cylinder_agents.evaluation.diagnosis.diagnose import diagnose_subject
+from cylinder_agents.evaluation.diagnosis.following import MAX_EPISODES
 from cylinder_agents.evaluation.diagnosis.result import Diagnosis
+from cylinder_agents.evaluation.diagnosis.subject import Objective, Subject
 from cylinder_agents.solvers.dynamic_programming import read_discount
 from cylinder_envs.support.errors import whole_number
 
@@ -21,7 +23,7 @@ def subject_of(agent: Agent[FiniteTask]) -> Subject:
     task = agent.task.paying(objective.get("reward", agent.task.reward_name))
     critic = Critic.of(agent)
     discount = read_discount(objective.get("gamma", 1))
-    return Subject(agent, critic and replace(critic, task=task), task, discount)
+    return Subject(agent, critic and replace(critic, task=task), Objective(task, discount))
 
 
 class Diagnoser:

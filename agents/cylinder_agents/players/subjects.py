@@ -8,7 +8,7 @@ from typing import Any
 from cylinder_agents.core.policy import Agent
 from cylinder_agents.core.task import Array
 from cylinder_agents.evaluation.diagnosis.critic import Critic, GreedyPolicy, LookaheadPolicy
-from cylinder_agents.evaluation.diagnosis.diagnose import Subject
+from cylinder_agents.evaluation.diagnosis.subject import Objective, Subject
 from cylinder_agents.players.function import FunctionPolicy
 from cylinder_agents.players.loading import (
     AgentLike,
@@ -65,11 +65,11 @@ def load_subject(
         )
 
     task = critic.task if critic else valuer.asked_task
-    task = task.paying(reward or objective.get("reward", task.reward_name))
-    # Without an optimum, only the reward that it learned is still worth a look.
-    if task.reward_name != objective.get("reward"):
-        require_reward_by_state(task)
-    discount = read_discount(objective.get("gamma", 1) if gamma is None else gamma)
+    task = task.paying(objective.get("reward", reward or task.reward_name))
+    if reward and not (critic and reward == task.reward_name):  # then it is for the play alone
+        require_reward_by_state(task.paying(reward))
+    gamma = None if gamma is None else read_discount(gamma)
+    discount = read_discount(objective.get("gamma", 1 if gamma is None else gamma))
     critic = critic and replace(critic, task=task)
     if player is None:
         assert critic
@@ -80,13 +80,10 @@ def load_subject(
         else:
             player = Agent(valuer.name, GreedyPolicy(critic), task)
 
-    held_to = {"gamma": discount, "reward": task.reward_name}
-    notes = [
-        f"It learned its estimates with {name} = {quoted(value)}, so they are not of these values."
-        for name, value in objective.items()
-        if critic and value != held_to.get(name, value)
-    ]
-    return Subject(player, critic, task, discount, tuple(notes))
+    actor = next((each for each in (agent, logits, q) if each is not None), None)
+    source = os.fspath(actor) if isinstance(actor, str | os.PathLike) else None
+    keywords = {**options, "trust": True} if trust else options
+    return Subject(player, critic, Objective(task, discount), reward, gamma, source, keywords)
 
 
 def _actor(env: Env, logits: Function, options: dict[str, Any]) -> Agent[Any]:

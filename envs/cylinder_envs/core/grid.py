@@ -22,6 +22,12 @@ class Grid(NamedTuple):
     """Flattened states -> the row and the column of each, counted from 0."""
     walls: Sequence[tuple[float, float, float, float]] = ()
     """Lines to draw, as (x, y, x, y). A place's centre is at x = its column and y = its row."""
+    exits: Sequence[int] = ()
+    """The columns above which a way leads out."""
+    starts: Sequence[int] = ()
+    """The places to mark as those where an episode may begin."""
+    is_numbered: bool = False
+    """Whether a place's number is the value of the game's `region_field`."""
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -120,7 +120,7 @@ class MazeFamily(Game[AnyState, Setup, Screen], ABC):
         """The values of the cells of the maze that `state` is in."""
 
     def state_grid(self) -> Grid:
-        return maze_grid(self.side, self.setup.cells)
+        return maze_grid(self.side, self.setup.cells, self.setup.start_cells)
 
     def narrator(self) -> Narrator:
         return words.narrator(self.setup)

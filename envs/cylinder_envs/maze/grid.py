@@ -11,7 +11,7 @@ _EDGES = {
 }
 
 
-def maze_grid(side: int, cells: bytes) -> Grid:
+def maze_grid(side: int, cells: bytes, starts: bytes) -> Grid:
     """With the walls of these cells, where the layout is always the same."""
     walls = [
         (cell % side + left, cell // side + top, cell % side + right, cell // side + bottom)
@@ -20,4 +20,5 @@ def maze_grid(side: int, cells: bytes) -> Grid:
         if value & WALLS[action]
     ]
     axes = Axis("row", range(side)), Axis("column", range(side))
-    return Grid(*axes, lambda fields: divmod(fields[:, 0], side), walls)
+    exits = [column for column, value in enumerate(cells[:side]) if not value & WALLS[UP]]
+    return Grid(*axes, lambda fields: divmod(fields[:, 0], side), walls, exits, list(starts), True)

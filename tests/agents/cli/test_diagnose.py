@@ -46,12 +46,12 @@ def test_the_flags_reach_the_diagnosis(cli, reward):
 
 def test_the_printed_parts_and_bands_add_up_to_the_whole(cli):
     found, text = diagnose("Maze-v0", "random", gamma=0.99), cli(*RANDOM).out
-    assert "exact, computed" in text
-    assert f"falls {found.gap:.4f} short" in text
+    assert text.startswith("random on Maze-v0: the figures are exact\n\nIts policy falls short.")
+    assert "wastes 173.01 moves an episode, beyond the 25.89" in text  # 198.90 in all
     for name in ("distance", "cell"):
         *parts, total = [float(row[1]) for row in table_after(text, f"comes from, by {name}")]
-        assert (len(parts), parts[0]) == (6, round(max(p.loss for p in found.loss[name]), 4))
-        assert [sum(parts), total] == pytest.approx([found.gap] * 2, abs=4e-4)
+        assert (len(parts), parts[0]) == (9, round(max(p.loss for p in found.loss[name]), 2))
+        assert [sum(parts), total] == pytest.approx([found.gap] * 2, abs=9 * 0.005)
     bands = table_after(text, "By moves from the win")
     mean = sum(float(row[1].strip("<%")) / 100 * float(row[3]) for row in bands)
     assert len(bands) <= 8
@@ -60,7 +60,7 @@ def test_the_printed_parts_and_bands_add_up_to_the_whole(cli):
 
 def test_a_stuck_agent_is_shown_its_loops(cli):
     text = cli("diagnose", "Maze-v0", "--q", "downwards:q", "--gamma", 1).out
-    assert "it expects 7.0000. Its play is worth -inf" in text
+    assert "it expects 7.00, and its greedy play is worth -inf" in text
     assert "From 100.0% of the starts it goes round" in text
     assert {row[1] for row in table_after(text, "The loops that")} == {"6"}
     assert "Give a lower gamma" in text
@@ -73,7 +73,7 @@ def test_it_writes_the_page_and_the_figures(cli, monkeypatch, kind, mark):
     assert cli("diagnose", "Maze-v0", "--agent", "optimal", *arguments).json()["gap"] == 0
     assert {path.name for path in Path("new").iterdir()} == {"a.html", f"values_by_distance.{kind}"}
     assert mark in Path(f"new/values_by_distance.{kind}").read_bytes()[:400]
-    assert "loses nothing" in Path("new/a.html").read_text("utf-8")
+    assert "wastes no move" in Path("new/a.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from cylinder_agents.learning.run import LATEST, Metrics, Run
 from cylinder_agents.learning.training import train_run
 
 PPO = {"n_steps": 8, "batch_size": 64, "n_epochs": 1, "gamma": 0.9}
-STARTS = range(45, 81)
+STARTS, SEED = range(45, 81), 1988
 
 
 def trained(folder, env="MazeClassic-v0", limit=20, options=(), **settings):
@@ -44,7 +44,8 @@ def test_the_figures_are_under_the_runs_own_gamma_and_reward(tmp_path):
             value, is_over, move = value + 0.9**move * reward, won or cut, move + 1
         values.append(value)
     expected = {
-        "estimate": np.mean(estimates),
+        # The critic is held to sampled play, from starts that are drawn.
+        "estimate": np.mean(np.take(estimates, agent.task.draw_starts(64, SEED))),
         "policy_value": np.mean(values),
         "optimal_value": np.mean([0.9 ** (cell // 9) for cell in STARTS]),  # straight up
     }
@@ -70,17 +71,17 @@ def test_every_learner_is_diagnosed(tmp_path, algorithm, hyperparameters, option
     env = "Ladder-v0" if algorithm == "ValueLearning" else "MazeClassic-v0"
     run = trained(tmp_path, env, 20, options, algorithm=algorithm, hyperparameters=hyperparameters)
     logged = run.metrics()[-1].diagnosis
-    alone = diagnose(env, tmp_path / LATEST, episodes=64, max_episode_steps=20).scalars()
+    alone = diagnose(env, tmp_path / LATEST, episodes=64, seed=SEED, max_episode_steps=20).scalars()
     assert {"estimate", "optimal_value", "visited/bellman_error", "stuck"} <= logged.keys()
     if env == "MazeClassic-v0":  # both play all 36 starts
         assert logged == pytest.approx(alone, abs=1e-5)
     json.dumps(logged, allow_nan=False)  # with gamma 1 a loop is worth minus infinity
 
 
-def test_a_shaped_maze_has_no_optimum_and_keeps_the_rest(tmp_path):
+def test_in_a_shaped_maze_play_is_counted_in_moves_and_the_critic_keeps_its_reward(tmp_path):
     row = table(trained(tmp_path, training_options={"reward": "shaped"}))[-1]
-    assert row["optimal_value"] == row["visited/best_first"] == ""
-    assert 0 <= float(row["policy_value"]) < 2
+    assert float(row["optimal_value"]) == pytest.approx(-np.mean([c // 9 + 1 for c in STARTS]))
+    assert 0 <= float(row["true_value"]) < 2
 
 
 def test_a_diagnosis_that_fails_changes_nothing_else(tmp_path, monkeypatch, caplog):

@@ -13,7 +13,7 @@ from torch.distributions import Categorical
 from cylinder_agents import GroundTruth, compare, diagnose, evaluate, load_agent, record
 from cylinder_agents.core.batch_sizes import in_few_sizes
 from cylinder_agents.core.trial import Repetition, try_out
-from cylinder_agents.evaluation.evaluate import heeds_deterministic
+from cylinder_agents.evaluation.evaluate import can_sample
 from cylinder_envs import CylinderError, read_episodes
 
 ENV, SHORT = "LadderTiny-v0", {"max_episode_steps": 6}
@@ -151,7 +151,7 @@ def test_scores_are_sampled_only_as_a_distribution(scores, tmp_path):
     with pytest.raises(CylinderError, match="does not say how to sample") as error:
         record(ENV, scores, tmp_path / "none.jsonl", deterministic=False)
     assert not list(tmp_path.iterdir())
-    assert not heeds_deterministic(load_agent(ENV, scores))
+    assert not can_sample(load_agent(ENV, scores))
     of_logits, _ = lines_in(error, scores)
     assert played_value(of_logits, False) == value_of(scipy.special.softmax(SCORES, axis=1))
 

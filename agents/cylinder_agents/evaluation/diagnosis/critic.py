@@ -56,6 +56,9 @@ class Critic:
         is_by_state = values.shape in by_state and not self.gives_action_values
         return values.reshape(count) if is_by_state else values, state
 
+    def gives_state_values(self) -> bool:
+        return self.ask(*some_observations(self.task))[0].ndim == 1
+
     def has_memory(self) -> bool:
         return self.ask(*some_observations(self.task))[1] is not None
 

@@ -1,75 +1,33 @@
-"""Chooses how an agent's play is followed: computed, played from every start, or sampled."""
+"""Judges an agent's play against perfect play, and its critic against the play it estimates."""
 
-import math
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import partial
+from typing import Any
 
 import numpy as np
+from scipy.special import entr
 
-from cylinder_agents.core.policy import SEARCH, Agent
-from cylinder_agents.core.rollout import Played, Rollout
-from cylinder_agents.core.task import Array, FiniteTask, Task
-from cylinder_agents.core.trial import Repetition, Trial, try_out
-from cylinder_agents.evaluation.diagnosis.critic import Critic
-from cylinder_agents.evaluation.diagnosis.findings import findings
-from cylinder_agents.evaluation.diagnosis.policy_chain import (
-    PolicyChain,
-    computed_chain,
-    played_chain,
-)
+from cylinder_agents.core.policy import SEARCH
+from cylinder_agents.core.rollout import Played
+from cylinder_agents.core.task import Task
+from cylinder_agents.evaluation.diagnosis import findings
+from cylinder_agents.evaluation.diagnosis.estimates import Estimates
+from cylinder_agents.evaluation.diagnosis.facts import Basis, Figures
+from cylinder_agents.evaluation.diagnosis.following import MAX_EPISODES, Follower
+from cylinder_agents.evaluation.diagnosis.loops import described, loops_of
+from cylinder_agents.evaluation.diagnosis.means import Mean, bounded_mean, mean
 from cylinder_agents.evaluation.diagnosis.result import Diagnosis
-from cylinder_agents.evaluation.diagnosis.values import Values
-from cylinder_agents.evaluation.evaluate import covers_every_start, starts_for
-from cylinder_agents.evaluation.scores import COMPUTED, EVERY_START, SAMPLED
-from cylinder_agents.evaluation.tabulation import tabulate
+from cylinder_agents.evaluation.diagnosis.subject import Subject
+from cylinder_agents.evaluation.diagnosis.values import Losses, Values
+from cylinder_agents.evaluation.diagnosis.verdict import judged
+from cylinder_agents.evaluation.diagnosis.watching import command_to_watch
+from cylinder_agents.evaluation.evaluate import can_sample
 from cylinder_agents.solvers.exploring import state_space
-from cylinder_agents.solvers.mdp import UnsolvableError
-from cylinder_agents.solvers.posing import (
-    observed,
-    problem_of,
-    require_reward_by_state,
-    rewarded,
-    state_problem,
-)
-from cylinder_agents.solvers.problem import OPTIMAL, Problem
+from cylinder_agents.solvers.problem import OPTIMAL
 from cylinder_envs.support.errors import whole_number
 
-DEFAULT_EPISODES = 1000
-MAX_EPISODES = 20_000
-
-_LONGEST_PLAY = 3000
-_NEGLIGIBLE = 1e-12
-_TRIED = 8  # episodes that a quick sample plays twice, to see if they repeat
-
-
-@dataclass(frozen=True)
-class Subject:
-    """An agent, its critic, and the objective that they are held to."""
-
-    agent: Agent[FiniteTask]
-    critic: Critic | None
-    task: FiniteTask
-    """With the reward, and the observations that the critic expects."""
-    discount: float
-    notes: tuple[str, ...] = ()
-
-    @property
-    def is_partially_observed(self) -> bool:
-        return self.task.is_partially_observed and self.agent.task.is_partially_observed
-
-    def problem(self, starts: list[Any] | None = None) -> Problem:
-        """An agent that is shown hidden state is held to what it sees."""
-        return (problem_of if self.is_partially_observed else state_problem)(self.task, starts)
-
-
-class _Followed(NamedTuple):
-    chain: PolicyChain
-    method: str
-    repeats: bool
-    """Whether the agent always chooses the same."""
-    played: Played | None = None
-    note: str | None = None
-    """Why the figures are estimates, where the user did not ask for a sample."""
+_LOOPS = 10
 
 
 def diagnose_subject(
@@ -83,139 +41,151 @@ def diagnose_subject(
 
     `played` is that sample's episodes from the env's starts, if the caller has them already.
     """
-    agent, task, discount = subject.agent, subject.task, subject.discount
-    seed, notes = whole_number("seed", seed, 0), list(subject.notes)
+    task, seed = subject.learned.task, whole_number("seed", seed, 0)
+    if episodes is not None:
+        episodes = whole_number("episodes", episodes, 1, MAX_EPISODES)
     if isinstance(task, Task) and task.world.numbering:
         state_space(task.world).require_distances()
-    try:
-        require_reward_by_state(task)
-        has_optimum = True
-    except UnsolvableError as reason:
-        has_optimum = False
-        notes.append(f"Perfect play is left out. {reason}")
 
-    if episodes is None:
-        trial = try_out(agent, deterministic, starts_for(agent.task, DEFAULT_EPISODES, seed), seed)
-        followed = _in_full(subject, trial, seed, has_optimum)
-    else:
-        episodes = whole_number("episodes", episodes, 1, MAX_EPISODES)
-        followed = _quickly(subject, Rollout(agent, deterministic, seed), episodes, seed, played)
-    chain, is_certain = followed.chain, followed.repeats and not task.has_chance
-    notes += _notes_on(followed, subject, has_optimum)
+    def follow(follower: Follower) -> Values:
+        if episodes is None:
+            return Values(follower, follower.in_full())
+        known = played if follower.deterministic == deterministic else None
+        return Values(follower, follower.quickly(episodes, known))
 
-    optimum = rewarded(chain.problem, task).solve(discount) if has_optimum else None
     with np.errstate(invalid="ignore"):  # undiscounted values may be infinite
-        diagnosis = findings(
-            task,
-            replace(chain, all_states=None) if subject.is_partially_observed else chain,
-            Values(chain, optimum, discount, agent.task.move_limit),
-            is_certain,
-            agent=agent.name,
-            observes=agent.task.observes,
-            gamma=discount,
-            reference=chain.problem.reference if subject.is_partially_observed else OPTIMAL,
-            play=SEARCH if agent.searches else "greedy" if followed.repeats else "sampled",
-            method=followed.method,
-            exact=followed.method != SAMPLED,
-            episodes=len(followed.played.starts) if followed.played else None,
-            notes=notes,
-        )
-    if math.isinf(diagnosis.policy_value) and diagnosis.stuck is None and not diagnosis.exact:
-        diagnosis.notes.append("With gamma 1 those count as an infinite loss. Give a lower gamma.")
-    elif math.isinf(diagnosis.policy_value):
-        diagnosis.notes.append(
-            "Some episodes never end, so with gamma 1 their value is infinite. Give a lower gamma."
-        )
-    return diagnosis
+        player, estimated = _followers(subject, deterministic, episodes, seed)
+        play, estimates = follow(player), None
+        if subject.critic and estimated:
+            estimates = Estimates(
+                subject.critic, play if estimated is player else follow(estimated)
+            )
+        ranks = estimates.action_values if estimates and estimated is player else None
+        found = _diagnosis(subject, Losses(play, ranks), estimates)
+    return judged(found, bool(estimates and estimates.values.has_luck))
 
 
-def _notes_on(followed: _Followed, subject: Subject, has_optimum: bool) -> list[str]:
-    task, played = subject.task, followed.played
-    notes = [f"The figures are estimates. {followed.note}"] if followed.note else []
+def _followers(
+    subject: Subject, deterministic: bool, episodes: int | None, seed: int
+) -> tuple[Follower, Follower | None]:
+    """The play to judge, and the play that the critic estimates. They are one if they can be."""
+    agent, critic = subject.agent, subject.critic
+    player = Follower(agent, deterministic, subject.judged, None, seed)
+    if critic is None:
+        return player, None
+    # An actor-critic learns the value of its policy as it samples.
+    samples = not deterministic or (critic.gives_state_values() and can_sample(agent, episodes))
+    estimated = Follower(agent, not samples, subject.learned, critic, seed)
+
+    def setting(of: Follower) -> tuple[Any, ...]:
+        task, discount = of.objective
+        return of.deterministic, task.reward_name, discount, of.is_partially_observed
+
+    return (estimated if setting(player) == setting(estimated) else player), estimated
+
+
+def _diagnosis(subject: Subject, losses: Losses, estimates: Estimates | None) -> Diagnosis:
+    play, task = losses.values, subject.learned.task
+    sides: list[findings.Side] = [losses, *filter(None, [estimates])]
+    ways = list(dict.fromkeys(side.values for side in sides))
+    command = partial(command_to_watch, subject, deterministic=play.follower.deterministic)
+    loops = loops_of(play) if play.is_certain else []
+
+    by_set = dict(named for side in sides for named in findings.over_sets(side))
+    means = dict(findings.of_play(losses)) | dict(
+        findings.of_critic(estimates) if estimates else ()
+    )
+    for name in ("estimate", "true_value", "policy_value", "optimal_value"):
+        if figure := by_set.get(f"starts/{name}"):
+            means[name] = figure
+    if play.is_certain:
+        means["stuck"] = _stuck(play, sum(share for share, _ in loops))
+    if entropy := _entropy(ways[-1]):
+        means["entropy"] = entropy
+    sets: dict[str, dict[str, float]] = {}
+    for name, figure in by_set.items():
+        states, _, field = name.partition("/")
+        sets.setdefault(states, {})[field] = figure.value
+    figures: dict[str, Any] = {name: figure.value for name, figure in means.items()}
+    figures |= {states: Figures(**fields) for states, fields in sets.items()}
+
+    suspects, resembles = estimates.fits() if estimates else ([], [])
+    notes = [note for values in ways for note in _notes_on(values, play)]
+    if estimates and estimates.action_values is None and subject.agent.cannot_sample:
+        notes.append(f"Its critic is held to greedy play. {subject.agent.cannot_sample}")
+    if not estimates and subject.agent.cannot_sample:
+        notes.append("Only its play is judged. If its scores are action values, give it as q.")
+    return Diagnosis(
+        **asdict(_basis(play)),
+        **figures,
+        critic=_basis(estimates.values) if estimates else None,
+        env=task.env,
+        options=task.options,
+        changed_options=task.changed_options,
+        agent=subject.agent.name,
+        observes=subject.agent.task.observes,
+        exact=not any(values.is_sampled for values in ways),
+        reference=play.play.problem.reference if play.follower.is_partially_observed else OPTIMAL,
+        by_distance=findings.by_distance(sides) if losses.moves else [],
+        intervals={name: m.interval for name, m in (means | by_set).items() if m.interval},
+        loss=findings.loss_in_parts(losses),
+        loop_count=len(loops),
+        loops=[described(play, *loop, command) for loop in loops[:_LOOPS]],
+        worst_case=findings.worst_case(losses, command),
+        verdict="inconclusive",
+        at_fault=[],
+        suspects=suspects,
+        resembles=resembles,
+        notes=list(dict.fromkeys(notes)),
+        pictured=findings.pictured(losses, estimates),
+    )
+
+
+def _basis(values: Values) -> Basis:
+    followed, searches = values.followed, values.follower.agent.searches
+    return Basis(
+        play=SEARCH if searches else "greedy" if followed.repeats else "sampled",
+        gamma=values.discount,
+        reward=values.task.reward_name,
+        method=followed.method,
+        episodes=len(followed.played.starts) if followed.played else None,
+    )
+
+
+def _stuck(values: Values, share: float) -> Mean:
+    if not (values.is_sampled and values.followed.played):
+        return Mean(min(float(share), 1.0))
+    count = len(values.followed.played.starts)
+    return bounded_mean(np.arange(count) < round(share * count), np.ones(count), (0, 1))
+
+
+def _entropy(values: Values) -> Mean | None:
+    """Of the probabilities that it would sample by, in the states that this play visits."""
+    by_row = values.of_chances(lambda chances: entr(chances).sum(axis=1))
+    if by_row is None:
+        return None
+    rows = np.flatnonzero(values.visits > 0)
+    return mean(by_row[rows], values.visits[rows], values.sampled_episodes(rows))
+
+
+def _notes_on(values: Values, judged_play: Values) -> Iterator[str]:
+    followed, task, played = values.followed, values.task, values.followed.played
+    whose = "" if values is judged_play else "critic's "
+    if followed.note:
+        yield f"The {whose}figures are estimates. {followed.note}"
     if played and not played.terminated.all():
-        moves, is_certain = played.actions.shape[1], followed.repeats and not task.has_chance
-        notes.append(
-            f"{np.count_nonzero(~played.terminated):,} of {len(played.starts):,} episodes had not "
-            f"ended after {moves:,} moves, and are taken to go on so for ever."
-            + " Its play may be worth more."
-            * (not is_certain and subject.discount**moves > 1e-6)
-        )
-    if has_optimum and subject.discount == 1 and np.concatenate(task.possible_rewards).min() >= 0:
-        notes.append(
+        moves = played.actions.shape[1]
+        if not values.has_luck or values.discount**moves > 1e-3:
+            yield (
+                f"{np.count_nonzero(~played.terminated):,} of {len(played.starts):,} episodes had "
+                f"not ended after {moves:,} moves, and are taken to go on so for ever."
+                + " Its play may be worth more."
+                * values.has_luck
+            )
+    if np.isinf(values.returns[values.play.starts > 0]).any():
+        yield "With gamma 1 an episode that never ends has no finite value. Give a lower gamma."
+    if not whose and values.discount == 1 and np.concatenate(task.possible_rewards).min() >= 0:
+        yield (
             "With gamma 1 and this reward a delay costs nothing, so nearly every key is a best "
             "one. Give a lower gamma to tell them apart."
         )
-    return notes
-
-
-def _in_full(subject: Subject, trial: Trial, seed: int, has_optimum: bool) -> _Followed:
-    task, critic, repeats = subject.task, subject.critic, trial.repetition is Repetition.REPEATS
-    unsteadiness = critic.unsteadiness() if critic else None
-    note = unsteadiness or (None if has_optimum else "Its reward depends on the past.")
-    if not note and critic and critic.has_memory():
-        note = "Its critic has memory."
-    if not note:
-        table = tabulate(trial, lambda: observed(rewarded(subject.problem(), task), task))
-        if not isinstance(table, str):
-            assert isinstance(table.policy, np.ndarray)
-            return _Followed(computed_chain(table.problem, table.policy, critic), COMPUTED, repeats)
-        note = table
-
-    is_certain = repeats and not task.has_chance
-    has_every_start = is_certain and covers_every_start(task, DEFAULT_EPISODES)
-    further = _LONGEST_PLAY
-    if is_certain and not has_every_start:
-        further = min(3 * subject.agent.task.move_limit, _LONGEST_PLAY)
-    rollout = _past_the_limit(trial.rollout, further)
-    played = rollout.play(_starts(task, DEFAULT_EPISODES, seed, is_certain))
-    repeats = repeats and (subject.agent.is_ours or rollout.repeats(played))
-    chain, played = _chain_of(subject, rollout, played, DEFAULT_EPISODES, seed)
-    is_whole = played.terminated.all() or subject.discount**further < _NEGLIGIBLE
-    has_every_start = has_every_start and len(played.starts) == len(task.starts)
-    if repeats and not unsteadiness and has_every_start and is_whole:
-        return _Followed(chain, EVERY_START, repeats, played)
-    return _Followed(chain, SAMPLED, repeats, played, note)
-
-
-def _quickly(
-    subject: Subject, rollout: Rollout, episodes: int, seed: int, played: Played | None
-) -> _Followed:
-    agent = subject.agent
-    agent.reseed(seed)
-    repeats = not agent.samples(rollout.deterministic)
-    if repeats and not agent.is_ours:
-        repeats = rollout.repeats(rollout.play(agent.task.draw_starts(min(episodes, _TRIED), seed)))
-    is_certain = repeats and not subject.task.has_chance
-    if not is_certain:  # no loop says how such play goes on
-        further = _LONGEST_PLAY * DEFAULT_EPISODES // max(episodes, DEFAULT_EPISODES)
-        rollout = _past_the_limit(rollout, further)
-    played = played or rollout.play(_starts(subject.task, episodes, seed, is_certain))
-    chain, played = _chain_of(subject, rollout, played, episodes, seed)
-    return _Followed(chain, SAMPLED, repeats, played)
-
-
-def _past_the_limit(rollout: Rollout, further: int) -> Rollout:
-    """Values ignore the move limit, so play must go on from there."""
-    task = rollout.agent.task.stopped_after(rollout.agent.task.move_limit + further)
-    longer = Rollout(replace(rollout.agent, task=task), rollout.deterministic)
-    longer.one_at_a_time, longer.seeds = rollout.one_at_a_time, rollout.seeds
-    return longer
-
-
-def _starts(task: FiniteTask, episodes: int, seed: int, is_certain: bool) -> Array:
-    if not covers_every_start(task, episodes):
-        return task.draw_starts(episodes, seed)
-    return np.tile(task.all_starts(), 1 if is_certain else episodes // len(task.starts))
-
-
-def _chain_of(
-    subject: Subject, rollout: Rollout, played: Played, episodes: int, seed: int
-) -> tuple[PolicyChain, Played]:
-    """With as many episodes again from any state, if the agent could be put there."""
-    task, from_starts = subject.task, len(played.starts)
-    numbering = isinstance(task, Task) and not task.world.hides_state and task.world.numbering
-    if numbering and not played.used_memory:
-        anywhere = np.random.default_rng([seed, 1]).integers(numbering.size, size=episodes)
-        played = Played.joined([played, rollout.play(anywhere)])
-    problem = subject.problem(played.starts)
-    return played_chain(problem, played, subject.critic, task, from_starts), played

@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from cylinder_agents.core.task import Array, with_options
+from cylinder_agents.evaluation.statistics import Interval
 from cylinder_agents.support.plain_json import without_infinities
 from cylinder_envs.core.grid import Grid
 
 SCALARS = (
     "estimate",
+    "true_value",
     "policy_value",
     "optimal_value",
     *(
@@ -20,30 +22,33 @@ SCALARS = (
     "stuck",
     "win_error",
     "fitted_gamma",
+    "entropy",
 )
-"""The figures that are followed through a training. A slash leads into a field."""
+"""The figures that are followed through a training."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Figures:
-    """Means over some states. One is None if the agent has no estimates, or there is no optimum."""
+    """Means over some states. One is None if the agent has no critic, or none of them counts."""
 
-    estimate: float | None
-    policy_value: float
-    optimal_value: float | None
-    overestimation: float | None
-    """The estimate minus the true value of the agent's own play."""
-    true_error: float | None
-    """The same, without its sign."""
-    bellman_error: float | None
-    """How far the estimate is from the reward plus its own next estimate, without the sign."""
-    above_optimal: float | None
-    """The share of the states in which it expects more than perfect play is worth."""
-    best_first: float | None
+    policy_value: float | None = None
+    optimal_value: float | None = None
+    best_first: float | None = None
     """The share of the states in which the action that it ranks first is a best one."""
+    estimate: float | None = None
+    true_value: float | None = None
+    """What the estimate should be: the value of the play that it is of, under its own objective."""
+    overestimation: float | None = None
+    """The estimate minus the true value."""
+    true_error: float | None = None
+    """The same, without its sign."""
+    bellman_error: float | None = None
+    """How far the estimate is from the reward plus its own next estimate, without the sign."""
+    above_optimal: float | None = None
+    """The share of the states in which it expects more than perfect play is worth."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class AtDistance(Figures):
     distance: int | None
     """The fewest moves to a win, for a player who sees everything. None where there is no win."""
@@ -66,6 +71,28 @@ class Loop:
     states: list[Any]
     """The first few, as `start` takes them."""
     keys: list[str]
+    is_masked: bool
+    """Whether the action mask forbids one of those keys."""
+    command: str
+    """It shows the loop."""
+
+
+@dataclass(frozen=True)
+class WorstCase:
+    start: Any
+    """The start that wastes most moves. In an env with a table, the state that loses most."""
+    command: str
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Which play some figures are of, under which objective, and how they were found."""
+
+    play: str
+    gamma: float
+    reward: str
+    method: str
+    episodes: int | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +100,7 @@ class Pictured:
     """The arrays behind the figures."""
 
     points: dict[str, Array]
-    """For a sample of the states in `by_distance`: each value that is known, and the distance."""
+    """For a sample of the `visited` and of the `unvisited` states: estimates and true values."""
     grid: Grid | None
     maps: dict[str, Array]
     """In the grid's shape, with NaN where no state counts. `policy` has a layer for each action."""
@@ -81,58 +108,84 @@ class Pictured:
     arrows: dict[int, str]
 
 
-@dataclass(frozen=True)
-class Facts:
+@dataclass(frozen=True, kw_only=True)
+class Facts(Basis):
+    """Its own `play`, `gamma`, `reward`, `method` and `episodes` are about its play's figures."""
+
     env: str
     options: dict[str, Any]
     changed_options: dict[str, Any]
     """Those that differ from the id's own."""
     agent: str
     observes: str
-    gamma: float
-    reward: str
-    play: str
-    method: str
     exact: bool
-    episodes: int | None
+    """Whether the figures of both the play and the critic are."""
     reference: str
-    estimate: float | None
-    policy_value: float
-    optimal_value: float | None
-    gap: float | None
     starts: Figures
     visited: Figures
-    all_states: Figures | None
+    all_states: Figures | None = None
+    unvisited: Figures | None = None
+    """Over the states that get less than a hundredth of the average state's visits."""
     by_distance: list[AtDistance]
     """Over all states, or over those visited where `all_states` is None."""
-    win_error: float | None
-    """The estimate minus the reward, where the agent's move wins. It should be 0."""
-    fitted_gamma: float | None
-    """The discount under which its other estimates agree best with their next ones."""
+    intervals: dict[str, Interval]
+    """At 95%, for the figures that are estimates. They are named as `scalars` names them."""
+
+    policy_value: float
+    optimal_value: float
+    gap: float
+    optimal_moves: float | None = None
+    wasted_moves: float | None = None
+    """Its mean moves beyond those of perfect play, where a time-out counts as the move limit."""
+    entropy: float | None = None
+    """That of its action probabilities in nats, where it goes. None if it does not give them."""
     loss: dict[str, list[Part]]
     """The gap in parts, by distance and by the game's own regions."""
-    stuck: float | None
+    stuck: float | None = None
     """The share of the starts from which it loops for ever. None if it samples, or keys stick."""
     loop_count: int
     loops: list[Loop]
     """Those that catch the most starts."""
+    worst_case: WorstCase | None
+
+    critic: Basis | None = None
+    estimate: float | None = None
+    true_value: float | None = None
+    relative_error: float | None = None
+    """`visited.true_error`, as a share of the size of the values there."""
+    win_error: float | None = None
+    """What its estimates add to the reward of a move that ends the episode. It should be 0."""
+    fitted_gamma: float | None = None
+    """The discount under which its estimates agree best with their next ones."""
+
+    verdict: Literal["sound", "undertrained", "suspect", "inconclusive"]
+    at_fault: list[Literal["policy", "critic"]]
+    suspects: list[str]
+    """The faults whose targets its estimates fit, by the names that `check` gives them."""
+    resembles: list[str]
+    """Those that its estimates fit, but no better than a sound critic's might while it learns."""
     notes: list[str]
     pictured: Pictured | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def note(self) -> str | None:
+        """The notes in one text, as a score has them."""
+        return " ".join(self.notes) or None
 
     @property
     def game(self) -> str:
         return with_options(self.env, self.changed_options)
 
+    def figure(self, name: str) -> float | None:
+        """A slash in the name leads into a field."""
+        states, _, own = name.rpartition("/")
+        found: float | None = getattr(getattr(self, states) if states else self, own, None)
+        return found
+
     def scalars(self) -> dict[str, float]:
         """The main figures by name, for a logger. Missing and infinite ones are left out."""
-        found = {}
-        for name in SCALARS:
-            value: Any = self
-            for part in name.split("/"):
-                value = value and getattr(value, part)
-            if value is not None and math.isfinite(value):
-                found[name] = float(value)
-        return found
+        found = {name: self.figure(name) for name in SCALARS}
+        return {name: v for name, v in found.items() if v is not None and math.isfinite(v)}
 
     def to_json(self) -> dict[str, Any]:
         """JSON has no infinity, so a value without bounds is None."""

@@ -1,88 +1,158 @@
 """Sums the values along an agent's play up: over sets of states, in parts, as loops and as maps."""
 
-from dataclasses import asdict
+import math
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from cylinder_agents.core.task import Array, FiniteTask, Task
-from cylinder_agents.evaluation.diagnosis.facts import AtDistance, Figures, Loop, Part, Pictured
-from cylinder_agents.evaluation.diagnosis.policy_chain import PolicyChain
-from cylinder_agents.evaluation.diagnosis.result import Diagnosis
-from cylinder_agents.evaluation.diagnosis.values import Values
+from cylinder_agents.core.task import Array, Task
+from cylinder_agents.evaluation.diagnosis.estimates import Estimates
+from cylinder_agents.evaluation.diagnosis.facts import AtDistance, Part, Pictured, WorstCase
+from cylinder_agents.evaluation.diagnosis.means import Mean, bounded_mean, fit, mean
+from cylinder_agents.evaluation.diagnosis.values import NO_WIN, Losses, Values
+from cylinder_agents.evaluation.statistics import Interval
 from cylinder_envs.compiled.threads import blocks
 from cylinder_envs.core.grid import OFF_GRID, Grid
 from cylinder_envs.core.state import columns_of
 
-_LOOPS, _STATES_OF_A_LOOP = 10, 12
 _POINTS = 2000
-_NO_WIN = -1
+_SHARES = ("best_first", "above_optimal")
+_SIZES = ("true_error", "bellman_error")
+_ROUNDING = 1e-9
+
+Side = Losses | Estimates
+Named = Iterator[tuple[str, Mean]]
 
 
-def findings(
-    task: FiniteTask, play: PolicyChain, values: Values, repeats: bool, /, **labels: Any
-) -> Diagnosis:
-    """`labels` are the fields that the play does not decide. Only play that repeats loops."""
-    distances = play.problem.distances(play.rows)
-    distances = np.nan_to_num(distances, posinf=_NO_WIN).astype(np.int32)
-    game, has_wins = (
-        task.game if isinstance(task, Task) else None,
-        play.problem.mdp.endings_are_wins,
-    )
+def over_sets(side: Side) -> Named:
+    """Each of its figures over each set of states, named as "visited/true_error" is."""
+    values = side.values
+    for states, weights in values.sets.items():
+        rows = np.flatnonzero(weights > 0)
+        episodes = values.sampled_episodes(rows, states)
+        for name, figure in side.at(rows, with_luck=episodes is not None).items():
+            if states == "starts" and name in ("policy_value", "true_value"):
+                found = bounded_mean(figure, weights[rows], _value_bounds(values))
+            elif states == "starts" and name in _SHARES:
+                found = bounded_mean(figure, weights[rows], _if_sampled(values, (0, 1)))
+            else:
+                found = mean(figure, weights[rows], episodes)
+            yield f"{states}/{name}", _within_reason(name, found)
+
+
+def of_play(losses: Losses) -> Named:
+    values, weights = losses.values, losses.values.play.starts[losses.firsts]
+    bounds = _value_bounds(values)
+    yield "gap", _cost(losses.gaps, weights, bounds and (0, bounds[1] - bounds[0]))
+    if losses.moves:
+        own, best = losses.moves
+        yield "optimal_moves", Mean(float(weights @ best))
+        wasted = np.where(np.abs(own - best) < _ROUNDING, 0, own - best)
+        yield (
+            "wasted_moves",
+            _cost(wasted, weights, _if_sampled(values, (0, values.move_limit - 1))),
+        )
+
+
+def of_critic(estimates: Estimates) -> Named:
+    """Its marks are the factors in: estimate - reward = gamma * next estimate + error * ending."""
+    values = estimates.values
+    rows = np.flatnonzero(values.visits > 0)
+    weights = values.visits[rows]
+    columns = {"fitted_gamma": estimates.next[rows], "win_error": estimates.endings[rows]}
+    if columns := {name: column for name, column in columns.items() if column.any()}:
+        target, episodes = (estimates.own - estimates.rewards)[rows], values.sampled_episodes(rows)
+        known = regressors = np.column_stack([*columns.values()])
+        if not values.is_certain:  # least squares on what chance brought would shrink the factors
+            known = np.column_stack([estimates.own[rows], np.ones(len(rows))])[:, : len(columns)]
+        yield from zip(columns, fit(regressors, known, target, weights, episodes), strict=False)
+
+    sizes = [values.own] + ([values.optimal] if values.follower.objective.has_optimum else [])
+    size = max(mean(np.abs(each[rows]), weights).value for each in sizes)
+    error = mean(np.abs(estimates.own - values.own)[rows], weights).value
+    is_measurable = math.isfinite(error) and size > 0
+    yield "relative_error", Mean(error / size if is_measurable else math.inf if error else 0)
+
+
+def by_distance(sides: list[Side]) -> list[AtDistance]:
+    """At the distances that the first side has states at."""
+    table: dict[int, dict[str, Any]] = {}
+    for side in sides:
+        weights, distances = side.values.widest, side.values.distances
+        counted = np.flatnonzero(weights > 0)
+        for distance in np.unique(distances[counted]).tolist():
+            rows = counted[distances[counted] == distance]
+            if side is sides[0]:
+                table[distance] = {"share": float(weights[rows].sum())}
+            for name, figure in side.at(rows).items() if distance in table else ():
+                table[distance][name] = mean(figure, weights[rows]).value
+    return [AtDistance(distance=None if at == NO_WIN else at, **row) for at, row in table.items()]
+
+
+def loss_in_parts(losses: Losses) -> dict[str, list[Part]]:
+    values, task, loss = losses.values, losses.values.task, {}
+    if values.play.problem.mdp.endings_are_wins:
+        loss["distance"] = _parts(values.distances, losses.by_row, NO_WIN)
+    if not isinstance(task, Task):
+        loss["state"] = _parts(values.play.problem.states(values.play.rows), losses.by_row)
+    elif column := columns_of(task.world.blank_state()).get(task.game.region_field):
+        regions = _by_state(values, lambda fields: fields[:, column.start])
+        loss[task.game.region_field] = _parts(regions, losses.by_row)
+    return loss
+
+
+def worst_case(losses: Losses, command: Callable[[Any], str]) -> WorstCase | None:
+    values, play = losses.values, losses.values.play
+    if losses.moves:
+        own, best = losses.moves
+        rows, lost = losses.firsts, np.round(own - best, 9)
+    else:
+        rows, lost = np.arange(len(play.rows)), losses.by_row
+    if not np.sum(lost) > _ROUNDING:
+        return None
+    state = play.problem.states(play.rows[rows[[lost.argmax()]]]).item()
+    start = values.task.write_start(play.problem.space.state_at(state))
+    return WorstCase(start, command(start))
+
+
+def pictured(losses: Losses, estimates: Estimates | None) -> Pictured:
+    task = losses.values.task
+    game = task.game if isinstance(task, Task) else None
     grid = game.state_grid() if game else None
-    regions, places = _whereabouts(task, play, grid)
-    widest = values.visited if play.all_states is None else play.all_states
-    starts = _over(values, play.starts)
-    stuck, loops = _loops(task, play) if repeats else (None, [])
-    loss = {}
-    if values.loss is not None:
-        if has_wins:
-            loss["distance"] = _parts(distances, values.loss, _NO_WIN)
-        if regions is not None:
-            loss[game.region_field if game else "state"] = _parts(regions, values.loss)
-    return Diagnosis(
-        env=task.env,
-        options=task.options,
-        changed_options=task.changed_options,
-        reward=task.reward_name,
-        estimate=starts.estimate,
-        policy_value=starts.policy_value,
-        optimal_value=starts.optimal_value,
-        gap=values.gap(),
-        starts=starts,
-        visited=_over(values, values.visited),
-        all_states=None if play.all_states is None else _over(values, play.all_states),
-        by_distance=_by_distance(values, distances, widest) if has_wins else [],
-        win_error=values.win_error(widest),
-        fitted_gamma=values.fitted_gamma(widest),
-        loss=loss,
-        stuck=stuck,
-        loop_count=len(loops),
-        loops=[_described(task, play, *loop) for loop in loops[:_LOOPS]],
-        pictured=Pictured(
-            points=_points(values, distances, widest),
-            grid=grid,
-            maps=_maps(play, values, grid, places, widest) if grid else {},
-            keys=task.keys,
-            arrows=dict(game.arrows) if game else {},
-        ),
-        **labels,
+    return Pictured(
+        points=_points(estimates) if estimates else {},
+        grid=grid,
+        maps=_maps(losses, estimates, grid) if grid else {},
+        keys=task.keys,
+        arrows=dict(game.arrows) if game else {},
     )
 
 
-def _over(values: Values, weights: Array) -> Figures:
-    rows = np.flatnonzero(weights > 0)
-    return values.figures(rows, weights[rows])
+def _cost(by_start: Array, weights: Array, bounds: Interval | None) -> Mean:
+    """It is 0 where good and bad luck cancel, as they do for perfect play in a maze."""
+    found = bounded_mean(by_start, weights, bounds)
+    is_rounding = abs(found.value) < _ROUNDING * (weights @ np.abs(by_start))
+    return found._replace(value=0.0) if is_rounding else found
 
 
-def _by_distance(values: Values, distances: Array, weights: Array) -> list[AtDistance]:
-    counted, table = np.flatnonzero(weights > 0), []
-    for distance in np.unique(distances[counted]).tolist():
-        rows = counted[distances[counted] == distance]
-        figures = asdict(values.figures(rows, weights[rows]))
-        at = None if distance == _NO_WIN else distance
-        table.append(AtDistance(**figures, distance=at, share=float(weights[rows].sum())))
-    return table
+def _if_sampled(values: Values, bounds: Interval) -> Interval | None:
+    return bounds if values.is_sampled else None
+
+
+def _value_bounds(values: Values) -> Interval | None:
+    """The least and the most that an episode could be worth. With no discount, within the limit."""
+    (moves, lasts), discount = values.task.possible_rewards, values.discount
+    length = 1 / (1 - discount) if discount < 1 else values.move_limit
+    ends = np.concatenate([moves * length, lasts, [0]])
+    return _if_sampled(values, (float(ends.min()), float(ends.max())))
+
+
+def _within_reason(name: str, found: Mean) -> Mean:
+    if not found.interval or name not in (*_SHARES, *_SIZES):
+        return found
+    low, high = found.interval
+    return Mean(found.value, (max(low, 0), min(high, 1) if name in _SHARES else high))
 
 
 def _parts(labels: Array, loss: Array, nameless: int | None = None) -> list[Part]:
@@ -96,88 +166,48 @@ def _parts(labels: Array, loss: Array, nameless: int | None = None) -> list[Part
     ]
 
 
-def _whereabouts(
-    task: FiniteTask, play: PolicyChain, grid: Grid | None
-) -> tuple[Array | None, Array]:
-    """Each row's region, and its place on the grid."""
-    states = play.problem.states(play.rows)
-    if not isinstance(task, Task):
-        return states, np.full(len(states), OFF_GRID)
-    column = columns_of(task.world.blank_state()).get(task.game.region_field)
-    regions, places = np.zeros(len(states), np.int32), np.full(len(states), OFF_GRID, np.int32)
+def _by_state(values: Values, figure: Callable[[Array], Array]) -> Array:
+    """For each row, a whole number from the fields of its state."""
+    problem = values.play.problem
+    states, found = problem.states(values.play.rows), np.zeros(len(values.play.rows), np.int32)
     for block in blocks(len(states)):
-        fields = play.problem.space.fields_of(states[block])
-        regions[block] = fields[:, column.start] if column else 0
-        places[block] = grid.places(fields) if grid else OFF_GRID
-    return regions if column else None, places
+        found[block] = figure(problem.space.fields_of(states[block]))
+    return found
 
 
-def _loops(task: FiniteTask, play: PolicyChain) -> tuple[float, list[tuple[float, int]]]:
-    """The share of the starts that end up in a loop, and each loop's share and one of its rows."""
-    chain, states = play.chain, play.problem.states(play.rows)
-    rows = np.flatnonzero(chain.is_trapped & ~play.is_cut_off)
-    if not len(rows):
-        return 0.0, []
-    # A loop may be in the chain many times, once for each episode or belief that leads into it.
-    steps = states[rows].astype(np.int64) * task.action_count + play.policy[rows].argmax(1)
-    order = np.lexsort((steps, chain.traps[rows]))
-    rows, steps = rows[order], steps[order]
-    firsts = np.flatnonzero(np.diff(chain.traps[rows], prepend=-1))
-    shares = np.add.reduceat(chain.arrivals(play.starts)[rows], firsts)
-    ends = np.append(firsts[1:], len(rows))
-    loops: dict[bytes, list[float]] = {}
-    for trap in np.flatnonzero(shares > 0).tolist():
-        loop = loops.setdefault(
-            steps[firsts[trap] : ends[trap]].tobytes(), [0.0, int(rows[firsts[trap]])]
-        )
-        loop[0] += float(shares[trap])
-    ranked = sorted(((share, int(row)) for share, row in loops.values()), key=lambda loop: -loop[0])
-    return min(float(shares.sum()), 1.0), ranked
+def _points(estimates: Estimates) -> dict[str, Array]:
+    values, points = estimates.values, {}
+    for states in {"visited", "unvisited"} & set(values.sets):
+        weights = np.maximum(values.sets[states], 0)
+        drawn = np.random.default_rng(0).choice(len(weights), _POINTS, p=weights / weights.sum())
+        rows = np.unique(drawn)
+        points[states] = np.stack([estimates.own[rows], values.own[rows]])
+    return points
 
 
-def _described(task: FiniteTask, play: PolicyChain, share: float, row: int) -> Loop:
-    matrix, rows = play.chain.matrix, [row]
-    while (following := int(matrix.indices[matrix.indptr[rows[-1]]])) != row:
-        rows.append(following)
-    shown = rows[:_STATES_OF_A_LOOP]
-    states = map(play.problem.space.state_at, play.problem.states(play.rows[shown]).tolist())
-    keys = [task.keys[action] for action in play.policy[shown].argmax(axis=1)]
-    return Loop(share, len(rows), [task.write_start(state) for state in states], keys)
-
-
-def _known(values: Values) -> dict[str, Array]:
-    names = ("estimate", "policy_value", "optimal_value")
-    return {name: found for name in names if (found := getattr(values, name)) is not None}
-
-
-def _points(values: Values, distances: Array, weights: Array) -> dict[str, Array]:
-    weights = np.maximum(weights, 0)
-    rows = np.unique(
-        np.random.default_rng(0).choice(len(weights), _POINTS, p=weights / weights.sum())
-    )
-    return {name: found[rows] for name, found in _known(values).items()} | {
-        "distance": distances[rows]
-    }
-
-
-def _maps(
-    play: PolicyChain, values: Values, grid: Grid, places: Array, weights: Array
-) -> dict[str, Array]:
+def _maps(losses: Losses, estimates: Estimates | None, grid: Grid) -> dict[str, Array]:
     """Means over the states in each place, but for the loss, which is their sum."""
-    rows = np.flatnonzero((weights > 0) & (places != OFF_GRID))
-    size, counted = int(np.prod(grid.shape)), places[rows]
-    totals = np.bincount(counted, weights[rows], size)
+    play, size = losses.values, int(np.prod(grid.shape))
+    places = {play: _by_state(play, grid.places)}
 
-    def mean(by_row: Array) -> Array:
-        sums = np.bincount(counted, weights[rows] * by_row[rows], size)
+    def mapped(values: Values, by_row: Array) -> Array:
+        if values not in places:
+            places[values] = _by_state(values, grid.places)
+        rows = np.flatnonzero((values.widest > 0) & (places[values] != OFF_GRID))
+        counted, weights = places[values][rows], values.widest[rows]
+        totals, sums = (np.bincount(counted, weights * each, size) for each in (1, by_row[rows]))
         means: Array = np.divide(sums, totals, out=np.full(size, np.nan), where=totals > 0)
         return means.reshape(grid.shape)
 
-    maps = {name: mean(found) for name, found in _known(values).items()}
-    maps["policy"] = np.stack([mean(column) for column in play.policy.T])
-    if values.estimate is not None:
-        maps["error"] = mean(values.estimate - values.policy_value)
-    if values.loss is not None and values.best_first is not None:
-        maps["best_first"], inside = mean(values.best_first), places != OFF_GRID
-        maps["loss"] = np.bincount(places[inside], values.loss[inside], size).reshape(grid.shape)
+    inside = places[play] != OFF_GRID
+    maps = {
+        "policy_value": mapped(play, play.own),
+        "optimal_value": mapped(play, play.optimal),
+        "policy": np.stack([mapped(play, column) for column in play.play.policy.T]),
+        "best_first": mapped(play, losses.best_first),
+        "loss": np.bincount(places[play][inside], losses.by_row[inside], size).reshape(grid.shape),
+    }
+    if estimates:
+        maps["estimate"] = mapped(estimates.values, estimates.own)
+        maps["error"] = mapped(estimates.values, estimates.own - estimates.values.own)
     return maps

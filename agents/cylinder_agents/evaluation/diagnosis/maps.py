@@ -47,19 +47,28 @@ def error_map(grid: Grid, errors: Array, label: str) -> Figure:
     return _map(grid, errors, label, _SIGNED, Normalize(-reach, reach))[0]
 
 
-def loss_map(grid: Grid, losses: Array, label: str) -> Figure:
-    """Where chance or what is hidden plays a part, a place may show a gain."""
+def loss_map(grid: Grid, losses: Array, label: str, listed: list[int]) -> Figure:
+    """Where chance or what is hidden plays a part, a place may show a gain.
+
+    The places that are `listed` show their numbers, and the starts have a dot.
+    """
     finite = _finite(losses)
     if finite.min() < -1e-9:
-        return error_map(grid, losses, label)
-    return _map(grid, losses, label, _LOSSES, Normalize(0, finite.max() or 1))[0]
+        figure = error_map(grid, losses, label)
+    else:
+        figure = _map(grid, losses, label, _LOSSES, Normalize(0, finite.max() or 1))[0]
+    axes, width = figure.axes[0], grid.shape[1]
+    for place in listed:
+        if np.isfinite(losses.flat[place]):
+            _write(axes, *divmod(place, width), str(place))
+    rows, columns = np.divmod(np.array(grid.starts, int), width)
+    axes.scatter(columns - 0.3, rows + 0.3, 3, _MARK, lw=0)
+    return figure
 
 
 def policy_map(grid: Grid, pictured: Pictured) -> Figure:
-    policy, best_first = pictured.maps["policy"], pictured.maps.get("best_first")
-    shades = policy[0] * 0 + 1 if best_first is None else best_first
+    policy, shades = pictured.maps["policy"], pictured.maps["best_first"]
     figure, axes, bar = _map(grid, shades, "best key first", _LOSSES.reversed(), Normalize(0, 1))
-    bar.ax.set_visible(best_first is not None)
     bar.formatter = PercentFormatter(1)
     if has_arrows(pictured):
         for action, way in pictured.arrows.items():
@@ -94,6 +103,8 @@ def _map(
         _write(axes, row, column, "∞" if values[row, column] > 0 else "\N{MINUS SIGN}∞")
     walls = np.reshape(grid.walls, (-1, 2, 2)).tolist()
     axes.add_collection(LineCollection(walls, colors=_MARK, lw=1.3, capstyle="projecting"))
+    for column in grid.exits:
+        axes.text(column, -0.7, "exit", color=colours.INK, size=8, ha="center", va="bottom")
     margin = 0.65 if walls else 0.5  # a light rim shows the outer walls on a dark page
     axes.set(xlim=(-margin, width - 1 + margin), ylim=(height - 1 + margin, -margin))
     axes.set(aspect="equal", facecolor=_LEAST)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from matplotlib.figure import Figure
 
-from cylinder_agents.evaluation.diagnosis import maps, plots, wording
+from cylinder_agents.evaluation.diagnosis import maps, plots, summary, wording
 from cylinder_agents.evaluation.diagnosis.facts import Facts, Pictured
 from cylinder_agents.support.pages import fill, themed_pictures
 from cylinder_envs.core.grid import Grid
 from cylinder_envs.support import progress
 
-_ESTIMATES, _LOSS, _MAPS = "estimates", "loss", "maps"
+_LOSS, _CRITIC, _DISTANCE, _MAPS = "loss", "critic", "distance", "maps"
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ def page(found: Facts) -> str:
     return fill(
         "diagnosis.html",
         found=found,
+        summary=summary,
         wording=wording,
         exhibits=list(exhibits(found)),
         themed_pictures=themed_pictures,
@@ -37,24 +38,23 @@ def page(found: Facts) -> str:
 
 
 def exhibits(found: Facts) -> Iterator[Exhibit]:
-    pictured, states = found.pictured, wording.widest(found)
-    if pictured and "estimate" in pictured.points:
+    pictured = found.pictured
+    if pictured and pictured.points:
         yield Exhibit(
-            _ESTIMATES,
+            _CRITIC,
             "calibration",
-            plots.calibration(found, pictured.points),
+            plots.calibration(pictured.points),
             "Calibration",
-            f"Each dot is a state, drawn from {states}, at the value of the agent's own play. A "
-            "line joins the means of dots with like estimates. Below the dashed line, the agent "
-            "expects more than it gets.",
+            "Each dot is a state. A right critic has the visited ones on the dashed line. Below "
+            "it, the agent expects more than it gets.",
         )
     if found.by_distance:
         yield Exhibit(
-            _ESTIMATES,
+            _DISTANCE,
             "values_by_distance",
             plots.values_by_distance(found),
             "Values by distance",
-            f"The means over {states}, by the fewest moves that they are from a win.",
+            "The means by the fewest moves to a win.",
         )
     for name, parts in found.loss.items():
         if parts:
@@ -63,45 +63,48 @@ def exhibits(found: Facts) -> Iterator[Exhibit]:
                 f"loss_by_{name}",
                 plots.loss_bars(name, parts),
                 f"Loss by {name}",
-                f"Each bar is what the moves made at that {name} cost, against "
-                f"{wording.best_play(found)}. The bars add up to the whole loss.",
+                f"Each bar is what the moves made at that {name} cost.",
             )
     if pictured and pictured.grid:
         yield from _maps(found, pictured, pictured.grid)
 
 
 def _maps(found: Facts, pictured: Pictured, grid: Grid) -> Iterator[Exhibit]:
-    layers, names = pictured.maps, wording.value_names(found)
-    captions = {
-        "estimate": "What the agent expects from each place.",
-        "policy_value": "What its own play is really worth from each place.",
-        "optimal_value": f"What {wording.best_play(found)} is worth from each place.",
-    }
-    for field, name in names.items():
-        figure = maps.value_map(grid, layers[field], name, [layers[other] for other in names])
-        yield Exhibit(_MAPS, f"{field}_map", figure, name.capitalize(), captions[field])
-
+    layers, best = pictured.maps, wording.best_play(found)
+    if any(found.loss.values()):
+        *_, regions = found.loss.values()
+        listed = [part.at for part in wording.largest(regions) if part.at is not None]
+        yield Exhibit(
+            _LOSS,
+            "loss_map",
+            maps.loss_map(grid, layers["loss"], "value lost", listed * grid.is_numbered),
+            "Loss on the map",
+            "What the moves made in each place cost." + " A dot marks a start." * bool(grid.starts),
+        )
     caption = (
         "The arrows show where it moves, and a longer one is taken more often."
         if maps.has_arrows(pictured)
         else "Each place shows the key that it presses most often there."
     )
-    if "best_first" in layers:
-        caption += " The darker the place, the less often it ranks a best key first."
+    caption += " The darker the place, the less often it ranks a best key first."
     yield Exhibit(_MAPS, "policy_map", maps.policy_map(grid, pictured), "Policy", caption)
-    if "error" in layers:
+
+    captions = {
+        "policy_value": "What its own play is really worth from each place.",
+        "optimal_value": f"What {best} is worth from each place.",
+        "estimate": "What the agent expects from each place.",
+    }
+    names = {field: name for field, name in wording.value_names(found).items() if field in captions}
+    is_apart = found.critic and wording.objective(found.critic) != wording.objective(found)
+    for field, name in names.items():
+        beside = [n for n in names if not is_apart or (n == "estimate") == (field == "estimate")]
+        figure = maps.value_map(grid, layers[field], name, [layers[other] for other in beside])
+        yield Exhibit(_MAPS, f"{field}_map", figure, name.capitalize(), captions[field])
+    if found.critic:
         yield Exhibit(
             _MAPS,
             "error_map",
-            maps.error_map(grid, layers["error"], "estimate minus own play"),
+            maps.error_map(grid, layers["error"], "estimate minus true value"),
             "Error",
-            "It expects more than its own play is worth in orange places, and less in blue ones.",
-        )
-    if any(found.loss.values()):
-        yield Exhibit(
-            _MAPS,
-            "loss_map",
-            maps.loss_map(grid, layers["loss"], "value lost"),
-            "Loss",
-            "What the moves made in each place cost, in episodes from the starts.",
+            "It expects too much in orange places, and too little in blue ones.",
         )

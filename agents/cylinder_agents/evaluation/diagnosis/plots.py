@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from cylinder_agents.core.task import Array
 from cylinder_agents.evaluation.diagnosis.facts import Facts, Part
-from cylinder_agents.evaluation.diagnosis.wording import NO_WIN, value_names
+from cylinder_agents.evaluation.diagnosis.wording import NO_WIN, objective, value_names
 from cylinder_envs.render import colours
 
 WIDTH = 3.9
@@ -18,6 +18,7 @@ TEXT: dict[str, Any] = {"color": colours.INK, "fontsize": 9, "parse_math": False
 
 _STYLES = {
     "estimate": (colours.ORANGE, "o", 1.0),
+    "true_value": (colours.SKY, "^", 1.25),
     "policy_value": (colours.BLUE, "s", 1.5),
     "optimal_value": (colours.GREEN, "D", 2.4),
 }
@@ -44,26 +45,22 @@ def blank(across: str, up: str, height: float = 3.1) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def calibration(found: Facts, points: dict[str, Array]) -> Figure:
-    """A dot for each state, and lines through the means of states whose estimates are alike."""
+def calibration(points: dict[str, Array]) -> Figure:
+    """A dot for each state, and a line through the means of visited states with like estimates."""
     figure, axes = blank("estimate", "true value")
-    estimates, names = points["estimate"], value_names(found)
-    axes.scatter(
-        estimates,
-        points["policy_value"],
-        s=6 if len(estimates) > 300 else 14,
-        alpha=0.3,
-        color=colours.SKY,
-        linewidths=0,
-    )
+    estimates, truths = points["visited"]
+    size = 6 if len(estimates) > 300 else 14
+    axes.scatter(estimates, truths, size, colours.SKY, alpha=0.5, lw=0, label="visited", zorder=2)
+    if "unvisited" in points:
+        across, up = points["unvisited"]
+        axes.scatter(across, up, size, colours.RULE, alpha=0.5, lw=0, label="not visited")
     edges = np.quantile(estimates, np.linspace(0, 1, _BINS + 1)[1:-1], method="lower")
     _, bins, counts = np.unique(
         np.searchsorted(edges, estimates), return_inverse=True, return_counts=True
     )
-    means = {field: np.bincount(bins, points[field]) / counts for field in names}
-    for field in [field for field in names if field != "estimate"]:
-        _line(axes, means["estimate"], means[field], field, names[field])
-    shown = np.concatenate([*means.values(), estimates, points["policy_value"]])
+    across, up = (np.bincount(bins, each) / counts for each in (estimates, truths))
+    _line(axes, across, up, "policy_value", "mean")
+    shown = np.concatenate([estimates, truths])
     low, high = np.quantile(shown[np.isfinite(shown)], [0, 1])
     axes.plot([low, high], [low, high], "--", color=colours.MUTED, linewidth=0.8)
     _finish(figure, axes)
@@ -74,8 +71,11 @@ def values_by_distance(found: Facts) -> Figure:
     figure, axes = blank("distance from the win, in moves", "mean value")
     rows = [row for row in found.by_distance if row.distance is not None]
     distances = np.array([row.distance for row in rows])
-    for field, name in value_names(found).items():
-        _line(axes, distances, np.array([getattr(row, field) for row in rows]), field, name)
+    names = value_names(found)
+    if found.critic and objective(found.critic) != objective(found):  # two scales would not compare
+        names = {field: names[field] for field in ("estimate", "true_value")}
+    for field, name in names.items():
+        _line(axes, distances, np.array([getattr(row, field) for row in rows], float), field, name)
     _count_across(axes)
     _finish(figure, axes)
     return figure
@@ -111,7 +111,7 @@ def _line(axes: Axes, across: Array, values: Array, field: str, name: str) -> No
         markersize=width + (2.5 if len(values) <= _MOST_MARKERS else 0.5),
         linewidth=width,
         zorder=5 - width,  # a wider line lies lower, so lines that agree all show
-        label=name if is_finite.all() else f"{name} (not drawn where infinite)",
+        label=name if not np.isinf(values).any() else f"{name} (not drawn where infinite)",
     )
 
 

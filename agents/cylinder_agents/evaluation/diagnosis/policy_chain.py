@@ -4,6 +4,7 @@ A policy without memory gives the chain over every state. Any other agent gives 
 episodes that it played, with a row for each move.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,8 +32,8 @@ class PolicyChain:
     policy: Array
     rewards: Array
     """The reward to expect of the agent's move."""
-    estimates: Array | None
-    """The critic's values, or its action values with minus infinity for keys that are masked."""
+    ask: Callable[[Critic], Array]
+    """A critic's values, or its action values with minus infinity for keys that are masked."""
     starts: Array
     """The probability that an episode begins here."""
     all_states: Array | None
@@ -41,19 +42,23 @@ class PolicyChain:
     """The same number for rows that the player cannot tell apart, if there are such."""
     is_cut_off: Array
     """Where play was stopped with neither an ending nor a loop. It is taken never to end."""
+    episodes: Array | None
+    """The episode that the move was made in, if the chain was played."""
 
 
-def computed_chain(problem: Problem, policy: Array, critic: Critic | None) -> PolicyChain:
-    """The problem must pay the reward that the critic is held to, and show what the critic sees."""
-    mdp, estimates = problem.mdp, None
-    if critic:
+def computed_chain(problem: Problem, policy: Array) -> PolicyChain:
+    """The problem must pay the reward that the play is held to, and show what a critic sees."""
+
+    def ask(critic: Critic) -> Array:
         answers = ask_everywhere(
             problem,
             critic.task,
             lambda observation, masks: _beside(critic.ask(observation, masks)[0], masks),
-            "Asking for every estimate",
+            "Asking the agent about every state",
         )
-        estimates = _unmasked(answers, policy)
+        return _unmasked(answers, policy)
+
+    mdp = problem.mdp
     rows, possible = np.arange(mdp.size, dtype=np.int32), problem.possible()
     states, counts = problem.states(rows), np.ones(mdp.size) if possible is None else 1.0 * possible
     rows_of_a_state = np.bincount(states, counts)
@@ -66,16 +71,17 @@ def computed_chain(problem: Problem, policy: Array, critic: Critic | None) -> Po
         rows=rows,
         policy=policy,
         rewards=mean_reward(mdp, policy),
-        estimates=estimates,
+        ask=ask,
         starts=mdp.start_distribution(),
         all_states=counts / rows_of_a_state.clip(1)[states] / np.count_nonzero(rows_of_a_state),
         knowledge=knowledge,
         is_cut_off=np.zeros(mdp.size, dtype=np.bool_),
+        episodes=None,
     )
 
 
 def played_chain(
-    problem: Problem, played: Played, critic: Critic | None, task: FiniteTask, from_starts: int
+    problem: Problem, played: Played, task: FiniteTask, from_starts: int
 ) -> PolicyChain:
     """The episodes after the first `from_starts` began in states that stand for all states."""
     was_played = played.actions != NOT_PLAYED
@@ -90,7 +96,7 @@ def played_chain(
             knowledge[places[episodes, move]] = count + histories
             keys = played.actions[episodes, move], played.outcomes[episodes, move]
             known[episodes], count = _numbered(histories, _numbered(*keys)), count + len(episodes)
-    rewards, answers = _replayed(critic, task, played, places)
+    rewards = task.rewards_along(played.starts, played.outcomes)[was_played].astype(np.float64)
 
     following, is_cut_off = np.arange(1, size + 1), np.zeros(size, dtype=np.bool_)
     following[places[played.terminated, -1]] = END
@@ -110,13 +116,14 @@ def played_chain(
         rows=rows,
         policy=policy,
         rewards=rewards,
-        estimates=None if answers is None else _unmasked(answers, policy),
+        ask=lambda critic: _unmasked(_replayed(played, places, critic), policy),
         starts=np.bincount(firsts, minlength=size) / len(firsts),
         all_states=np.bincount(elsewhere, minlength=size) / len(elsewhere)
         if len(elsewhere)
         else None,
         knowledge=knowledge if problem.beliefs else None,
         is_cut_off=is_cut_off,
+        episodes=np.nonzero(was_played)[0],
     )
 
 
@@ -134,35 +141,29 @@ def _unmasked(answers: Array, policy: Array) -> Array:
     return np.where((masks > 0) | (policy > 0), values, -np.inf)
 
 
-def _replayed(
-    critic: Critic | None, task: FiniteTask, played: Played, places: Array
-) -> tuple[Array, Array | None]:
-    """The env's own rewards, and the critic's answers, for each move.
-
-    A critic without memory is asked about many moves at once.
-    """
-    length, size = played.actions.shape[1], places.max() + 1
-    batch = task.stopped_after(length).batch(len(places))
+def _replayed(played: Played, places: Array, critic: Critic) -> Array:
+    """The critic's answer for each move. One without memory is asked about many moves at once."""
+    length = played.actions.shape[1]
+    batch = critic.task.stopped_after(length).batch(len(places))
     observation, masks = batch.begin(played.starts, played.seeds)
-    rewards, asked, answers, state = np.zeros(size), [], [], None
+    asked, answers, state = [], [], None
     waiting: list[tuple[Array, Array]] = []
     for move, actions in enumerate(played.actions.T):
         live = actions != NOT_PLAYED
         asked.append(places[live, move])
-        if critic and (move == 0 or state is not None):  # a memory keeps its places
+        if move == 0 or state is not None:  # a memory keeps its places
             begins = np.full(len(live), move == 0)
             values, state = critic.ask(observation.copy(), masks.copy(), state, begins)
             answers.append(_beside(values, masks)[live])
-        elif critic:
+        else:
             waiting.append((observation[live], masks[live]))
-        if critic and waiting and (len(waiting) * live.sum() >= BATCH_SIZE or move == length - 1):
+        if waiting and (len(waiting) * live.sum() >= BATCH_SIZE or move == length - 1):
             shown, allowed = map(np.concatenate, zip(*waiting, strict=True))
             values, _ = critic.ask(shown, allowed.copy(), None, np.zeros(len(shown), np.bool_))
             answers.append(_beside(values, allowed))
             waiting.clear()
-        observation, masks, paid, *_ = batch.step(np.maximum(actions, 0))
-        rewards[asked[-1]] = paid[live]
-    return rewards, np.concatenate(answers)[np.argsort(np.concatenate(asked))] if critic else None
+        observation, masks, *_ = batch.step(np.maximum(actions, 0))
+    return np.asarray(np.concatenate(answers)[np.argsort(np.concatenate(asked))])
 
 
 def _period(steps: Array) -> int:

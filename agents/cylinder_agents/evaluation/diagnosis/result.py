@@ -1,9 +1,9 @@
 """What `diagnose` returns. Matplotlib loads only when something is drawn."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cylinder_agents.evaluation.diagnosis import summary, wording
 from cylinder_agents.evaluation.diagnosis.facts import Facts
 from cylinder_envs.support.errors import one_of
 from cylinder_envs.support.files import PathLike, write_text
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@dataclass(frozen=True)
 class Diagnosis(Facts):
     """The facts, and the ways to show them."""
 
@@ -25,9 +24,15 @@ class Diagnosis(Facts):
 
     def _repr_html_(self) -> str:
         from cylinder_agents.evaluation.diagnosis.page import page
-        from cylinder_agents.support.pages import framed
+        from cylinder_agents.support.pages import fill, framed
 
-        return framed(page(self))
+        frame = framed(page(self))
+        return fill(
+            "diagnosis_cell.html", found=self, summary=summary, wording=wording, frame=frame
+        )
+
+    def __repr__(self) -> str:
+        return summary.as_text(self)
 
     def save(self, path: PathLike) -> None:
         """Write one self-contained page, to a name that ends in .html."""

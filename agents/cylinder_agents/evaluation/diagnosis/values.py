@@ -1,149 +1,165 @@
-"""The true values along an agent's play, beside its own estimates, row by row."""
+"""The true values along an agent's play, row by row, and how far they fall short of the best."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
+from cylinder_agents.core.policy import with_masks
 from cylinder_agents.core.task import Array
-from cylinder_agents.evaluation.diagnosis.facts import Figures
-from cylinder_agents.evaluation.diagnosis.policy_chain import PolicyChain
+from cylinder_agents.evaluation.diagnosis.critic import Critic
+from cylinder_agents.evaluation.diagnosis.following import Followed, Follower
+from cylinder_agents.evaluation.scores import SAMPLED
 from cylinder_agents.solvers.dynamic_programming import TIE, Solution, shortfall
 from cylinder_agents.solvers.mdp import best_of, by_blocks
-from cylinder_agents.solvers.policy_evaluation import expectation
+from cylinder_agents.solvers.posing import rewarded
 from cylinder_envs.compiled.threads import blocks
 
-_ROUNDING = 1e-5  # a network's single precision
+NO_WIN = -1
+
+_SELDOM = 0.01  # of the visits that the average state gets
 
 
 class Values:
     """Where the player cannot tell rows apart, each figure is its mean over all that it may be."""
 
-    def __init__(
-        self, play: PolicyChain, optimum: Solution | None, discount: float, move_limit: int
-    ):
-        self._play, self._optimum, self._discount = play, optimum, discount
-        visits = play.chain.occupancy(play.starts, 1, move_limit)
-        self.visited: Array = visits / visits.sum()
-        """The share of its moves that it makes in each row, in episodes that end at the limit."""
-        own = play.chain.values(play.rewards[:, None], discount, None)[:, 0]
-        self.policy_value = self._as_known(own, self.visited)
-        self.optimal_value: Array | None = None
-        if optimum:
-            self.optimal_value = by_blocks(lambda block: optimum.values(play.rows[block]), len(own))
-        self.estimate = estimates = play.estimates
-        if estimates is not None:
-            self.estimate = (
-                expectation(play.policy, estimates)
-                if estimates.ndim > 1
-                else estimates.astype(np.float64)
-            )
-        self._own = own
-
-    def figures(self, rows: Array, weights: Array) -> Figures:
-        def mean(values: Array | None) -> float | None:
-            return None if values is None else float(np.average(values, weights=weights))
-
-        def at_rows(values: Array | None) -> Array | None:
-            return None if values is None else values[rows]
-
-        own, estimate, optimal = (
-            self.policy_value[rows],
-            at_rows(self.estimate),
-            at_rows(self.optimal_value),
-        )
-        error = None if estimate is None else estimate - own
-        is_above = None
-        if estimate is not None and optimal is not None:
-            is_above = (estimate > optimal) & ~np.isclose(estimate, optimal, _ROUNDING, _ROUNDING)
-        return Figures(
-            estimate=mean(estimate),
-            policy_value=float(np.average(own, weights=weights)),
-            optimal_value=mean(optimal),
-            overestimation=mean(error),
-            true_error=mean(None if error is None else np.abs(error)),
-            bellman_error=mean(at_rows(self._bellman_errors)),
-            above_optimal=mean(is_above),
-            best_first=mean(at_rows(self.best_first)),
-        )
+    def __init__(self, follower: Follower, followed: Followed) -> None:
+        self.follower, self.followed, self.play = follower, followed, followed.chain
+        self.task, self.discount = follower.objective
+        self.move_limit = follower.agent.task.move_limit
+        self.visits = self.play.chain.occupancy(self.play.starts, 1, self.move_limit)
+        """How often it moves from each row, in an episode that ends at the limit."""
+        self.returns = self.play.chain.values(self.play.rewards[:, None], self.discount, None)[:, 0]
+        """The same as `own`, but with the luck of what the player does not know."""
+        self.own = self.as_known(self.returns)
 
     @cached_property
-    def loss(self) -> Array | None:
-        """What the moves in each row cost against perfect play. These add up to the whole gap.
+    def sets(self) -> dict[str, Array]:
+        """For each set of states that figures are given over, the weight of each row."""
+        visited = self.visits / self.visits.sum()
+        sets, everywhere = {"starts": self.play.starts, "visited": visited}, self.play.all_states
+        if everywhere is not None and not self.follower.is_partially_observed:
+            sets["all_states"], unvisited = everywhere, visited < _SELDOM * everywhere
+            if self.play.episodes is None and unvisited.any():
+                sets["unvisited"] = everywhere * unvisited
+        return sets
 
-        That is the performance difference lemma: each move's shortfall, times its occupancy.
-        """
-        play, best, discount = self._play, self.optimal_value, self._discount
-        if best is None:
-            return None
-        lost = shortfall(best, play.rewards + discount * (play.chain.matrix @ best))
-        if discount < 1:
-            occupancy = play.chain.occupancy(play.starts, discount, None)
-        else:  # a loop is visited without end, so all that it costs is charged as it is entered
-            occupancy = play.chain.arrivals(play.starts)
-            lost = np.where(play.chain.is_trapped, shortfall(best, self._own), lost)
-        return occupancy * np.where(occupancy > 0, self._as_known(lost, occupancy), 0)
+    @property
+    def widest(self) -> Array:
+        return self.sets.get("all_states", self.sets["visited"])
 
-    @cached_property
-    def best_first(self) -> Array | None:
-        """Whether the action that is ranked first is a best one. Those ranked alike share it."""
-        play, optimum = self._play, self._optimum
-        if optimum is None:
-            return None
-        has_action_values = play.estimates is not None and play.estimates.ndim > 1
-        ranks = play.estimates if play.estimates is not None and has_action_values else play.policy
-        found = np.empty(len(ranks))
-        for block in blocks(len(ranks)):
-            is_best = optimum.are_best(play.rows[block])
-            is_first = ranks[block] == best_of(ranks[block])[:, None]
-            found[block] = (is_first & is_best).sum(axis=1) / is_first.sum(axis=1)
-        return found
+    @property
+    def is_sampled(self) -> bool:
+        return self.followed.method == SAMPLED
 
-    def gap(self) -> float | None:
-        if self.optimal_value is None:
-            return None
-        rows = np.flatnonzero(self._play.starts)
-        lost = shortfall(self.optimal_value[rows], self.policy_value[rows])
-        is_rounding = np.abs(lost) <= TIE * np.abs(self.optimal_value[rows])
-        return float(self._play.starts[rows] @ np.where(is_rounding, 0, lost))
+    def sampled_episodes(self, rows: Array, states: str = "visited") -> Array | None:
+        """The episode of each row, if figures over that set of states are estimates."""
+        is_sample = self.is_sampled or states == "all_states"
+        return self.play.episodes[rows] if is_sample and self.play.episodes is not None else None
 
-    def win_error(self, weights: Array) -> float | None:
-        rows = np.flatnonzero((weights > 0) & (self._goes_on < _ROUNDING))
-        if self.estimate is None or not len(rows):
-            return None
-        return float(np.average(self.estimate[rows] - self._rewards[rows], weights=weights[rows]))
+    @property
+    def is_certain(self) -> bool:
+        """Whether an episode follows from its start."""
+        return self.followed.repeats and not self.task.has_chance
 
-    def fitted_gamma(self, weights: Array) -> float | None:
-        """By least squares, over the moves that do not win."""
-        if self.estimate is None:
-            return None
-        weighted = weights * (self._goes_on > 1 - _ROUNDING) * self._next_estimates
-        square = weighted @ self._next_estimates
-        return float(weighted @ (self.estimate - self._rewards) / square) if square else None
+    @property
+    def has_luck(self) -> bool:
+        """Whether a row's value is what happened to follow it in one episode."""
+        return self.play.episodes is not None and not self.is_certain
 
     @cached_property
-    def _bellman_errors(self) -> Array | None:
-        if self.estimate is None:
+    def distances(self) -> Array:
+        """The fewest moves to a win, or NO_WIN."""
+        distances = self.play.problem.distances(self.play.rows)
+        return np.nan_to_num(distances, posinf=NO_WIN).astype(np.int32)
+
+    @cached_property
+    def optimum(self) -> Solution:
+        return rewarded(self.play.problem, self.task).solve(self.discount)
+
+    @cached_property
+    def optimal(self) -> Array:
+        optimum, rows = self.optimum, self.play.rows
+        return by_blocks(lambda block: optimum.values(rows[block]), len(rows))
+
+    def of_chances(self, figure: Callable[[Array], Array]) -> Array | None:
+        """In each row, a figure of the probabilities that the agent samples by, if it has them."""
+        agent = self.follower.agent
+        if not hasattr(agent.policy, "action_probabilities"):
             return None
-        return np.asarray(
-            np.abs(self._rewards + self._discount * self._next_estimates - self.estimate)
+        if self.play.policy.dtype != np.bool_:  # or else it holds the choices that were made
+            return figure(self.play.policy)
+        ask = with_masks(agent.policy.action_probabilities)
+        return self.play.ask(
+            Critic(agent.task, lambda seen, masks, *_: (figure(np.asarray(ask(masks, seen))), None))
         )
 
-    @cached_property
-    def _next_estimates(self) -> Array:
-        return self._as_known(self._play.chain.matrix @ self.estimate, self.visited)
-
-    @cached_property
-    def _rewards(self) -> Array:
-        return self._as_known(self._play.rewards, self.visited)
-
-    @cached_property
-    def _goes_on(self) -> Array:
-        return self._as_known(self._play.chain.matrix.sum(axis=1), self.visited)
-
-    def _as_known(self, values: Array, weights: Array) -> Array:
-        groups = self._play.knowledge
+    def as_known(self, values: Array, weights: Array | None = None) -> Array:
+        groups, weights = self.play.knowledge, self.visits if weights is None else weights
         if groups is None:
             return values
         sums = np.bincount(groups, weights * np.where(weights > 0, values, 0))[groups]
         totals = np.bincount(groups, weights)[groups]
         return np.asarray(np.divide(sums, totals, out=values.astype(np.float64), where=totals > 0))
+
+
+class Losses:
+    """An agent's play against perfect play. `ranks` are its action values, if it has them."""
+
+    def __init__(self, values: Values, ranks: Array | None) -> None:
+        if ranks is None and not values.followed.repeats:
+            ranks = values.of_chances(np.asarray)
+        self.values, self._ranks = values, values.play.policy if ranks is None else ranks
+        self.firsts = np.flatnonzero(values.play.starts)
+
+    def at(self, rows: Array, with_luck: bool = False) -> dict[str, Array]:
+        """The play's fields of `Figures`, in each of these rows."""
+        values = self.values
+        return {
+            "policy_value": (values.returns if with_luck else values.own)[rows],
+            "optimal_value": values.optimal[rows],
+            "best_first": self.best_first[rows],
+        }
+
+    @cached_property
+    def gaps(self) -> Array:
+        """What it loses from each start."""
+        best = self.values.optimal[self.firsts]
+        lost = shortfall(best, self.values.returns[self.firsts])
+        return np.where(np.abs(lost) <= TIE * np.abs(best), 0, lost)
+
+    @cached_property
+    def moves(self) -> tuple[Array, Array] | None:
+        """From each start of a game, its moves and those of perfect play, within the limit."""
+        values, play, played = self.values, self.values.play, self.values.followed.played
+        if not play.problem.mdp.endings_are_wins:
+            return None
+        own = play.chain.values(np.ones((len(play.rows), 1)), 1, values.move_limit)[self.firsts, 0]
+        problem = play.problem if played else values.follower.problem()
+        starts = problem.begin(played.starts) if played else self.firsts
+        return own, -problem.perfect_returns(starts, values.move_limit)
+
+    @cached_property
+    def by_row(self) -> Array:
+        """What the moves in each row cost against perfect play. These add up to the whole gap.
+
+        That is the performance difference lemma: each move's shortfall, times its occupancy.
+        """
+        values, play, best = self.values, self.values.play, self.values.optimal
+        lost = shortfall(best, play.rewards + values.discount * (play.chain.matrix @ best))
+        if values.discount < 1:
+            occupancy = play.chain.occupancy(play.starts, values.discount, None)
+        else:  # a loop is visited without end, so all that it costs is charged as it is entered
+            occupancy = play.chain.arrivals(play.starts)
+            lost = np.where(play.chain.is_trapped, shortfall(best, values.returns), lost)
+        return np.asarray(occupancy * np.where(occupancy > 0, values.as_known(lost, occupancy), 0))
+
+    @cached_property
+    def best_first(self) -> Array:
+        """Whether the action that is ranked first is a best one. Those ranked alike share it."""
+        ranks, found = self._ranks, np.empty(len(self._ranks))
+        for block in blocks(len(ranks)):
+            is_best = self.values.optimum.are_best(self.values.play.rows[block])
+            is_first = ranks[block] == best_of(ranks[block])[:, None]
+            found[block] = (is_first & is_best).sum(axis=1) / is_first.sum(axis=1)
+        return found

@@ -1,25 +1,27 @@
-"""A diagnosis in sentences and tables, which the command prints and the page lays out."""
+"""A diagnosis's figures as text and tables, which the command prints and the page lays out."""
 
-import json
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from cylinder_agents.core.table import OWN_REWARD
-from cylinder_agents.evaluation.diagnosis.facts import AtDistance, Facts, Figures, Loop, Part
-from cylinder_agents.evaluation.scores import COMPUTED, EVERY_START
+from cylinder_agents.evaluation.diagnosis.facts import AtDistance, Basis, Facts, Loop, Part
+from cylinder_agents.evaluation.scores import COMPUTED, EVERY_START, SAMPLED
 from cylinder_agents.solvers.problem import OMNISCIENT
 
 NO_WIN = "no win"
+MOST_PARTS = 8
 
-_MOST_BANDS, _MOST_PARTS, _MOST_LOOPS, _MOST_KEYS = 8, 5, 3, 8
-_ERRORS = {
-    "overestimation": "over-estimation",
-    "true_error": "true error",
-    "bellman_error": "Bellman error",
+_MOST_BANDS, _MOST_LOOPS, _MOST_KEYS = 8, 3, 8
+_SETS = {
+    "starts": "starts",
+    "visited": "visited",
+    "unvisited": "not visited",
+    "all_states": "all states",
 }
+_SHARES = ("best_first", "above_optimal")
 
 
 @dataclass(frozen=True)
@@ -34,21 +36,35 @@ class Table:
         return cls(headings, [[record[name] for name in headings] for record in records])
 
 
-def number(value: float | None) -> str:
-    if value is None:
-        return ""
+def number(value: float) -> str:
+    """To two decimals, or to three digits that count if it is small."""
     if math.isnan(value):  # infinities cancelled
         return "-"
-    return f"{value:z.4f}" if abs(value) < 1e7 else f"{value:.3e}"
+    if abs(value) >= 1e7:
+        return f"{value:.2e}"
+    return (
+        f"{value:z.2f}" if abs(value) >= 1 or abs(value) < 5e-7 else f"{value:.{_digits(value)}f}"
+    )
 
 
-def percent(share: float | None) -> str:
+def _digits(value: float) -> int:
+    return min(2 - math.floor(math.log10(abs(value))), 4 if abs(value) >= 5e-4 else 6)
+
+
+def percent(share: float) -> str:
     """Only all is 100%, and only none is 0%."""
-    if share is None:
-        return ""
     if 1e-9 < min(share, 1 - share) < 0.001:
         return "<0.1%" if share < 0.5 else ">99.9%"
     return f"{share:z.1%}"
+
+
+def stated(found: Facts, name: str, written: Callable[[float], str] = number) -> str:
+    """A figure by its name in `scalars`, with its interval if it is an estimate."""
+    value = found.figure(name)
+    if value is None or name not in found.intervals:
+        return "" if value is None else written(value)
+    low, high = map(written, found.intervals[name])
+    return f"≈{written(value)} ({low} to {high})"
 
 
 def best_play(found: Facts) -> str:
@@ -56,82 +72,73 @@ def best_play(found: Facts) -> str:
 
 
 def value_names(found: Facts) -> dict[str, str]:
-    """What each of the three values is called, by its field, if it is known."""
-    names = {"estimate": "estimate", "policy_value": "own play", "optimal_value": best_play(found)}
-    return {field: name for field, name in names.items() if getattr(found, field) is not None}
+    """What each value is called, by its field. A true value that is the play's is left out."""
+    names = {"policy_value": "own play", "optimal_value": best_play(found)}
+    if found.critic and _setting(found.critic) != _setting(found):
+        names = {"true_value": "true value"} | names
+    return {"estimate": "estimate"} | names if found.critic else names
 
 
 def widest(found: Facts) -> str:
-    """The states that `by_distance` and the pictures are about."""
+    """The states that `by_distance` and the maps are about."""
     if found.all_states is None:
         return "the states that it visits"
     return "all states" if found.method == COMPUTED else "a sample of all states"
 
 
-def setting(found: Facts) -> str:
-    reward = "the env's own reward" if found.reward == OWN_REWARD else f"reward {found.reward}"
-    return f"{found.play} play, gamma {found.gamma:.10g}, {reward}"
+def place(found: Facts, name: str, at: int | None) -> str:
+    """A distance or a region, and where the maps have it."""
+    grid = found.pictured and found.pictured.grid
+    if at is None or name == "distance" or not (grid and grid.is_numbered):
+        return NO_WIN if at is None else str(at)
+    row, column = divmod(at, grid.shape[1])
+    return f"{at} ({grid.rows.name} {row}, {grid.columns.name} {column})"
+
+
+def objective(basis: Basis) -> str:
+    reward = "the env's own reward" if basis.reward == OWN_REWARD else f"the {basis.reward} reward"
+    return f"{reward} and gamma {basis.gamma:.10g}"
 
 
 def exactness(found: Facts) -> str:
-    if found.method == COMPUTED:
-        return "exact, computed over every state"
-    if found.method == EVERY_START:
-        but = ", but for the sample of all states" if found.all_states else ""
-        return f"exact, played from every start{but}"
-    return f"an estimate from {found.episodes:,} episodes"
+    play, critic = _how_found(found), found.critic and _how_found(found.critic)
+    if critic and critic != play:
+        return f"the figures of its play are {play}, and those of its critic {critic}"
+    return f"the figures are {play}"
 
 
-def verdict(found: Facts) -> list[str]:
-    """What matters most, in a sentence each."""
-    own, best, visited = number(found.policy_value), best_play(found), found.visited
-    if found.estimate is None:
-        said = [f"From the starts, its play is worth {own}. It has no estimates of its own."]
-    else:
-        said = [f"From the starts, it expects {number(found.estimate)}. Its play is worth {own}."]
-    if found.gap is not None:
-        is_short = any(found.loss.values())
-        by = "infinitely" if math.isinf(found.gap) else number(found.gap)
-        gap = f"so the agent falls {by} short" if is_short else "so the agent loses nothing"
-        said.append(f"{best.capitalize()} is worth {number(found.optimal_value)}, {gap}.")
-        if found.reference == OMNISCIENT:
-            said.append("That is a bound, not the optimum: the agent cannot see everything.")
-        if is_short:
-            said.append(f"It ranks a best key first on {percent(visited.best_first)} of its moves.")
-    if found.stuck:
-        loops = f"one of {found.loop_count:,} loops" if found.loop_count > 1 else "a loop"
-        said.append(f"From {percent(found.stuck)} of the starts it goes round {loops} for ever.")
-    return said
+def play_table(found: Facts) -> Table:
+    names = {"policy_value": "own play", "optimal_value": best_play(found)}
+    return _over_sets(found, names | {"best_first": "best key first"})
 
 
-def remarks(found: Facts) -> list[str]:
+def critic_table(found: Facts) -> Table:
+    return _over_sets(
+        found,
+        {
+            "estimate": "estimate",
+            "true_value": "true value",
+            "overestimation": "over-estimation",
+            "true_error": "true error",
+            "bellman_error": "Bellman error",
+            "above_optimal": f"expects above {best_play(found)}",
+        },
+    )
+
+
+def caption(basis: Basis) -> str:
+    return f"{basis.play} play, with {objective(basis)}"
+
+
+def marks(found: Facts) -> list[str]:
     """Two checks of the estimates against themselves."""
     said = []
     if found.win_error is not None:
-        said.append(
-            "On a move that ends the episode, its estimate minus the reward is "
-            f"{number(found.win_error)} (ideally 0)."
-        )
-    if found.fitted_gamma is not None:
-        said.append(
-            f"Its estimates fit each other best with gamma {number(found.fitted_gamma)} "
-            f"(ideally {found.gamma:.10g})."
-        )
+        said.append(f"It adds {stated(found, 'win_error')} to the reward of an ending (ideally 0).")
+    if found.critic and found.fitted_gamma is not None:
+        fitted = stated(found, "fitted_gamma", lambda gamma: f"{gamma:z.3f}")
+        said.append(f"Its estimates fit gamma {fitted} best (ideally {found.critic.gamma:.10g}).")
     return said
-
-
-def overview(found: Facts) -> Table:
-    """A row for each figure, and a column for each set of states."""
-    everywhere = "all states" if found.method == COMPUTED else "all (sampled)"
-    sets = {"starts": found.starts, "visited": found.visited, everywhere: found.all_states}
-    columns = {name: _cells(found, figures) for name, figures in sets.items() if figures}
-    return Table.of(
-        [
-            {"mean over": row} | {name: cells[row] for name, cells in columns.items()}
-            for row, cell in columns["starts"].items()
-            if cell
-        ]
-    )
 
 
 def by_distance(found: Facts) -> Table | None:
@@ -144,65 +151,87 @@ def by_distance(found: Facts) -> Table | None:
 
 
 def losses(found: Facts) -> list[Table]:
-    return [_largest(name, parts) for name, parts in found.loss.items() if parts]
+    return [_largest(found, name, parts) for name, parts in found.loss.items() if parts]
+
+
+def largest(parts: list[Part]) -> list[Part]:
+    """Those that a table lists."""
+    count = MOST_PARTS + (len(parts) == MOST_PARTS + 1)
+    return sorted(parts, key=lambda part: -abs(part.loss))[:count]
 
 
 def loops(found: Facts) -> Table | None:
-    return Table.of([_loop(loop) for loop in found.loops[:_MOST_LOOPS]]) if found.loops else None
+    shown = found.loops[:_MOST_LOOPS]
+    return Table.of([_loop(found, loop) for loop in shown]) if shown else None
 
 
-def _cells(found: Facts, figures: Figures) -> dict[str, str]:
-    named = value_names(found) | _ERRORS
-    return {name: number(getattr(figures, field)) for field, name in named.items()} | {
-        f"expects above {best_play(found)}": percent(figures.above_optimal),
-        "best key first": percent(figures.best_first),
-    }
+def _setting(basis: Basis) -> tuple[str, str]:
+    return basis.play, objective(basis)
+
+
+def _how_found(basis: Basis) -> str:
+    if basis.method == SAMPLED:
+        return f"estimated from {basis.episodes:,} episodes, with 95% intervals"
+    return "exact, played from every start" if basis.method == EVERY_START else "exact"
+
+
+def _over_sets(found: Facts, names: dict[str, str]) -> Table:
+    """A row for each figure, and a column for each set of states."""
+    rows = [
+        {"mean over": label}
+        | {
+            heading: stated(found, f"{states}/{name}", percent if name in _SHARES else number)
+            for states, heading in _SETS.items()
+        }
+        for name, label in names.items()
+    ]
+    return Table.of([row for row in rows if row["starts"]])
+
+
+def _about(basis: Basis | None) -> str:
+    return "≈" * (basis is not None and basis.method == SAMPLED)
 
 
 def _band(found: Facts, band: list[AtDistance]) -> dict[str, str]:
-    shares = [row.share for row in band]
+    def mean(field: str, written: Callable[[float], str] = number) -> str:
+        rows = [row for row in band if getattr(row, field) is not None]
+        values, shares = [getattr(row, field) for row in rows], [row.share for row in rows]
+        basis = found.critic if field in ("estimate", "true_value") else found
+        is_sample = _about(basis) or "≈" * (found.all_states is not None and bool(found.episodes))
+        return is_sample + written(float(np.average(values, weights=shares))) if rows else ""
 
-    def mean(field: str) -> float | None:
-        values = [getattr(row, field) for row in band]
-        return None if None in values else float(np.average(values, weights=shares))
-
-    span = _place(band[0].distance) + (f" to {band[-1].distance}" if len(band) > 1 else "")
+    first, last = band[0].distance, band[-1].distance
     return {
-        "distance": span,
-        "share": percent(sum(shares)),
-        **{name: number(mean(field)) for field, name in value_names(found).items()},
-        "best key first": percent(mean("best_first")),
+        "distance": place(found, "distance", first) + (f" to {last}" if len(band) > 1 else ""),
+        "share": percent(sum(row.share for row in band)),
+        **{name: mean(field) for field, name in value_names(found).items()},
+        "best key first": mean("best_first", percent),
     }
 
 
-def _largest(name: str, parts: list[Part]) -> Table:
+def _largest(found: Facts, name: str, parts: list[Part]) -> Table:
     """The rest are summed, so the rows still add up to the gap."""
-    ranked, total = sorted(parts, key=lambda part: -abs(part.loss)), sum(p.loss for p in parts)
-    count = _MOST_PARTS + (len(parts) == _MOST_PARTS + 1)
-    rows = {_place(part.at): part.loss for part in ranked[:count]}
-    if rest := ranked[count:]:
-        rows[f"the other {len(rest):,}"] = sum(part.loss for part in rest)
+    listed, total = largest(parts), sum(part.loss for part in parts)
+    rows = {place(found, name, part.at): part.loss for part in listed}
+    if rest := [part.loss for part in parts if part not in listed]:
+        rows[f"the other {len(rest):,}"] = sum(rest)
     has_shares = 0 < total < math.inf
     return Table.of(
         [
-            {name: at, "loss": number(loss), "share": f"{loss / total:z.1%}" if has_shares else ""}
+            {
+                name: at,
+                "loss": _about(found) + number(loss),
+                "share": f"{loss / total:z.1%}" if has_shares else "",
+            }
             for at, loss in (rows | {"in all": total}).items()
         ]
     )
 
 
-def _loop(loop: Loop) -> dict[str, str]:
+def _loop(found: Facts, loop: Loop) -> dict[str, str]:
     more = f" ... ({loop.length:,} moves)" if loop.length > _MOST_KEYS else ""
     return {
-        "starts caught": percent(loop.share),
+        "starts caught": _about(found) + percent(loop.share),
         "keys repeated": " ".join(loop.keys[:_MOST_KEYS]) + more,
-        "from the state": _state(loop.states[0]),
+        "why": "the mask forbids a key, which does nothing" * loop.is_masked,
     }
-
-
-def _state(state: Any) -> str:
-    return state if isinstance(state, str) else json.dumps(state)
-
-
-def _place(at: int | None) -> str:
-    return NO_WIN if at is None else str(at)

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from dataclasses import astuple
 
 import gymnasium
 import numpy as np
@@ -148,12 +149,23 @@ def test_a_recurrent_agent_is_judged_by_what_it_could_know_under_its_own_objecti
             returns[history].append(np.polyval(rewards[move:][::-1], 0.97))
     errors = [abs(estimates[h] - np.mean(found)) for h, found in returns.items() for _ in found]
 
-    found = diagnose("Maze-v0", "pretrained:maze-lstm")
-    assert (found.gamma, found.reward, found.method) == (0.97, "shaped", "every-start")
+    class Greedy:
+        estimates, objective = staticmethod(agent.policy.estimates), agent.policy.objective
+
+        def predict(self, observation, state=None, episode_start=None, deterministic=False):
+            return agent.policy.predict(observation, state, episode_start, True)
+
+    found = diagnose("Maze-v0", Greedy(), **agent.options)
+    assert astuple(found.critic)[:4] == ("greedy", 0.97, "shaped", "every-start")
     assert found.visited.true_error == pytest.approx(np.mean(errors), abs=1e-6)
-    assert (found.optimal_value, "where the player has been" in found.notes[0]) == (None, True)
-    assert (
-        "learned its estimates with reward" in diagnose("Maze-v0", agent, reward="sparse").notes[0]
+
+    found, score = (use("Maze-v0", "pretrained:maze-lstm") for use in (diagnose, evaluate))
+    assert astuple(found.critic)[:3] == ("sampled", 0.97, "shaped")
+    assert (found.reward, found.gamma, found.method) == ("moves", 1, "every-start")
+    assert found.gap == found.wasted_moves == pytest.approx(score.mean_moves - 932 / 36)
+    assert_parts_add_up(found)
+    assert diagnose("Maze-v0", "pretrained:maze-lstm", reward="sparse").visited.true_error == (
+        found.visited.true_error
     )
 
 

@@ -64,13 +64,18 @@ def test_a_map_without_arrows_names_the_keys():
 @pytest.mark.parametrize(
     ("env", "agent", "options", "names", "words"),
     [
-        ("Maze-v0", "optimal", {}, VALUES | {"optimal_value_map"}, "loses nothing"),
+        ("Maze-v0", "optimal", {}, VALUES | {"optimal_value_map"}, "wastes no move"),
         pytest.param(
-            "Maze-v0", "pretrained", {}, VALUES | ESTIMATES, "is left out", marks=pytest.mark.heavy
+            "Maze-v0",
+            "pretrained",
+            {},
+            VALUES | ESTIMATES | LOSS,
+            "shaped reward",
+            marks=pytest.mark.heavy,
         ),
         ("MazeRandom-v0", "explorer", {"episodes": 4}, VALUES | LOSS, "a bound, not the optimum"),
     ],
-    ids=["no loss or estimates", "no optimum", "a bound"],
+    ids=["no loss or estimates", "two rewards", "a bound"],
 )
 def test_what_is_absent_is_left_out(tmp_path, env, agent, options, names, words):
     found = diagnose(env, agent, **options)

@@ -1,0 +1,54 @@
+"""Decides whether the policy, the critic or neither is at fault."""
+
+from dataclasses import replace
+from typing import Literal, TypeVar
+
+from cylinder_agents.evaluation.diagnosis.facts import Facts
+from cylinder_agents.solvers.problem import OMNISCIENT
+
+TOLERANCE = 0.05
+"""Play within this share of perfect play is sound, and so is a critic as near to the truth."""
+
+AnyFacts = TypeVar("AnyFacts", bound=Facts)
+
+
+def judged(found: AnyFacts, critic_has_luck: bool) -> AnyFacts:
+    """Luck in a sample adds to the critic's true error, so that it is then only an upper bound."""
+    sides: dict[Literal["policy", "critic"], bool | None] = {"policy": _plays_soundly(found)}
+    if found.critic:
+        sides["critic"] = not found.suspects and _estimates_soundly(found, critic_has_luck)
+    at_fault = [side for side, is_sound in sides.items() if is_sound is False]
+    if found.suspects:
+        return replace(found, verdict="suspect", at_fault=at_fault)
+    if "critic" not in at_fault:
+        found = replace(found, resembles=[])
+    if all(sides.values()):
+        return replace(found, verdict="sound", at_fault=at_fault)
+    has_learned = at_fault and found.critic  # without a critic, nothing tells of its training
+    return replace(
+        found, verdict="undertrained" if has_learned else "inconclusive", at_fault=at_fault
+    )
+
+
+def _plays_soundly(found: Facts) -> bool | None:
+    """None if a sample, or a bound in place of perfect play, cannot tell."""
+    name, cost, best = "gap", found.gap, found.optimal_value
+    if found.wasted_moves is not None and found.optimal_moves is not None:
+        name, cost, best = "wasted_moves", found.wasted_moves, found.optimal_moves
+    if cost <= TOLERANCE * abs(best):
+        return True
+    least = found.intervals.get(name, (cost,))[0]
+    return False if least > TOLERANCE * abs(best) and found.reference != OMNISCIENT else None
+
+
+def _estimates_soundly(found: Facts, has_luck: bool) -> bool | None:
+    share, error = found.relative_error, found.visited.true_error
+    assert share is not None
+    assert error is not None
+    if share <= TOLERANCE:
+        return True
+    name = "visited/overestimation" if has_luck else "visited/true_error"
+    if name not in found.intervals:
+        return None if has_luck else False
+    low, high = found.intervals[name]
+    return False if max(low, -high) > TOLERANCE * error / share else None

@@ -1,0 +1,147 @@
+"""Verdicts on critics whose faults, or whose innocence, are known by construction."""
+
+import shlex
+from functools import cache
+
+import gymnasium
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+from cylinder_agents import GroundTruth, diagnose, evaluate
+
+LADDER, GAMMA = "LadderTiny-v0", 0.9
+
+
+@cache
+def truth(gamma=GAMMA):
+    return GroundTruth(LADDER, gamma=gamma, observation="index")
+
+
+def table(by_row):
+    """By `index` observation, of which there are more than rows."""
+    by_index = np.zeros((375, *by_row.shape[1:]), by_row.dtype)
+    by_index[truth().indices()] = by_row
+    return by_index
+
+
+def swept(sweeps, first=0.0, last=0.0, rewards=None):
+    """Value iteration from action values of `first`, where an ending is worth `last`."""
+    known = truth()
+    rewards = known.rewards() if rewards is None else rewards
+    ends, q = 1 - known.next_values(np.ones(len(known))), np.full(rewards.shape, first)
+    for _ in range(sweeps):
+        q = rewards + GAMMA * (known.next_values(q.max(axis=1)) + ends * last)
+    return q
+
+
+def test_true_values_are_sound():
+    found = diagnose(LADDER, q=table(swept(50)), gamma=GAMMA)
+    assert (found.verdict, found.at_fault, found.suspects, found.resembles) == ("sound", [], [], [])
+    assert (found.wasted_moves, found.optimal_moves) == (0, pytest.approx(389 / 125))
+    assert "It is sound: it plays perfectly, and its critic is right." in str(found)
+
+
+@pytest.mark.parametrize(
+    ("fault", "values"),
+    [
+        ("discount-too-short", lambda: truth(GAMMA**2).action_values()),
+        ("discount-too-long", lambda: truth(1).action_values()),
+        ("bootstrap-through-ending", lambda: swept(50, last=8)),
+    ],
+)
+def test_a_critic_that_has_learned_a_faulty_target_is_suspected_of_it(fault, values):
+    found = diagnose(LADDER, q=table(values()), gamma=GAMMA)
+    assert (found.verdict, found.at_fault, found.suspects) == ("suspect", ["critic"], [fault])
+    assert "cylinder-gym check" in str(found)
+    assert f"Suspect: {fault}" in found._repr_html_().split("<details>")[0]
+
+
+def test_a_fault_that_an_optimistic_start_would_mimic_is_only_resembled():
+    values = swept(200, rewards=-truth().rewards())
+    assert values.max(axis=1) == pytest.approx(10)  # it avoids the win for ever
+    found = diagnose(LADDER, q=table(values), gamma=GAMMA)
+    assert (found.verdict, found.suspects, found.resembles) == ("undertrained", [], ["reward-sign"])
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        *(lambda n=n, at=at: swept(n, at) for n in (1, 2, 3) for at in (0, -10, 10)),
+        lambda: swept(50) * 0.3,
+        lambda: swept(50) + 2,
+        lambda: swept(50, rewards=truth().rewards() + 0.2),
+        lambda: (swept(50) + swept(50).mean()) / 2,
+    ],
+)
+def test_a_sound_critic_is_not_suspected_while_it_learns_or_in_other_units(values):
+    assert diagnose(LADDER, q=table(values()), gamma=GAMMA).suspects == []
+
+
+@pytest.mark.parametrize("env", [LADDER, "FrozenLake-v1"])
+def test_a_state_value_critic_is_held_to_sampled_play_where_that_goes(env):
+    known = truth() if env == LADDER else GroundTruth(env, gamma=GAMMA)
+    logits = 30 * known.action_values()
+    chances = softmax(logits, axis=1)
+    values, visits = known.values(chances), known.occupancy(chances, horizon=100)
+    is_unvisited = visits < 1e-9
+    given = table if env == LADDER else np.asarray
+    found = diagnose(env, logits=given(logits), v=given(values + 5 * is_unvisited), gamma=GAMMA)
+    assert (found.play, found.critic.play, found.exact) == ("greedy", "sampled", True)
+    assert (found.win_error, found.fitted_gamma) == pytest.approx((0, GAMMA), abs=1e-5)
+    assert found.visited.true_error == pytest.approx(0, abs=1e-6)
+    assert found.verdict == "sound"
+    assert env != LADDER or found.unvisited.true_error > 1
+    assert found.true_value == pytest.approx(values[known.starts].mean())
+
+
+def test_the_entropy_of_even_chances_is_that_of_random_play():
+    found = diagnose(LADDER, logits=np.zeros((375, 3)), deterministic=False)
+    assert (found.entropy, found.verdict) == (pytest.approx(np.log(3)), "inconclusive")
+
+
+def test_wasted_moves_are_those_of_the_score_and_the_command_shows_the_worst(
+    cli, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    by_row = (swept(50) + np.random.default_rng(0).normal(0, 0.5, (250, 3))).argmax(axis=1)
+    np.save("keys.npy", keys := table(by_row))
+    (tmp_path / "sloppy.py").write_text("import numpy\nkeys = numpy.load('keys.npy')\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    found, score = diagnose(LADDER, "sloppy:keys", gamma=GAMMA), evaluate(LADDER, keys)
+    assert found.wasted_moves == pytest.approx(score.mean_moves - score.optimal_moves)
+
+    env = gymnasium.make(f"Cylinder/{LADDER}", observation="index")
+
+    start, moves, endings = env.reset(options={"start": found.worst_case.start})[0], 0, []
+    seen = start
+    while not any(endings):
+        seen, _, *endings, _ = env.step(keys[seen])
+        moves += 1
+    wasted = np.minimum(-truth(1).values(by_row), 100) - truth().distances
+    assert moves - table(truth().distances)[start] == wasted[truth().starts].max()
+    for command in found.worst_case.command.splitlines():
+        assert cli(*shlex.split(command)[1:]).code == 0
+    assert (tmp_path / "worst.html").exists()
+
+
+def test_the_intervals_of_a_sample_hold_the_exact_figures():
+    logits = table(truth().action_values())
+    given = {"logits": logits, "v": logits.max(axis=1), "gamma": GAMMA, "deterministic": False}
+    exact = diagnose(LADDER, **given)
+    samples = [diagnose(LADDER, **given, episodes=256, seed=seed) for seed in range(20)]
+    assert (exact.intervals, samples[0].episodes, samples[0].exact) == ({}, 256, False)
+    assert "estimated from 256 episodes" in str(samples[0])
+    for name in (
+        "policy_value",
+        "wasted_moves",
+        "entropy",
+        "visited/overestimation",
+        "fitted_gamma",
+        "win_error",
+    ):
+        lows, highs = np.transpose([sample.intervals[name] for sample in samples])
+        holds = (lows < exact.figure(name)) & (exact.figure(name) < highs)
+        assert holds.sum() >= 16, name  # at 95%, fewer happens once in 400
+        assert np.median(highs - lows) < abs(exact.figure(name)), name
+    assert samples[0].visited.best_first == pytest.approx(exact.visited.best_first)
