@@ -6,18 +6,18 @@ fault is suspected only if it also fits far better than every way in which a sou
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from cylinder_agents.core.faults import FAULTS, Target
+from cylinder_agents.core.faults import FAULTS, Fault, Target
 from cylinder_agents.core.task import Array
 
-_BINS = 6
+_BINS, _LEAST_BINS = 6, 3
 _CLEARLY = 2.0  # times as well as the best innocent explanation
-_MUCH = 2.5  # times as well as the sound target
+_TO_RESEMBLE, _TO_SUSPECT = 2.5, 8.0  # times as well as the sound target
 _ALIKE = 1.5  # times the misfit of the best fault
 _HANDICAP = 1.5  # for a fault that has a number to fit
 _MATERIAL = 0.1  # of the largest reward, as the least misfit to accuse a critic of
@@ -41,14 +41,22 @@ class Moves:
     at_start: float
     discount: float
     largest_reward: float
+    is_binned: bool = True
 
     @cached_property
     def _bins(self) -> Array:
         """States with like estimates, and apart from them those whose move ends the episode."""
+        if not self.is_binned:
+            return np.arange(len(self.weights))
         _, levels = np.unique(self.estimates, return_inverse=True)
         shares = np.bincount(levels, self.weights)
         ranks = ((shares.cumsum() - shares / 2) * _BINS).astype(np.int64)
         return np.asarray(2 * ranks[levels] + (self.endings > 0.5))
+
+    @property
+    def effective_bins(self) -> float:
+        """Play that keeps to a state or two fills too few to tell one target from another."""
+        return float(1 / np.square(np.bincount(self._bins, self.weights)).sum())
 
     def misfit(
         self, target: Array, free: Array | None = None, low: float = -np.inf, high: float = np.inf
@@ -76,19 +84,27 @@ class Fits(NamedTuple):
 def fitting_faults(moves: Moves, may_accuse: bool) -> Fits:
     """Each list has the best fit first."""
     sound = min(_misfits(moves, Target()))
-    misfits = {
-        name: min(misfit for form in fault.forms for misfit in _misfits(moves, Target(**form)))
-        for name, fault in FAULTS.items()
-    }
-    rounding = 1e-6 * moves.largest_reward
-    misfits = {name: max(misfit, rounding) for name, misfit in misfits.items()}
-    most = min(sound / _MUCH, _ALIKE * min(misfits.values()))
+    misfits = {name: _misfit(moves, fault) for name, fault in FAULTS.items()}
+    most = min(sound / _TO_RESEMBLE, _ALIKE * min(misfits.values()))
     fitting = sorted((name for name in misfits if misfits[name] < most), key=misfits.__getitem__)
-    if fitting and may_accuse and sound > _MATERIAL * moves.largest_reward:
-        innocent = min(_innocent_misfits(moves))
-        if suspects := [name for name in fitting if _CLEARLY * misfits[name] < innocent]:
-            return Fits(suspects, [])
-    return Fits([], fitting)
+    is_telling = sound > _MATERIAL * moves.largest_reward and moves.effective_bins >= _LEAST_BINS
+    if not (fitting and may_accuse and is_telling):
+        return Fits([], fitting)
+    most = min(sound / _TO_SUSPECT, min(_innocent_misfits(moves)) / _CLEARLY)
+    by_state = replace(moves, is_binned=False)  # a few bins can fit by chance
+    suspects = [
+        name
+        for name in fitting
+        if misfits[name] < most
+        and _misfit(by_state, FAULTS[name]) < min(_innocent_misfits(by_state))
+    ]
+    return Fits(suspects, [] if suspects else fitting)
+
+
+def _misfit(moves: Moves, fault: Fault) -> float:
+    """That of its best form, but no less than rounding."""
+    best = min(misfit for form in fault.forms for misfit in _misfits(moves, Target(**form)))
+    return max(best, 1e-6 * moves.largest_reward)
 
 
 def _misfits(moves: Moves, target: Target) -> Iterator[float]:
@@ -123,6 +139,8 @@ def _innocent_misfits(moves: Moves) -> Iterator[float]:
     yield moves.misfit(rewards, goes_on)  # it has learned only the rewards
     yield moves.misfit(sound, goes_on)  # its target network lags
     yield moves.misfit(sound, level)  # every value is off by the same
+    # Along a loop, the values that it began with agree with each other long before they fade.
+    yield moves.misfit(sound, moves.next_estimates, 0, 1 - moves.discount)
     yield moves.misfit(sound, ones)  # a bonus is added to each reward, as for entropy
     yield moves.misfit(sound, rewards, low=-1)  # its rewards are scaled
     mean = moves.weights @ moves.estimates

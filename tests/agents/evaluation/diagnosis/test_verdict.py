@@ -46,7 +46,6 @@ def test_true_values_are_sound():
     ("fault", "values"),
     [
         ("discount-too-short", lambda: truth(GAMMA**2).action_values()),
-        ("discount-too-long", lambda: truth(1).action_values()),
         ("bootstrap-through-ending", lambda: swept(50, last=8)),
     ],
 )
@@ -57,11 +56,28 @@ def test_a_critic_that_has_learned_a_faulty_target_is_suspected_of_it(fault, val
     assert f"Suspect: {fault}" in found._repr_html_().split("<details>")[0]
 
 
-def test_a_fault_that_an_optimistic_start_would_mimic_is_only_resembled():
-    values = swept(200, rewards=-truth().rewards())
-    assert values.max(axis=1) == pytest.approx(10)  # it avoids the win for ever
-    found = diagnose(LADDER, q=table(values), gamma=GAMMA)
-    assert (found.verdict, found.suspects, found.resembles) == ("undertrained", [], ["reward-sign"])
+@pytest.mark.parametrize(
+    ("fault", "values"),
+    [
+        ("reward-sign", lambda: swept(200, rewards=-truth().rewards())),
+        ("discount-too-long", lambda: truth(1).action_values()),
+    ],
+)
+def test_a_fault_that_an_optimistic_start_would_mimic_is_only_resembled(fault, values):
+    found = diagnose(LADDER, q=table(values()), gamma=GAMMA)
+    assert (found.verdict, found.suspects, found.resembles) == ("undertrained", [], [fault])
+
+
+def test_q_learning_from_an_optimistic_start_is_not_suspected():
+    env = gymnasium.make(f"Cylinder/{LADDER}", observation="index", reward="shaped")
+    random, q, (state, _) = np.random.default_rng(0), np.full((375, 3), 10.0), env.reset(seed=0)
+    for step in range(1, 4001):
+        key = random.integers(3) if random.random() < 0.2 else q[state].argmax()
+        after, reward, won, timed_out, _ = env.step(key)
+        q[state, key] += 0.7 * (reward + GAMMA * q[after].max() * (not won) - q[state, key])
+        state = env.reset()[0] if won or timed_out else after
+        if step % 1000 == 0:
+            assert diagnose(LADDER, q=q, gamma=GAMMA, reward="shaped").suspects == []
 
 
 @pytest.mark.parametrize(
