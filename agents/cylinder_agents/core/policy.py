@@ -98,6 +98,11 @@ class Agent(Generic[TaskType]):
         return getattr(self.policy, "inexact", None)
 
     @property
+    def gives_probabilities(self) -> bool:
+        names = "action_probabilities", "latest_probabilities"
+        return any(hasattr(self.policy, name) for name in names)
+
+    @property
     def cannot_sample(self) -> str | None:
         """Why it cannot be asked for sampled play, if its policy gives such a reason."""
         return getattr(self.policy, "cannot_sample", None)

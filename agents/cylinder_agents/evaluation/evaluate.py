@@ -121,7 +121,7 @@ def can_sample(agent: Agent[FiniteTask], episodes: int | None = None) -> bool:
     """Whether it plays otherwise when it may sample, at a small share of what `episodes` cost."""
     if agent.cannot_sample:
         return False
-    if hasattr(agent.policy, "action_probabilities"):
+    if agent.gives_probabilities:
         return True
     count = min(math.ceil((episodes or DEFAULT_EPISODES) / 8), _REPEATED_EPISODES)
     greedy = Rollout(agent).play(agent.task.draw_starts(count, 0))

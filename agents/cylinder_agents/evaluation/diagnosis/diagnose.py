@@ -14,7 +14,7 @@ from cylinder_agents.core.task import Task
 from cylinder_agents.evaluation.diagnosis import findings
 from cylinder_agents.evaluation.diagnosis.estimates import Estimates
 from cylinder_agents.evaluation.diagnosis.facts import Basis, Figures
-from cylinder_agents.evaluation.diagnosis.following import MAX_EPISODES, Follower
+from cylinder_agents.evaluation.diagnosis.following import MAX_EPISODES, Follower, negligible_in
 from cylinder_agents.evaluation.diagnosis.loops import described, loops_of
 from cylinder_agents.evaluation.diagnosis.means import Mean, bounded_mean, mean
 from cylinder_agents.evaluation.diagnosis.result import Diagnosis
@@ -175,7 +175,7 @@ def _notes_on(values: Values, judged_play: Values) -> Iterator[str]:
         yield f"The {whose}figures are estimates. {followed.note}"
     if played and not played.terminated.all():
         moves = played.actions.shape[1]
-        if not values.has_luck or values.discount**moves > 1e-3:
+        if not values.has_luck or values.discount**moves > negligible_in(len(played.starts)):
             yield (
                 f"{np.count_nonzero(~played.terminated):,} of {len(played.starts):,} episodes had "
                 f"not ended after {moves:,} moves, and are taken to go on so for ever."

@@ -27,7 +27,7 @@ DEFAULT_EPISODES = 1000
 MAX_EPISODES = 20_000
 
 _LONGEST_PLAY = 3000
-_NEGLIGIBLE, _NEGLIGIBLE_IN_A_SAMPLE = 1e-12, 1e-4  # of a discount
+_NEGLIGIBLE = 1e-12  # of a discount
 _TRIED = 8  # episodes that a quick sample plays twice, to see if they repeat
 
 
@@ -112,7 +112,7 @@ class Follower:
         most = _LONGEST_PLAY * DEFAULT_EPISODES // max(episodes, DEFAULT_EPISODES)
         if not 0 < self.objective.discount < 1:
             return most * int(self.objective.discount)
-        return min(most, math.ceil(math.log(_NEGLIGIBLE_IN_A_SAMPLE, self.objective.discount)))
+        return min(most, math.ceil(math.log(negligible_in(episodes), self.objective.discount)))
 
     def _starts(self, episodes: int, is_certain: bool) -> Array:
         task = self.objective.task
@@ -128,6 +128,11 @@ class Follower:
             anywhere = np.random.default_rng([self.seed, 1]).integers(numbering.size, size=episodes)
             played = Played.joined([played, rollout.play(anywhere)])
         return played_chain(self.problem(played.starts), played, task, from_starts)
+
+
+def negligible_in(episodes: int) -> float:
+    """The discount that leaves less than a twentieth of such a sample's own error."""
+    return 0.05 / math.sqrt(episodes)
 
 
 def _past_the_limit(rollout: Rollout, further: int) -> Rollout:

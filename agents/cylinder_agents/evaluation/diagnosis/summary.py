@@ -198,7 +198,8 @@ def _advice(found: Facts) -> Line:
         return Line("Try", "Give more episodes, or none for all that can be computed.")
     said.append("Train it for longer.")
     most = math.log(len(found.pictured.keys)) if found.pictured else 0
-    if "policy" in found.at_fault and (found.entropy or most) < _LOW_ENTROPY * most:
+    is_settled = found.critic.play == "sampled" and (found.entropy or most) < _LOW_ENTROPY * most
+    if "policy" in found.at_fault and is_settled:
         said.append("It has nearly stopped exploring, so raise its entropy bonus.")
     if "critic" in found.at_fault and found.all_states is None and found.critic.method != SAMPLED:
         said.append("It cannot see the whole state, so a critic may need a memory to be right.")

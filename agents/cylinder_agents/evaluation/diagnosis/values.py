@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -85,14 +86,17 @@ class Values:
     def of_chances(self, figure: Callable[[Array], Array]) -> Array | None:
         """In each row, a figure of the probabilities that the agent samples by, if it has them."""
         agent = self.follower.agent
-        if not hasattr(agent.policy, "action_probabilities"):
-            return None
+        policy: Any = agent.policy
         if self.play.policy.dtype != np.bool_:  # or else it holds the choices that were made
             return figure(self.play.policy)
-        ask = with_masks(agent.policy.action_probabilities)
-        return self.play.ask(
-            Critic(agent.task, lambda seen, masks, *_: (figure(np.asarray(ask(masks, seen))), None))
-        )
+
+        def ask(seen: Array, masks: Array, state: Any, begins: Array) -> tuple[Array, Any]:
+            if not hasattr(policy, "action_probabilities"):  # they depend on its memory
+                _, state = agent.predict(seen, state, begins, True, masks)
+                return figure(policy.latest_probabilities()), state
+            return figure(np.asarray(with_masks(policy.action_probabilities)(masks, seen))), None
+
+        return self.play.ask(Critic(agent.task, ask)) if agent.gives_probabilities else None
 
     def as_known(self, values: Array, weights: Array | None = None) -> Array:
         groups, weights = self.play.knowledge, self.visits if weights is None else weights

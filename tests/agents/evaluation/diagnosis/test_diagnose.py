@@ -164,6 +164,7 @@ def test_a_recurrent_agent_is_judged_by_what_it_could_know_under_its_own_objecti
     assert (found.reward, found.gamma, found.method) == ("moves", 1, "every-start")
     assert found.gap == found.wasted_moves == pytest.approx(score.mean_moves - 932 / 36)
     assert_parts_add_up(found)
+    assert 0 < found.entropy < np.log(4) / 2
     assert diagnose("Maze-v0", "pretrained:maze-lstm", reward="sparse").visited.true_error == (
         found.visited.true_error
     )

@@ -69,7 +69,7 @@ def test_a_map_without_arrows_names_the_keys():
             "Maze-v0",
             "pretrained",
             {},
-            VALUES | ESTIMATES | LOSS,
+            VALUES | ESTIMATES | {"optimal_value_map"},
             "shaped reward",
             marks=pytest.mark.heavy,
         ),
