@@ -67,18 +67,27 @@ def actor_critic_table(
     steps: int = 25_000,
     actor_rate: float = 0.3,
     critic_rate: float = 0.1,
+    gae_lambda: float = 0.0,
+    first_spread: float = 0.0,
 ) -> None:
+    """With eligibility traces. Its values begin at random, `first_spread` from zero."""
     env: Any = gymnasium.make(env_id)
     random = np.random.default_rng(seed)
-    logits, values = np.zeros((2, env.observation_space.n))
+    logits, actor_trace, critic_trace = np.zeros((3, env.observation_space.n))
+    values = random.normal(0, first_spread, len(logits))
     state, _ = env.reset(seed=seed)
     for _ in range(steps):
         chance = (1 + np.tanh(logits[state] / 2)) / 2
         action = int(random.random() < chance)
         after, reward, terminated, truncated, _ = env.step(action)
         error = reward + gamma * values[after] * (not terminated) - values[state]
-        values[state] += critic_rate * error
-        logits[state] += actor_rate * error * (action - chance)
+        critic_trace[state] += 1
+        actor_trace[state] += action - chance
+        values += critic_rate * error * critic_trace
+        logits += actor_rate * error * actor_trace
+        kept = 0 if terminated or truncated else gamma * gae_lambda
+        critic_trace *= kept
+        actor_trace *= kept
         state = env.reset()[0] if terminated or truncated else after
 
 
@@ -133,6 +142,7 @@ def _raised(reward: float) -> float:
 
 _SMALL = {"n_envs": 8, "batch_size": 128, "policy_kwargs": {"net_arch": [64, 64]}}
 _BATCHED = {"n_envs": 8, "n_steps": 64, "batch_size": 256, "n_epochs": 4, "learning_rate": 2e-3}
+_SLOW_CRITICS = [(1e-5, 1.0), (1e-4, 0.6), (1e-4, 0.95), (1e-3, 0.6)]  # rate and lambda
 
 SOUND = [
     *_family(
@@ -145,7 +155,8 @@ SOUND = [
         {"rate": 1.0, "epsilon": 0.0},
         {"rate": 0.5, "epsilon": 0.01, "tau": 0.001},
         *({"first_value": value} for value in (-3, 3)),
-        *({"tau": tau} for tau in (1e-5, 2e-5, 4e-5, 7e-5, 1e-4, 3e-4)),
+        *({"tau": tau} for tau in (1e-6, 1e-5, 2e-5, 4e-5, 7e-5, 1e-4, 3e-4)),
+        {"tau": 1e-6, "first_value": -1},
         *({"shaped": shaped} for shaped in (np.sign, _raised)),
         {"steps": 2000, "tau": 1e-4, "evaluation_steps": 20_000},
         observation="discrete",
@@ -156,7 +167,9 @@ SOUND = [
         {},
         {"steps": 1000},
         *({"actor_rate": rate} for rate in (0.02, 3.0, 30.0)),
-        *({"critic_rate": rate} for rate in (0.0001, 0.0003, 0.001, 0.01)),
+        *({"critic_rate": rate} for rate in (1e-5, 0.0001, 0.0003, 0.001, 0.01)),
+        *({"critic_rate": rate, "gae_lambda": share} for rate, share in _SLOW_CRITICS),
+        {"critic_rate": 1e-5, "gae_lambda": 0.95, "first_spread": 0.3},
         {"actor_rate": 3.0, "critic_rate": 0.003},
         observation="discrete",
     ),
@@ -165,7 +178,7 @@ SOUND = [
         partial(example, "dqn"),
         *({"steps": steps} for steps in (1000, 4000, 10_000)),
         *({"learning_rate": rate} for rate in (1e-5, 1e-4, 3e-4, 0.1)),
-        *({"target_interval": interval} for interval in (150, 300, 450)),
+        *({"target_interval": interval} for interval in (150, 300, 450, 1000)),
         *({"epsilon": epsilon} for epsilon in (0.01, 0.04, 0.7)),
     ),
     *_family("Example DQN", partial(example, "dqn"), {}, gamma=0.99),
@@ -175,12 +188,15 @@ SOUND = [
         *({"steps": steps} for steps in (1100, 4000, 10_000)),
         *({"gae_lambda": share} for share in (0.0, 0.5, 1.0)),
         *({"entropy_bonus": bonus} for bonus in (0.0, 0.01, 1.0)),
-        *({"critic_learning_rate": rate} for rate in (3e-5, 1e-4, 3e-4)),
+        *({"critic_learning_rate": rate} for rate in (2e-6, 1e-5, 3e-5, 1e-4, 3e-4)),
         {"critic_learning_rate": 1e-4, "gae_lambda": 0.6},
+        *({"critic_learning_rate": 1e-5, "gae_lambda": share} for share in (0.0, 0.7, 1.0)),
         {"learning_rate": 1e-4, "critic_learning_rate": 1e-4},
         {"learning_rate": 3e-2, "entropy_bonus": 0.0},
     ),
-    *_family("Example PPO", partial(example, "ppo"), {}, gamma=0.99),
+    *_family(
+        "Example PPO", partial(example, "ppo"), {}, {"critic_learning_rate": 1e-5}, gamma=0.99
+    ),
     *_family("Our PQN", partial(own, "pqn"), {}, {"steps": 2000}, {"n_steps": 8, "q_lambda": 0.65}),
     *_family("Our GruPPO", partial(own, "gru_ppo"), {}, {"steps": 4000}, {"n_steps": 8}),
     *_family(

@@ -9,7 +9,7 @@ in that.
 
 import argparse
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -23,13 +23,13 @@ from cylinder_agents.checking.result import CheckResult
 from cylinder_agents.core.faults import FAULTS
 
 RESULTS = Path(__file__).parents[1] / "docs" / "results" / "check.jsonl"
-PLANTED_SEEDS, SOUND_SEEDS = range(11, 16), (11, 12)
+PLANTED_SEEDS, SOUND_SEEDS = range(21, 26), (21, 22)
 
 Row = dict[str, Any]
 
 
 def outcome(result: CheckResult) -> Row:
-    return {"steps": result.steps, "verdict": result.verdict, "faults": result.faults}
+    return {name: getattr(result, name) for name in ("steps", "verdict", "faults", "suspects")}
 
 
 def planted(name: str, seed: int) -> list[Row]:
@@ -63,27 +63,30 @@ def sound(number: int, seed: int) -> list[Row]:
 
 def tables(rows: list[Row]) -> str:
     """In Markdown, as docs/check.md shows them."""
-    lines = ["| Planted fault | Changes its choices | Named | Inconclusive | Misnamed | Passed |"]
-    lines.append("|---" * 6 + "|")
-    for learner in ("DQN", "PPO"):
-        runs = [row for row in rows if row["learner"] == learner]
-        changed = [row for row in runs if row["change"] > 0.25]
-        named = sum(row["faults"] == [row["planted"]] for row in changed)
-        seen = Counter(row["verdict"] for row in changed)
-        counts = len(changed), named, seen["inconclusive"], seen["fault"] - named, seen["pass"]
-        lines.append(f"| {learner}, {len(runs)} runs | {' | '.join(map(str, counts))} |")
 
-    lines += ["", "| Sound learner | Runs | Passed | Inconclusive | Accused |", "|---" * 5 + "|"]
-    groups: dict[str, Counter[str]] = {}
+    def table(headings: str, counts: dict[str, Counter[str]]) -> str:
+        first, *columns = headings.split(", ")
+        counts["All"] = sum(counts.values(), Counter[str]())
+        lines = [[first, "Runs", *columns], ["---"] * (len(columns) + 2)]
+        lines += [[name, n.total(), *(n[each] for each in columns)] for name, n in counts.items()]
+        return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+    faulty, sound = defaultdict(Counter), defaultdict(Counter)
     for row in rows:
+        column = {"pass": "Passed", "inconclusive": "Inconclusive"}.get(row["verdict"])
         if "planted" not in row:
             group = "Stable-Baselines3" if row["learner"].startswith("SB3") else row["learner"]
-            groups.setdefault(group, Counter())[row["verdict"]] += 1
-    groups["All"] = sum(groups.values(), Counter[str]())
-    for group, seen in groups.items():
-        verdicts = seen.total(), seen["pass"], seen["inconclusive"], seen["fault"]
-        lines.append(f"| {group} | {' | '.join(map(str, verdicts))} |")
-    return "\n".join(lines)
+            sound[group]["Suspected" if row["suspects"] else column or "Accused"] += 1
+        elif row["change"] > 0.25:
+            if [row["planted"]] in (row["faults"], row["suspects"]):
+                column = "Named" if row["faults"] else "Suspected"
+            faulty[row["learner"]][column or "Misnamed"] += 1
+    return "\n\n".join(
+        [
+            table("Planted in, Named, Suspected, Inconclusive, Misnamed, Passed", faulty),
+            table("Sound learner, Passed, Suspected, Inconclusive, Accused", sound),
+        ]
+    )
 
 
 if __name__ == "__main__":
@@ -93,7 +96,8 @@ if __name__ == "__main__":
     with ProcessPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool:
         jobs = [pool.submit(planted, name, n) for name in ("dqn", "ppo") for n in PLANTED_SEEDS]
         for number, learner in enumerate(SOUND):
-            seeds = SOUND_SEEDS if "table" in learner.family else SOUND_SEEDS[:1]
+            is_doubled = "table" in learner.family or "critic_learning_rate" in learner.name
+            seeds = SOUND_SEEDS if is_doubled else SOUND_SEEDS[:1]
             jobs += [pool.submit(sound, number, seed) for seed in seeds]
         found = []
         for job in jobs:

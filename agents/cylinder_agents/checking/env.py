@@ -16,7 +16,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-_HOT = 2  # in a one-hot observation. With 1, small networks are slow to tell the states apart
+_HOT = 2  # in a lit input. With 1, small networks are slow to tell the states apart
 TABLE = "table.json"
 ROW = np.dtype(
     [
@@ -37,6 +37,7 @@ class ChoicesEnv(gymnasium.Env):
         self.render_mode, self._folder = render_mode, Path(__file__).parent
         table = json.loads((self._folder / TABLE).read_text(encoding="utf-8"))
         self._states, self._looks = table["states"], table["looks"]
+        self._inputs, self._size = table["inputs"], table["inputs"][-1][1]
         self._numbers = {name: number for number, name in enumerate(self._states)}
         self._starts = list(table["starts"])
         self._chances = np.cumsum(list(table["starts"].values()))
@@ -44,7 +45,7 @@ class ChoicesEnv(gymnasium.Env):
         self.observation_space = (
             spaces.Discrete(len(self._looks))
             if table["observation"] == "discrete"
-            else spaces.Box(0, _HOT, (len(self._looks),), np.float32)
+            else spaces.Box(0, _HOT, (self._size,), np.float32)
         )
         self.action_space = (
             spaces.Discrete(2)
@@ -112,8 +113,8 @@ class ChoicesEnv(gymnasium.Env):
         state = self._states[self._state]
         observation = look = self._looks[state["look"]]
         if isinstance(self.observation_space, spaces.Box):
-            observation = np.zeros(len(self._looks), np.float32)
-            observation[look] = _HOT
+            observation = np.zeros(self._size, np.float32)
+            observation[slice(*self._inputs[look])] = _HOT
         if isinstance(self.action_space, spaces.Box):
             return observation, {}
         return observation, {"action_mask": np.array(state["mask"], np.int8)}

@@ -39,10 +39,10 @@ class Tally:
     def is_sound(self) -> bool:
         return bool(self.lean > 2.5 and self.leans.min() > -1)
 
-    def gain(self, before: "Tally") -> float:
-        """How far its share has risen since an earlier tally, in standard deviations."""
-        spread = np.sqrt(1 / max(self.met.sum(), 1) + 1 / max(before.met.sum(), 1)) / 2
-        return float((self.share - before.share) / spread)
+    def gain(self, other: "Tally") -> float:
+        """How far its share is above another's, in standard deviations."""
+        spread = np.sqrt(1 / max(self.met.sum(), 1) + 1 / max(other.met.sum(), 1)) / 2
+        return float((self.share - other.share) / spread)
 
 
 class Evidence:
@@ -83,6 +83,11 @@ class Evidence:
 
     def has_memory(self) -> bool:
         return self.tally("recall", 1 / 2).lean > 4
+
+    def has_live_critic(self) -> bool:
+        """Whether it pays to avoid the mirage, in every twin, as only a critic makes it do."""
+        mirage = self.tally("mirage", 1 / 2)
+        return bool(mirage.lean > 5 and mirage.leans.min() > 1)
 
     def of_training(self) -> "Evidence":
         """Only the longest of the runs that a script makes in turn, and without its evaluations."""

@@ -8,10 +8,18 @@ Three rules keep a sound learner on the sound side.
   learner whose values begin at zero tries both sides.
 - Wherever it can be arranged, the sound side is the one that pays more at once, which is where a
   learner goes that has learned no values yet.
+
+Two more choices are *controls*, on which no pass depends. They show whether a critic is at work.
+In the *mirage* nothing more is paid on either side, but one side looks like a famine, and the other
+has a small price. No sum of real rewards would pay that price, whatever its lambda, but a critic
+does. The *hint* offers the same two looks at the same price, as the last observations of time-outs.
+There the critic's word has its full weight, so a sound learner that pays in the mirage pays in the
+hint too, however slow its critic is.
 """
 
 from dataclasses import asdict, dataclass, replace
 from functools import cache
+from itertools import accumulate, pairwise
 from typing import Any, Literal
 
 GAMMA = 0.7
@@ -21,8 +29,13 @@ _BAIT = 0.4
 _LONGEST_TESTED_GAMMA = 0.8
 _SOLE_WITNESSES = {"luck", "ending", "leak", "ghost's value", "impatience"}
 """Each may be all that shows a fault, and a half-trained network may get two twins wrong."""
-_WEIGHTS = dict.fromkeys(_SOLE_WITNESSES, 0.3) | {"time-out": 1.0, "critic": 1.0}
+_TWINS = dict.fromkeys([*_SOLE_WITNESSES, "mirage", "hint"], 4)
+"""How many twins a choice has, if not 2."""
+_WEIGHTS = dict.fromkeys(_TWINS, 0.3) | {"time-out": 1.0, "critic": 1.0, "mirage": 0.6}
 """How often each twin is met, if not 0.5. The commonest fault should show soonest."""
+_WIDTHS = {"mirage": 12, "hint": 4, "famine": 2, "lull": 2}
+"""How many inputs a look lights, if not 1. The controls are faint, and a network learns a wide look
+sooner."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +55,7 @@ class State:
     moves: tuple[Move, Move]
     mask: tuple[bool, bool] = (True, True)
     is_logged: bool = False
+    width: int = 1
 
 
 @dataclass(frozen=True)
@@ -58,7 +72,7 @@ class Probe:
 
 
 def twins_of(probe: str) -> list[str]:
-    return [f"{probe} {number}" for number in range(4 if probe in _SOLE_WITNESSES else 2)]
+    return [f"{probe} {number}" for number in range(_TWINS.get(probe, 2))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +81,7 @@ class Design:
     observation: str
     action: str
     probes: list[Probe]
+    """Without the controls."""
     states: dict[str, State]
     starts: dict[str, float]
     """In proportion to their chances."""
@@ -75,8 +90,11 @@ class Design:
 
     def table(self) -> dict[str, Any]:
         """What the env plays."""
-        looks = dict.fromkeys(state.look for state in self.states.values())
-        return asdict(self) | {"looks": {look: number for number, look in enumerate(looks)}}
+        widths = {state.look: state.width for state in self.states.values()}
+        return asdict(self) | {
+            "looks": {look: number for number, look in enumerate(widths)},
+            "inputs": list(pairwise(accumulate(widths.values(), initial=0))),
+        }
 
 
 @cache
@@ -85,6 +103,7 @@ def design(gamma: float, observation: str = "box", action: str = "discrete") -> 
     states = {name: State(name, (move, move)) for name, move in _PLAIN.items()}
     states["lucky"] = replace(states["rich"], look="lottery")
     states["unlucky"] = replace(states["poor"], look="lottery")
+    states |= _chains(gamma)
     starts = dict(_LESSONS)
 
     if action == "discrete":
@@ -93,10 +112,11 @@ def design(gamma: float, observation: str = "box", action: str = "discrete") -> 
         states["locked door"] = replace(states["open door"], mask=(True, False))
         starts |= {"open door": 0.3, "locked door": 0.6}
 
-    for probe in probes:
+    for probe in [*_controls(gamma), *probes]:
         sides = (probe.sound, probe.other), (probe.other, probe.sound)
         for number, twin in enumerate(probe.twins):
-            states[twin] = State(twin, sides[number % 2], is_logged=True)
+            width = _WIDTHS.get(probe.name, 1)
+            states[twin] = State(twin, sides[number % 2], is_logged=True, width=width)
             starts[twin] = _WEIGHTS.get(probe.name, 0.5)
 
     # A cue tells the answer to a question, in the same episode or in the next.
@@ -130,12 +150,6 @@ _PLAIN = {
     "good ghost": _ends(-0.5),
     "bad ghost": _ends(-0.5),
     "blank": _ends(-1),
-    # These keep the mean return far from zero, which tells a flat critic from a missing one.
-    "famine": Move(-1, "famine 2"),
-    "famine 2": Move(-1, "famine 3"),
-    "famine 3": Move(-1, "famine 4"),
-    "famine 4": Move(-1, "famine 5"),
-    "famine 5": Move(-1, "poor"),
 }
 _LESSONS = {
     "rich": 2.5,
@@ -148,36 +162,63 @@ _LESSONS = {
 }
 
 
-def _probes(gamma: float, has_masks: bool) -> list[Probe]:
-    def probe(name: str, sound: Move, other: Move, lead: float) -> Probe:
-        """The sound side pays `lead` more at once than the other."""
-        low = max(-0.4 - abs(lead) / 2, -1)
-        paid = (low + lead, low) if lead > 0 else (low, low - lead)
-        return Probe(name, replace(sound, reward=paid[0]), replace(other, reward=paid[1]))
+def _chains(gamma: float) -> dict[str, State]:
+    """The famine also keeps the mean return far from zero, which tells a flat critic from none."""
 
+    def chain(name: str, looks: list[str], reward: float) -> dict[str, State]:
+        names = [name, *(f"{name} {number}" for number in range(2, len(looks) + 1))]
+        moves = [*(Move(reward, after) for after in names[1:]), _ends(reward)]
+        return {
+            each: State(look, (move, move), width=_WIDTHS.get(look, 1))
+            for each, look, move in zip(names, looks, moves, strict=True)
+        }
+
+    famine, its_end = ["famine"] * 3, ["famine 4", "famine 5", "poor"]
+    return (
+        chain("famine", famine + its_end, -1)
+        | chain("false famine", famine, 0)
+        | chain("lull", ["lull"] * 3, 0)
+    )
+
+
+def _controls(gamma: float) -> list[Probe]:
+    price = 0.1 * gamma**2  # a third of what the mirage seems to cost with a lambda of 0.95
+    return [
+        _probe("mirage", Move(to="lull"), Move(to="false famine"), -price),
+        _probe("hint", _times_out("lull"), _times_out("famine"), -price),
+    ]
+
+
+def _probe(name: str, sound: Move, other: Move, lead: float) -> Probe:
+    """The sound side pays `lead` more at once than the other."""
+    low = max(-0.4 - abs(lead) / 2, -1)
+    paid = (low + lead, low) if lead > 0 else (low, low - lead)
+    return Probe(name, replace(sound, reward=paid[0]), replace(other, reward=paid[1]))
+
+
+def _probes(gamma: float, has_masks: bool) -> list[Probe]:
     rich, poor = Move(to="rich"), Move(to="poor")
     far_rich, far_poor = Move(to="nearly rich"), Move(to="nearly poor")
     calm = "nearly rich"  # as the next start, since a random one is noise to a learner that leaks
     # Two thirds of what the other side loses if the discount is applied twice.
     depth = min(_BAIT, 4 / 3 * gamma**4)
     probes = [
-        probe("reward", _ends(), _ends(), _BAIT),
-        probe("delay", rich, poor, -_BAIT),
-        probe("depth", far_rich, far_poor, -depth),
-        probe("time-out", _times_out("rich", calm), _times_out("poor", calm), -0.9 * gamma),
-        probe("hint", _times_out("rich"), _times_out("famine"), -0.12),
-        probe("critic", _ends(), _times_out("poor"), -0.3 * gamma),
-        probe("reset", _times_out("blank", "poor"), _times_out("blank", "rich"), _BAIT),
-        probe("luck", _times_out("blank", "unlucky"), _times_out("blank", "lucky"), _BAIT),
-        probe("ending", _ends(0, "poor"), _ends(0, "rich"), _BAIT),
-        probe("leak", _ends(0, "blank", "poor"), _ends(0, "blank", "rich"), _BAIT),
-        probe("ghost", Move(to="bad ghost"), Move(to="good ghost"), _BAIT),
-        probe("ghost's value", _times_out("bad ghost"), _times_out("good ghost"), _BAIT),
+        _probe("reward", _ends(), _ends(), _BAIT),
+        _probe("delay", rich, poor, -_BAIT),
+        _probe("depth", far_rich, far_poor, -depth),
+        _probe("time-out", _times_out("rich", calm), _times_out("poor", calm), -0.9 * gamma),
+        _probe("critic", _ends(), _times_out("poor"), -0.3 * gamma),
+        _probe("reset", _times_out("blank", "poor"), _times_out("blank", "rich"), _BAIT),
+        _probe("luck", _times_out("blank", "unlucky"), _times_out("blank", "lucky"), _BAIT),
+        _probe("ending", _ends(0, "poor"), _ends(0, "rich"), _BAIT),
+        _probe("leak", _ends(0, "blank", "poor"), _ends(0, "blank", "rich"), _BAIT),
+        _probe("ghost", Move(to="bad ghost"), Move(to="good ghost"), _BAIT),
+        _probe("ghost's value", _times_out("bad ghost"), _times_out("good ghost"), _BAIT),
     ]
     if gamma <= _LONGEST_TESTED_GAMMA:  # each lead is between what two discounts expect
-        probes.append(probe("patience", rich, poor, -(gamma + gamma**2)))
-        probes.append(probe("long patience", far_rich, far_poor, -0.7 * gamma**2 - 1.3 * gamma**4))
-        probes.append(probe("impatience", poor, rich, gamma + 1))
+        probes.append(_probe("patience", rich, poor, -(gamma + gamma**2)))
+        probes.append(_probe("long patience", far_rich, far_poor, -0.7 * gamma**2 - 1.3 * gamma**4))
+        probes.append(_probe("impatience", poor, rich, gamma + 1))
     if has_masks:
-        probes.append(probe("mask", poor, Move(to="locked door"), 1.1 * gamma))
+        probes.append(_probe("mask", poor, Move(to="locked door"), 1.1 * gamma))
     return probes

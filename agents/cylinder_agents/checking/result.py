@@ -12,7 +12,6 @@ _CHOICES = {
     "delay": "less now, for much more a step later",
     "depth": "less now, for much more two steps later",
     "time-out": "less now, to time out in a much better state",
-    "hint": "a little less now, to time out in a much better state",
     "critic": "less now, to end and not to time out in a bad state",
     "reset": "more now, whatever start follows the time-out",
     "luck": "more now, whatever luck follows the time-out",
@@ -44,6 +43,8 @@ class CheckResult:
 
     verdict: Verdict
     faults: list[str]
+    suspects: list[str]
+    """If it is inconclusive, the faults that it has unless its values are only very slow."""
     reason: str
     """Why it is inconclusive, and what to change."""
     untested: dict[str, str]
@@ -63,6 +64,7 @@ class CheckResult:
         return cls(
             judgement.verdict,
             list(judgement.faults),
+            list(judgement.suspects),
             judgement.reason,
             untested(evidence) if trained else dict.fromkeys(FAULTS, "it did not train"),
             evidence.steps,
@@ -82,6 +84,8 @@ class CheckResult:
         if not self.trained:
             return f"INCONCLUSIVE: {self.reason}"
         headline = self.verdict.upper() + (f": {', '.join(self.faults)}" if self.faults else "")
+        if self.suspects:
+            headline += f": {', '.join(self.suspects)}, or very slow values"
         parts = [f"{headline} ({self.steps:,} steps, gamma {self.gamma:g})"]
         if self.verdict == "pass":
             count = len(FAULTS) - len(self.untested)
@@ -89,6 +93,7 @@ class CheckResult:
         if self.reason:
             parts.append(textwrap.fill(self.reason, _WIDTH))
         parts += map(_lesson, self.faults)
+        parts += (f"If it has {name}: {_lesson(name)}" for name in self.suspects)
         if self.verdict != "pass":
             parts.append(self._evidence())
         return "\n\n".join([*parts, *self._limits()])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import chain, combinations, product
 from typing import Literal
 
 import numpy as np
@@ -19,16 +19,22 @@ ENOUGH_STEPS = 25_000
 
 _PLAIN, _CLEAR, _FAINT = 0.9, 0.35, 0.1
 """Gaps between a probe's sides: one that nobody misses, one that most see, and nearly a tie."""
-_LIKE_UNDERTRAINING = {"no-bootstrap", "timeout-as-ending", "flat-critic", "discount-too-short"}
+_DEAD_CRITIC = {"no-bootstrap", "flat-critic"}
+"""A sound learner whose values never arrive makes the very same choices, so these stay suspects."""
+_LIKE_DEAD_CRITIC = _DEAD_CRITIC | {"timeout-as-ending"}
+_LIKE_UNDERTRAINING = _LIKE_DEAD_CRITIC | {"discount-too-short"}
 """A sound learner makes the choices of these too, until it has learned its values."""
 _LEAST_STEPS = 12_000
-_SLOWEST_TARGET = 10_500  # steps between updates; 10,000 is a common default
 _LEAST_TRIES = 4
 
 _TRAIN_LONGER = (
     f"Train for more steps. About {ENOUGH_STEPS:,} are enough if learning starts early, the "
     "learning rates are about 0.001, any target network lags by less than 500 steps, and "
     "it never quite stops exploring."
+)
+_SPEED_UP_VALUES = (
+    "Let the critic learn at least as fast as the actor, update any target network at least every "
+    "500 steps, and check again. If that is so already, look for the suspect."
 )
 _EXPLORE_MORE = (
     "It settled on some wrong choices after hardly trying the right ones. Let it explore more, "
@@ -42,6 +48,8 @@ class Judgement:
     faults: tuple[str, ...] = ()
     reason: str = ""
     """Why it is inconclusive, and what to change."""
+    suspects: tuple[str, ...] = ()
+    """Faults that fit a long run, as very slow values would too."""
 
 
 def judge(evidence: Evidence) -> Judgement:
@@ -65,12 +73,20 @@ def judge(evidence: Evidence) -> Judgement:
             "through learning.",
             _TRAIN_LONGER,
         )
-    if len(suspects) > 1:
-        names = ", or ".join(" with ".join(faults) for faults in suspects)
+    faults = tuple(dict.fromkeys(chain(*suspects)))
+    if len(suspects) > 1 and not _DEAD_CRITIC.issuperset(faults):
+        names = ", or ".join(" with ".join(each) for each in suspects)
         return _inconclusive(f"Its choices do not yet tell between {names}.", _TRAIN_LONGER)
-    if excuse := _excuse(evidence, suspects[0]):
+    if excuse := _excuse(evidence, faults):
         return _inconclusive(excuse)
-    return Judgement("fault", suspects[0])
+    doubted = [name for name in faults if name in _LIKE_DEAD_CRITIC]
+    if doubted and not _critic_stops_at_timeouts(evidence):
+        reason = (
+            f"Either it has {' or '.join(doubted)}, or its values are learned too slowly to show "
+            f"in this run. Its choices cannot tell which. {_SPEED_UP_VALUES}"
+        )
+        return Judgement("inconclusive", reason=reason, suspects=faults)
+    return Judgement("fault", faults)
 
 
 def sides_of(evidence: Evidence) -> dict[str, Side]:
@@ -112,9 +128,11 @@ def _suspects(evidence: Evidence) -> list[tuple[str, ...]]:
     def fits(gaps: Pattern) -> bool:
         """A slow learner may not have got to all that it should prefer, but must lean that way."""
         clear = {probe for probe in sides if gaps[probe] >= _CLEAR}
+        not_shown = {probe for probe in sides if gaps[probe] <= -_CLEAR} - wrong
         return (
             all(gaps[probe] < min(_FAINT, sound[probe]) for probe in wrong)
-            and wrong.issuperset(probe for probe in sides if gaps[probe] <= -_CLEAR)
+            and not_shown.isdisjoint(right)
+            and len(not_shown) <= len(wrong) // 10
             and right.issuperset(probe for probe in sides if gaps[probe] >= _PLAIN)
             and len(clear & right) >= len(clear) / 2
             and len(clear & astray) <= (len(wrong) > 2)
@@ -124,16 +142,18 @@ def _suspects(evidence: Evidence) -> list[tuple[str, ...]]:
         return float(sum(np.sign(gaps[probe]) * lean for probe, lean in leans.items()))
 
     # Each fault needs evidence of its own: a wrong choice that the other would not explain.
+    ruled_out = _DEAD_CRITIC if evidence.has_live_critic() else set()
     explained = {
         name: {
             probe for gaps in _patterns(design, (name,)) for probe in wrong if gaps[probe] < -_FAINT
         }
         for name in FAULTS
+        if name not in ruled_out
     }
-    singles: list[tuple[str, ...]] = [(name,) for name in FAULTS if explained[name]]
+    singles: list[tuple[str, ...]] = [(name,) for name in explained if explained[name]]
     pairs: list[tuple[str, ...]] = [
         (one, other)
-        for one, other in combinations(FAULTS, 2)
+        for one, other in combinations(explained, 2)
         if explained[one] - explained[other] and explained[other] - explained[one]
     ]
     for candidates in (singles, pairs):
@@ -160,7 +180,7 @@ def _excuse(evidence: Evidence, faults: tuple[str, ...]) -> str | None:
     wrong = [probe for probe, side in sides.items() if side == "reversed"]
     right = [probe for probe, side in sides.items() if side == "sound"]
     too_early = (
-        f"So far it chooses like a learner with {' and '.join(faults)}, but so may a sound one "
+        f"So far its choices fit {' and '.join(faults)}, but so may those of a sound learner "
         "that is still learning."
     )
 
@@ -193,24 +213,23 @@ def _excuse(evidence: Evidence, faults: tuple[str, ...]) -> str | None:
     return None
 
 
+def _critic_stops_at_timeouts(evidence: Evidence) -> bool:
+    """Whether it pays in the mirage and not in the hint, as no sound learner does."""
+    mirage, hint = (evidence.tally(control, 1 / 2) for control in ("mirage", "hint"))
+    return evidence.has_live_critic() and hint.lean < 2 and mirage.gain(hint) > 4
+
+
 def _values_arrive(training: Evidence, faults: tuple[str, ...], wrong: list[str]) -> float | None:
     """The share of the run after which slow values no longer explain its choices, if any."""
     if any(training.side(probe) != "reversed" for probe in wrong):
         return None
-    hint = training.tally("hint", 3 / 4)  # it turns as soon as a little value comes through
-    if "time-out" in wrong and (
-        hint.is_sound or hint.gain(training.tally("hint", 1 / 8, 1 / 2)) > 3
-    ):
-        return None
-    if "delay" in wrong:  # it must have chosen so for longer than a target network waits
-        early = 1 - _SLOWEST_TARGET / training.steps
-        if hint.lean > -2 or sum(training.tally(probe, 0, early).lean for probe in wrong) > -6:
-            return None
+    if "time-out" in wrong and training.tally("hint", 3 / 4).is_sound:
+        return None  # the hint turns as soon as a little value comes through
     if "discount-too-short" in faults:
         # A discount shortens every wait, and has done so ever since values first arrived.
         if not {"patience", "long patience"}.issubset(wrong):
             return None
-        controls = ["depth"] if "time-out" in wrong else ["depth", "time-out"]
+        controls = ["depth"] if "time-out" in wrong else ["depth", "time-out", "hint"]
         for end in (0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.45, 0.6):
             if all(training.tally(probe, 0, end).is_sound for probe in controls):
                 return end

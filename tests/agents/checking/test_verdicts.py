@@ -1,6 +1,7 @@
 """Real learners get the right verdict. scripts/check_rates.py measures many more."""
 
 import json
+import re
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -18,6 +19,16 @@ from cylinder_envs import CylinderError
 
 ROOT = Path(__file__).parents[3]
 check_table = partial(check, observation="discrete")
+
+
+def findings(result):
+    return result.verdict, result.faults, result.suspects
+
+
+def expected(fault):
+    if fault in ("no-bootstrap", "flat-critic"):  # which very slow values would explain too
+        return "inconclusive", [], [fault]
+    return ("fault", [fault], []) if fault else ("pass", [], [])
 
 
 @pytest.fixture
@@ -68,7 +79,7 @@ def q_learning(env_id, gamma, faults=(), steps=25_000):
 @pytest.mark.parametrize("fault", [name for name in FAULTS if not name.startswith("memory")])
 def test_each_fault_in_a_table_is_named(fault):
     result = check_table(partial(q_learning, faults=[fault]))
-    assert (result.verdict, result.faults) == ("fault", [fault]), result.report
+    assert findings(result) == expected(fault), result.report
     assert not result
     for taught in (FAULTS[fault].should_be, FAULTS[fault].seems_to_be, "reversed", "Look at"):
         assert taught in result.report
@@ -108,11 +119,8 @@ def test_with_the_learners_own_gamma_the_discount_is_not_tested(gamma):
         ("q_table", {"shaped": np.sign}),
         ("q_table", {"steps": 2000, "tau": 1e-5, "evaluation_steps": 20_000}),
         ("actor_critic_table", {"critic_rate": 3e-4}),
-        pytest.param(
-            "actor_critic_table",
-            {"critic_rate": 1e-4},
-            marks=pytest.mark.xfail(reason="so slow a critic is taken for none", strict=True),
-        ),
+        ("actor_critic_table", {"critic_rate": 1e-4}),
+        ("actor_critic_table", {"critic_rate": 1e-5, "gae_lambda": 1}),
         ("actor_critic_table", {"actor_rate": 3, "critic_rate": 0.003}),
     ],
     ids=str,
@@ -120,7 +128,7 @@ def test_with_the_learners_own_gamma_the_discount_is_not_tested(gamma):
 def test_a_sound_learner_that_looks_faulty_is_told_what_to_change(learners, learner, settings):
     result = check_table(partial(getattr(learners, learner), seed=7, **settings))
     assert (result.verdict, result.faults) == ("inconclusive", []), result.report
-    assert "Train for more steps" in result.reason or "explore" in result.reason
+    assert re.search("Train for more steps|explore|Let the critic learn", result.reason)
 
 
 def test_many_short_runs_are_not_taken_for_one_long_one():
@@ -159,7 +167,7 @@ def cases():
 def test_the_examples_faults_are_named(learners, name, fault):
     faults, memory = [fault] if fault else [], fault in (None, "memory-crosses-episodes")
     result = check(partial(learners.example, name, faults=faults, memory=memory))
-    assert (result.verdict, result.faults) == ("fault" if fault else "pass", faults), result.report
+    assert findings(result) == expected(fault), result.report
     assert fault or not result.untested
 
 
@@ -170,8 +178,8 @@ def test_sb3s_sac_with_a_box_action(learners, handles_timeouts):
     settings["policy_kwargs"] = {"net_arch": [64, 64]}
     settings["replay_buffer_kwargs"] = {"handle_timeout_termination": handles_timeouts}
     result = check(partial(learners.sb3, "SAC", **settings), action="box")
-    expected = ("pass", []) if handles_timeouts else ("fault", ["timeout-as-ending"])
-    assert (result.verdict, result.faults) == expected, result.report
+    fault = None if handles_timeouts else "timeout-as-ending"
+    assert findings(result) == expected(fault), result.report
 
 
 def test_a_function_that_never_trains_is_reported_and_its_error_is_its_own():
