@@ -55,8 +55,7 @@ _ALL = (
         seems_to_be="reward",
         matters="Wherever a reward comes later than the move that earns it.",
         look="Whether the target network is ever updated, and whether that update reaches the "
-        "weights that the target uses; a done flag that is always set. A target network that is "
-        "updated less than once in this whole run looks the same.",
+        "weights that the target uses; a done flag that is always set.",
     ),
     Fault(
         "timeout-as-ending",
@@ -69,8 +68,7 @@ _ALL = (
         "harmless if episodes seldom time out.",
         look="`done = terminated or truncated`. That flag is right for resetting the env and for "
         "cutting a return, but a time-out must still add the value of its last observation. A "
-        "learner with no critic, such as REINFORCE, has no such value to add, and a critic that "
-        "learns nothing in the whole run looks the same.",
+        "learner with no critic, such as REINFORCE, has no such value to add.",
     ),
     Fault(
         "bootstrap-from-reset",
@@ -133,8 +131,7 @@ _ALL = (
         seems_to_be="reward + gamma * (the mean value of the batch)",
         matters="Always for Q-learning. A policy gradient loses its baseline and its bootstraps, "
         "so it still learns short tasks, but slowly.",
-        look="Shapes in the value loss and the target: (N, 1) with (N,) broadcasts to (N, N). "
-        "A critic that learns only the mean in the whole run looks the same.",
+        look="Shapes in the value loss and the target: (N, 1) with (N,) broadcasts to (N, N).",
     ),
     Fault(
         "discount-too-short",

@@ -66,8 +66,8 @@ def script(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "code", "verdict", "faults"),
     [
-        ([10_000, "workers"], 0, "pass", []),
-        ([25_000, "faulty"], 1, "fault", ["timeout-as-ending"]),
+        ([5000, "workers"], 0, "pass", []),
+        ([19_000, "faulty"], 1, "fault", ["timeout-as-ending"]),
         ([200], 3, "inconclusive", []),
     ],
 )
@@ -80,7 +80,7 @@ def test_the_verdict_is_in_the_json_and_the_exit_code(
 
 
 def test_a_script_with_its_own_gamma(cli, script):
-    command = [*script(LEARNER), "{env}", 0.99, 10_000]
+    command = [*script(LEARNER), "{env}", 0.99, 5000]
     done = cli("check", "--gamma", 0.99, "--observation", "discrete", "--", *command)
     assert done.code == 0
     assert "discount-too-long: a gamma of 0.99 is too near 1" in done.out

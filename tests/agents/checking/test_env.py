@@ -43,6 +43,22 @@ def test_clipping_changes_no_reward_and_a_sound_target_prefers_every_sound_side(
     assert min(gaps.values()) > 0.15
 
 
+@pytest.mark.parametrize("gamma", [0.6, 0.7, 1])
+def test_the_controls_differ_only_in_their_looks_and_one_price(gamma):
+    states = design(gamma).states
+
+    def path(move):
+        after = states.get(move.to)
+        return [(move.reward, after and after.look), *([] if move.end else path(after.moves[0]))]
+
+    (paid, lull), *calm = path(states["mirage 0"].moves[0])
+    (free, famine), *false = path(states["mirage 0"].moves[1])
+    assert paid < free
+    assert calm == [(0, lull), (0, lull), (0, None)]
+    assert false == [(0, famine), (0, famine), (0, None)]
+    assert list(map(path, states["hint 0"].moves)) == [[(paid, lull)], [(free, famine)]]
+
+
 @pytest.mark.parametrize(
     ("fault", "by_hand"),
     [

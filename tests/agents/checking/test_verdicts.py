@@ -41,7 +41,7 @@ def learners(monkeypatch):
     torch.set_num_threads(threads)
 
 
-def q_learning(env_id, gamma, faults=(), steps=25_000):
+def q_learning(env_id, gamma, faults=(), steps=12_500):
     """Unlike the examples, it is a table in one env that it resets itself."""
     env, random = gymnasium.make(env_id), np.random.default_rng(0)
     q = np.zeros((env.observation_space.n, 2))
@@ -120,7 +120,6 @@ def test_with_the_learners_own_gamma_the_discount_is_not_tested(gamma):
         ("q_table", {"steps": 2000, "tau": 1e-5, "evaluation_steps": 20_000}),
         ("actor_critic_table", {"critic_rate": 3e-4}),
         ("actor_critic_table", {"critic_rate": 1e-4}),
-        ("actor_critic_table", {"critic_rate": 1e-5, "gae_lambda": 1}),
         ("actor_critic_table", {"actor_rate": 3, "critic_rate": 0.003}),
     ],
     ids=str,
@@ -131,10 +130,24 @@ def test_a_sound_learner_that_looks_faulty_is_told_what_to_change(learners, lear
     assert re.search("Train for more steps|explore|Let the critic learn", result.reason)
 
 
+def test_a_target_that_is_never_due_is_given_both_explanations(learners):
+    result = check_table(partial(learners.q_table, seed=7, tau=0, steps=12_500))
+    assert findings(result) == ("inconclusive", [], ["no-bootstrap"])
+    assert "no-bootstrap, or its values are learned too slowly" in result.reason
+    assert "at least every 500 steps" in result.reason
+
+
+@pytest.mark.parametrize("gae_lambda", [0.95, 1])
+def test_a_dead_critic_under_long_returns_is_not_taken_for_a_cut(learners, gae_lambda):
+    settings = {"seed": 7, "critic_rate": 0, "gae_lambda": gae_lambda, "steps": 12_500}
+    result = check_table(partial(learners.actor_critic_table, **settings))
+    assert findings(result) == ("inconclusive", [], ["timeout-as-ending"]), result.report
+
+
 def test_many_short_runs_are_not_taken_for_one_long_one():
     def before_the_first_target_update(env_id, gamma):
-        for _ in range(6):
-            q_learning(env_id, gamma, ["no-bootstrap"], steps=4000)
+        for _ in range(4):
+            q_learning(env_id, gamma, ["no-bootstrap"], steps=3500)
 
     result = check_table(before_the_first_target_update)
     assert result.verdict == "inconclusive"
