@@ -66,7 +66,7 @@ def script(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "code", "verdict", "faults"),
     [
-        ([5000, "workers"], 0, "pass", []),
+        ([12_000, "workers"], 0, "pass", []),
         ([19_000, "faulty"], 1, "fault", ["timeout-as-ending"]),
         ([200], 3, "inconclusive", []),
     ],
@@ -80,7 +80,7 @@ def test_the_verdict_is_in_the_json_and_the_exit_code(
 
 
 def test_a_script_with_its_own_gamma(cli, script):
-    command = [*script(LEARNER), "{env}", 0.99, 5000]
+    command = [*script(LEARNER), "{env}", 0.99, 16_000]
     done = cli("check", "--gamma", 0.99, "--observation", "discrete", "--", *command)
     assert done.code == 0
     assert "discount-too-long: a gamma of 0.99 is too near 1" in done.out
@@ -157,7 +157,5 @@ def test_the_manuals_examples_do_what_it_says(cli, monkeypatch):
     )
     arguments = [sys.executable if word == "python" else word for word in blocks["shell"].split()]
     report = cli(*arguments[1:]).out
-    assert re.sub(r"[\d,]+ steps", "", report).startswith(
-        re.sub(r"[\d,]+ steps", "", blocks["text"])
-    )
+    assert re.sub(r"[\d,]+ steps", "... steps", report).startswith(blocks["text"])
     exec(blocks["python"] + "\ntest_my_learner_is_sound()", {})

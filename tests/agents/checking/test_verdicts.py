@@ -78,7 +78,8 @@ def q_learning(env_id, gamma, faults=(), steps=12_500):
 
 @pytest.mark.parametrize("fault", [name for name in FAULTS if not name.startswith("memory")])
 def test_each_fault_in_a_table_is_named(fault):
-    result = check_table(partial(q_learning, faults=[fault]))
+    steps = 25_000 if fault == "reward-sign" else 12_500  # its values begin too low, and it is slow
+    result = check_table(partial(q_learning, faults=[fault], steps=steps))
     assert findings(result) == expected(fault), result.report
     assert not result
     for taught in (FAULTS[fault].should_be, FAULTS[fault].seems_to_be, "reversed", "Look at"):
