@@ -1,5 +1,6 @@
 """Real training: a planted fault is suspected, and the same learner without it never is."""
 
+import json
 from importlib import import_module
 from pathlib import Path
 
@@ -71,3 +72,13 @@ def test_the_example_logs_as_it_learns(capsys):
     dqn = import_module("dqn")
     dqn.train_on_maze(steps=1000, n_envs=1, batch_size=8, watch=dqn.log_diagnosis)
     assert capsys.readouterr().out.count("fitted_gamma") == 2
+
+
+def test_the_manual_shows_the_measured_rates():
+    rates = import_module("diagnosis_rates")
+    rows = list(map(json.loads, rates.RESULTS.read_text(encoding="utf-8").splitlines()))
+    table, totals = rates.tables(rows).split("\n\n")
+    page = (rates.ROOT / "docs" / "diagnosis.md").read_text(encoding="utf-8")
+    assert table in page
+    counts = {line.rpartition(" ")[2] for line in totals.splitlines()} - {"0", "1"}
+    assert counts <= set(page.split(table)[1].split())
