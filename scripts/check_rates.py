@@ -29,7 +29,7 @@ Row = dict[str, Any]
 
 
 def outcome(result: CheckResult) -> Row:
-    return {name: getattr(result, name) for name in ("steps", "verdict", "faults", "suspects")}
+    return {name: getattr(result, name) for name in ("steps", "verdict", "faults", "resembles")}
 
 
 def planted(name: str, seed: int) -> list[Row]:
@@ -76,15 +76,15 @@ def tables(rows: list[Row]) -> str:
         column = {"pass": "Passed", "inconclusive": "Inconclusive"}.get(row["verdict"])
         if "planted" not in row:
             group = "Stable-Baselines3" if row["learner"].startswith("SB3") else row["learner"]
-            sound[group]["Suspected" if row["suspects"] else column or "Accused"] += 1
+            sound[group]["Resembled" if row["resembles"] else column or "Accused"] += 1
         elif row["change"] > 0.25:
-            if [row["planted"]] in (row["faults"], row["suspects"]):
-                column = "Named" if row["faults"] else "Suspected"
+            if [row["planted"]] in (row["faults"], row["resembles"]):
+                column = "Named" if row["faults"] else "Resembled"
             faulty[row["learner"]][column or "Misnamed"] += 1
     return "\n\n".join(
         [
-            table("Planted in, Named, Suspected, Inconclusive, Misnamed, Passed", faulty),
-            table("Sound learner, Passed, Suspected, Inconclusive, Accused", sound),
+            table("Planted in, Named, Resembled, Inconclusive, Misnamed, Passed", faulty),
+            table("Sound learner, Passed, Resembled, Inconclusive, Accused", sound),
         ]
     )
 

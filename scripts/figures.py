@@ -63,7 +63,9 @@ def photograph_diagnosis(file: Path) -> None:
     """The page down to its first two figures. This takes about two minutes."""
     diagnose("Ladder-v0", "pretrained:ladder-dqn").save(file)
     with opened(file) as page:
-        bottom = page.locator("#loss_by_distance").evaluate("it => it.getBoundingClientRect().bottom")
+        bottom = page.locator("#loss_by_distance").evaluate(
+            "it => it.getBoundingClientRect().bottom"
+        )
         page.set_viewport_size({"width": PAGE_WIDTH, "height": round(bottom) + 12})
         page.screenshot(path=PICTURES / "diagnosis.png")
 

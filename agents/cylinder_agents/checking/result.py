@@ -43,7 +43,7 @@ class CheckResult:
 
     verdict: Verdict
     faults: list[str]
-    suspects: list[str]
+    resembles: list[str]
     """If it is inconclusive, the faults that it has unless its values are only very slow."""
     reason: str
     """Why it is inconclusive, and what to change."""
@@ -64,7 +64,7 @@ class CheckResult:
         return cls(
             judgement.verdict,
             list(judgement.faults),
-            list(judgement.suspects),
+            list(judgement.resembles),
             judgement.reason,
             untested(evidence) if trained else dict.fromkeys(FAULTS, "it did not train"),
             evidence.steps,
@@ -84,8 +84,8 @@ class CheckResult:
         if not self.trained:
             return f"INCONCLUSIVE: {self.reason}"
         headline = self.verdict.upper() + (f": {', '.join(self.faults)}" if self.faults else "")
-        if self.suspects:
-            headline += f": {', '.join(self.suspects)}, or very slow values"
+        if self.resembles:
+            headline += f": {', '.join(self.resembles)}, or very slow values"
         parts = [f"{headline} ({self.steps:,} steps, gamma {self.gamma:g})"]
         if self.verdict == "pass":
             count = len(FAULTS) - len(self.untested)
@@ -93,7 +93,7 @@ class CheckResult:
         if self.reason:
             parts.append(textwrap.fill(self.reason, _WIDTH))
         parts += map(_lesson, self.faults)
-        parts += (f"If it has {name}: {_lesson(name)}" for name in self.suspects)
+        parts += (f"If it has {name}: {_lesson(name)}" for name in self.resembles)
         if self.verdict != "pass":
             parts.append(self._evidence())
         return "\n\n".join([*parts, *self._limits()])

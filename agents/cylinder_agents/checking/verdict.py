@@ -20,7 +20,7 @@ ENOUGH_STEPS = 25_000
 _PLAIN, _CLEAR, _FAINT = 0.9, 0.35, 0.1
 """Gaps between a probe's sides: one that nobody misses, one that most see, and nearly a tie."""
 _DEAD_CRITIC = {"no-bootstrap", "flat-critic"}
-"""A sound learner whose values never arrive makes the very same choices, so these stay suspects."""
+"""A sound learner whose values never arrive makes the very same choices, so these are never named."""
 _LIKE_DEAD_CRITIC = _DEAD_CRITIC | {"timeout-as-ending"}
 _LIKE_UNDERTRAINING = _LIKE_DEAD_CRITIC | {"discount-too-short"}
 """A sound learner makes the choices of these too, until it has learned its values."""
@@ -34,7 +34,7 @@ _TRAIN_LONGER = (
 )
 _SPEED_UP_VALUES = (
     "Let the critic learn at least as fast as the actor, update any target network at least every "
-    "500 steps, and check again. If that is so already, look for the suspect."
+    "500 steps, and check again. If that is so already, look for the fault."
 )
 _EXPLORE_MORE = (
     "It settled on some wrong choices after hardly trying the right ones. Let it explore more, "
@@ -48,7 +48,7 @@ class Judgement:
     faults: tuple[str, ...] = ()
     reason: str = ""
     """Why it is inconclusive, and what to change."""
-    suspects: tuple[str, ...] = ()
+    resembles: tuple[str, ...] = ()
     """Faults that fit a long run, as very slow values would too."""
 
 
@@ -85,7 +85,7 @@ def judge(evidence: Evidence) -> Judgement:
             f"Either it has {' or '.join(doubted)}, or its values are learned too slowly to show "
             f"in this run. Its choices cannot tell which. {_SPEED_UP_VALUES}"
         )
-        return Judgement("inconclusive", reason=reason, suspects=faults)
+        return Judgement("inconclusive", reason=reason, resembles=faults)
     return Judgement("fault", faults)
 
 

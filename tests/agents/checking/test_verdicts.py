@@ -22,7 +22,7 @@ check_table = partial(check, observation="discrete")
 
 
 def findings(result):
-    return result.verdict, result.faults, result.suspects
+    return result.verdict, result.faults, result.resembles
 
 
 def expected(fault):
