@@ -20,7 +20,7 @@ ENOUGH_STEPS = 25_000
 _PLAIN, _CLEAR, _FAINT = 0.9, 0.35, 0.1
 """Gaps between a probe's sides: one that nobody misses, one that most see, and nearly a tie."""
 _DEAD_CRITIC = {"no-bootstrap", "flat-critic"}
-"""A sound learner whose values never arrive makes the very same choices, so these are never named."""
+"""A sound learner whose values never arrive makes the same choices, so these are never named."""
 _LIKE_DEAD_CRITIC = _DEAD_CRITIC | {"timeout-as-ending"}
 _LIKE_UNDERTRAINING = _LIKE_DEAD_CRITIC | {"discount-too-short"}
 """A sound learner makes the choices of these too, until it has learned its values."""
