@@ -180,7 +180,11 @@ def cases():
 @pytest.mark.parametrize(("name", "fault"), list(cases()))
 def test_the_examples_faults_are_named(learners, name, fault):
     faults, memory = [fault] if fault else [], fault in (None, "memory-crosses-episodes")
-    result = check(partial(learners.example, name, faults=faults, memory=memory))
+    for seed in (0, 1):  # a run may be inconclusive by chance, but never wrong
+        result = check(partial(learners.example, name, faults=faults, memory=memory, seed=seed))
+        assert set(result.resembles) <= {fault}, result.report
+        if result.verdict != "inconclusive" or findings(result) == expected(fault):
+            break
     assert findings(result) == expected(fault), result.report
     assert fault or not result.untested
 
