@@ -3,7 +3,6 @@
 import hashlib
 import re
 import sys
-import sysconfig
 import traceback
 from contextlib import suppress
 from importlib import import_module
@@ -12,16 +11,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
-import cylinder_envs
 from cylinder_envs.support.errors import CylinderError, quoted
+from cylinder_envs.support.tracebacks import is_library, own_frames
 
 _IMPORT_NAME = re.compile(r"[\w-]+(\.[\w-]+)*:\w+(\.\w+)*")
-_LIBRARIES = (
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    str(Path(__file__).parents[1]),
-    str(Path(cylinder_envs.__file__).parent),
-    "<",  # as in <frozen importlib._bootstrap>
-)
 
 
 def names_a_module(agent: str) -> bool:
@@ -57,8 +50,7 @@ def import_game(module: str) -> None:
 
 def fault(error: BaseException) -> str:
     """An error in one line, with the last line of the user's own code that it passed."""
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if not _is_library(frame.filename)]
+    theirs = own_frames(error)
     place = f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""
     return " ".join(f"{type(error).__name__}: {error}".split()).rstrip(":.") + place
 
@@ -73,7 +65,7 @@ def own_traceback(error: BaseException, agent: str) -> str | None:
     while entry:
         frame = entry.tb_frame
         is_theirs = _package(frame.f_globals.get("__name__", "")) in packages
-        if is_theirs or not _is_library(frame.f_code.co_filename):
+        if is_theirs or not is_library(frame.f_code.co_filename):
             return "".join(traceback.format_exception(type(error), error, entry)).rstrip()
         entry = entry.tb_next
     return None
@@ -88,7 +80,7 @@ def imported_digests(*named: str) -> dict[str, str]:
     digests = {}
     for name, module in list(sys.modules.items()):
         file = str(getattr(module, "__dict__", {}).get("__file__"))  # a lazy module stays unloaded
-        if file.endswith(".py") and (_package(name) in packages or not _is_library(file)):
+        if file.endswith(".py") and (_package(name) in packages or not is_library(file)):
             digests[name] = _source_digest(name)
     return {name: digest for name, digest in digests.items() if digest}
 
@@ -114,10 +106,6 @@ def _source_digest(module: str) -> str:
 
 def _package(name: str) -> str:
     return re.split("[.:]", name)[0]
-
-
-def _is_library(file: str) -> bool:
-    return file.startswith(_LIBRARIES) or "site-packages" in Path(file).parts
 
 
 def _installed_in(name: str) -> list[str]:

@@ -4,8 +4,11 @@ import difflib
 import operator
 import re
 import reprlib
+import traceback
 from collections.abc import Iterable
 from typing import Any
+
+from cylinder_envs.support.tracebacks import own_frames
 
 MAX_DIGITS = 300
 """Of any whole number that a user gives. A much longer one cannot be made a float or text."""
@@ -26,6 +29,15 @@ _SHORT.maxstring = _SHORT.maxother = 120
 
 class CylinderError(ValueError):
     """Something a user passed is wrong. The message names it and says what would be valid."""
+
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows: the message, after any lines of the user's code that caused it."""
+        lines = [f"{type(self).__name__}: {self}", *getattr(self, "__notes__", ())]
+        cause = self.__cause__
+        if cause is None or not (frames := own_frames(cause)):
+            return lines
+        failure = [*traceback.format_list(frames), *traceback.format_exception_only(cause)]
+        return ["Traceback of your own code:", "".join(failure), *lines]
 
 
 def quoted(value: object) -> str:
