@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 
 from scipy import stats
 
-from cylinder_agents.benchmark.intervals import within
 from cylinder_agents.benchmark.job import PLAYS, Job
 from cylinder_agents.benchmark.store import JOBS
 from cylinder_agents.benchmark.sweep import Sweep
-from cylinder_agents.evaluation.statistics import Interval
+from cylinder_agents.evaluation.statistics import Interval, within
 
 
 class Quantity(NamedTuple):

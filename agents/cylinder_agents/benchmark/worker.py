@@ -10,7 +10,6 @@ from typing import Any
 
 import psutil
 
-from cylinder_agents.benchmark.intervals import intervals_of
 from cylinder_agents.benchmark.job import (
     FORMAT,
     IMPORTS,
@@ -80,7 +79,7 @@ def _score(job: Job, inputs: Path, out: Path) -> None:
     def add_score(player: Agent, deterministic: bool = True) -> None:
         scored = score_agent(player, deterministic, job.episodes, _SEED, games := LongestGames())
         score = evaluation_of(player, scored, _SEED)
-        scores.append(asdict(score) | intervals_of(player.asked_task, scored, score))
+        scores.append(asdict(score))
         if page := worst_page(job, player, deterministic, score, games):
             reviews[score.play] = f"worst-{score.play}.html"
             write_text(out / reviews[score.play], page)

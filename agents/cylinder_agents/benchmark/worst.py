@@ -60,6 +60,7 @@ def worst_page(
             job.player,
             Trail(task.game, start, *keys.tolist()),
             move_limit=task.move_limit,
+            sees_state=agent.sees_state,
         )
         for start, keys, so_far in zip(starts, games, positions, strict=True)
         if so_far <= MAX_POSITIONS

@@ -60,7 +60,7 @@ def compare(
             score.observes,
             score.play,
             "exact" if score.exact else "estimate",
-            *(_figure(getattr(score, name), spec) for _, name, spec in _FIGURES),
+            *(score.stated(name, spec, spec.replace("4", "2")) for _, name, spec in _FIGURES),
         ]
         for score in (found.a, found.b)
     ]
@@ -75,7 +75,3 @@ def compare(
             say(
                 f"  {label:<13}{difference:+z{spec}}" + f"  (95%: {' to '.join(ends)})" * bool(ends)
             )
-
-
-def _figure(value: float | None, spec: str) -> str:
-    return "" if value is None else f"{value:z{spec}}"

@@ -33,9 +33,9 @@ def demo(
         rows = [
             [
                 score.agent,
-                f"{score.win_rate:.1%}",
-                f"{score.mean_moves:.2f}",
-                f"{score.ratio:.2f}",
+                score.stated("win_rate", ".1%"),
+                score.stated("mean_moves", ".2f"),
+                score.stated("ratio", ".2f"),
                 f"all {score.starts:,} starts" if score.exact else f"{score.episodes:,} episodes",
             ]
             for score in outcome.scores

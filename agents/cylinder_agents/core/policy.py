@@ -69,6 +69,17 @@ class Agent(Generic[TaskType]):
         """A score is named and paid by this task. The policy plays in `task`."""
         return self.asked or self.task
 
+    @property
+    def seen_task(self) -> TaskType:
+        """The task whose observations it goes by. One that plays in its own env has that env's."""
+        return self.asked_task if self.inexact else self.task
+
+    @property
+    def sees_state(self) -> bool:
+        """Whether it is shown what its game hides."""
+        task = self.seen_task
+        return isinstance(task, Task) and bool(task.observation.reveal)
+
     def predict(
         self,
         observation: Array,

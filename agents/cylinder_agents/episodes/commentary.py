@@ -10,7 +10,7 @@ from typing import Any
 from cylinder_agents.core.task import Task
 from cylinder_agents.episodes.analysis import Analysis, analyse
 from cylinder_agents.episodes.choosing import start_key
-from cylinder_agents.solvers.posing import problem_of
+from cylinder_agents.solvers.posing import problem_as_seen
 from cylinder_agents.solvers.problem import TOLERANCE
 from cylinder_envs.core.trail import Trail, view_of
 from cylinder_envs.episodes.file import Episode
@@ -33,7 +33,7 @@ class Commentator:
     def describe(self, episode: Episode) -> dict[str, Any]:
         trail, game = episode.trail, episode.trail.game
         task = Task.holding(episode.env, game)
-        analysis = analyse(problem_of(task, trail.states[:1]), trail)
+        analysis = analyse(problem_as_seen(task, episode.sees_state, trail.states[:1]), trail)
         lines, losses = analysis.perfect_lines(), analysis.lost_by(trail.actions).tolist()
         pictures = []
         for canvas in _boards(trail, analysis, lines, losses):
@@ -46,8 +46,10 @@ class Commentator:
         with suppress(CylinderError):  # a game need not have been put into words
             rules, describe = game.narrator()
             shown = (game.rules.screen(game.setup, state) for state in trail.states)
-            screens = [self._text(describe(screen)) for screen in shown if game.hides_state]
+            if game.hides_state and not episode.sees_state:
+                screens = [self._text(describe(screen)) for screen in shown]
         starts = [game.write_start(state) for state in trail.states[: len(lines)]]
+        judge = "belief" if analysis.problem.beliefs else analysis.problem.reference
         return {
             "env": episode.env,
             "player": episode.player,
@@ -55,7 +57,7 @@ class Commentator:
             "startKey": start_key(episode),
             "won": trail.won,
             "moves": len(episode.turns),
-            "judge": "belief" if analysis.problem.beliefs else analysis.problem.reference,
+            "judge": "state" if episode.sees_state else judge,
             "keys": [game.key_name(action) for action in range(len(game.keys))],
             "actions": trail.actions,
             "pressed": trail.pressed,

@@ -52,6 +52,7 @@ def record_episodes(
         raise CylinderError(f"epsilon must be from 0 to 1, not {quoted(epsilon)}.")
     behaviour, wins, moves = Behaviour(agent, deterministic, epsilon, seed), 0, 0
     player = f"{agent.name}, epsilon {epsilon:g}" if epsilon else agent.name
+    env, sees_state = agent.task.env, agent.sees_state
 
     # Probabilities that are yet to be proven wait in a file of their own.
     with exclusive(out), TemporaryFile("w+", encoding="utf-8") as unproven:
@@ -60,7 +61,7 @@ def record_episodes(
             for trail, by_claim in _episodes(behaviour, agent, episodes, seed, start):
                 claim = None if behaviour.needs_proof else behaviour.claim
                 chances = None if claim is None else by_claim[claim].tolist()
-                writer.write(Episode(agent.task.env, player, trail, chances, limit))
+                writer.write(Episode(env, player, trail, chances, limit, sees_state=sees_state))
                 if behaviour.needs_proof:
                     print(json.dumps(by_claim.tolist()), file=unproven)
                 wins, moves = wins + trail.won, moves + len(trail.actions)

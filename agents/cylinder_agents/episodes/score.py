@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from cylinder_agents.core.rollout import BATCH_SIZE, NOT_PLAYED, Played
-from cylinder_agents.core.task import MAX_MOVE_LIMIT, MOVE_LIMIT, Task
+from cylinder_agents.core.task import MAX_MOVE_LIMIT, MOVE_LIMIT, Array, Task
 from cylinder_agents.episodes.analysis import setting_of
 from cylinder_agents.evaluation.evaluate import MAX_EPISODES
 from cylinder_agents.evaluation.scores import RECORDED, Scores, flat_returns, is_flat, played_scores
@@ -104,6 +104,7 @@ class _Episodes:
         self._numbers: dict[Any, int] = {}
         self._starts, self._lengths, self._wins = array("q"), array("q"), array("b")
         self._actions, self._pressed, self._unreadable = array("b"), array("b"), array("q")
+        self._sees_state = array("b")
 
     def add(self, episode: Episode) -> None:
         trail, limit = episode.trail, self._task.move_limit
@@ -115,6 +116,7 @@ class _Episodes:
         self._lengths.append(len(turns))
         self._unreadable.append(len(turns[:limit]) - keys)
         self._wins.append(trail.won and len(turns) <= limit)
+        self._sees_state.append(episode.sees_state)
         self._actions.extend(trail.actions[:keys])
         self._pressed.extend(trail.pressed[:keys])
 
@@ -128,10 +130,10 @@ class _Episodes:
         is_dealt = not has_beliefs or problem_of(task, states).beliefs is not None
         parts = []
         with progress.bar("Scoring", len(self._starts)) as advance:
-            for starts, played in self._batches(states):
+            for starts, played, sees_state in self._batches(states):
                 # One start that `optimal` has no plan for changes the reference of them all.
                 problem = None if is_dealt else state_problem(task, played.starts)
-                parts.append(played_scores(task, played, starts, problem))
+                parts.append(played_scores(task, played, starts, sees_state, problem))
                 advance(len(starts))
         scores, unreadable = Scores.joined(parts), np.asarray(self._unreadable)
         moves = np.where(scores.endings, scores.moves + unreadable, task.move_limit)
@@ -140,23 +142,28 @@ class _Episodes:
         if not is_dealt:
             notes.append("It has starts that this env never deals, so the reference is a bound.")
         shared = [*self._options, MOVE_LIMIT]
+        observes = "not recorded"
+        if any(self._sees_state):
+            observes = "hidden state" + ", in some episodes" * (not all(self._sees_state))
         return summarise(
             task,
             replace(scores, moves=moves, returns=returns, regret=scores.regret + unreadable),
             RECORDED,
+            is_drawn=len(task.starts) > 1 or len(states) > 1,
+            may_beat=True,  # from starts that were chosen, or with help
             state_at=states.__getitem__,
             moves_judged=self.moves,
             unreadable_replies=int(unreadable.sum()),
             agent="; ".join(self._players),
             options=self._options | task.limit_option,
             changed_options={n: v for n, v in task.changed_options.items() if n in shared},
-            observes="not recorded",
+            observes=observes,
             play=RECORDED,
             seed=None,
             note=" ".join(filter(None, notes)) or None,
         )
 
-    def _batches(self, states: list[Any]) -> Iterator[tuple[Any, Played]]:
+    def _batches(self, states: list[Any]) -> Iterator[tuple[Array, Played, Array]]:
         lengths = np.minimum(self._lengths, self._task.move_limit) - self._unreadable
         moves, taken = np.array([self._actions, self._pressed], np.int8), 0
         for first in range(0, len(lengths), BATCH_SIZE):
@@ -166,7 +173,8 @@ class _Episodes:
             keys[:, is_played] = moves[:, taken : (taken := taken + lengths[batch].sum())]
             starts, won = np.array(self._starts[batch]), np.array(self._wins[batch], np.bool_)
             begins, no_seeds = [states[n] for n in starts], np.zeros_like(starts)
-            yield starts, Played(begins, actions, actions, pressed, no_seeds, won, False)
+            played = Played(begins, actions, actions, pressed, no_seeds, won, False)
+            yield starts, played, np.array(self._sees_state[batch], np.bool_)
 
     def _notes_on_endings(self) -> Iterator[str]:
         lengths, limit = np.asarray(self._lengths), self._task.move_limit

@@ -8,9 +8,10 @@ import numpy as np
 from cylinder_agents.core.policy import Agent
 from cylinder_agents.core.task import MOVE_LIMIT, Array, FiniteTask
 from cylinder_agents.evaluation.evaluate import Scored, evaluation_of, score_agent
+from cylinder_agents.evaluation.intervals import return_bounds
 from cylinder_agents.evaluation.scores import SAMPLED
 from cylinder_agents.evaluation.statistics import Interval, bounded_interval, design_effect
-from cylinder_agents.evaluation.summary import Evaluation, return_bounds
+from cylinder_agents.evaluation.summary import Evaluation
 from cylinder_envs.support.errors import CylinderError, quoted
 
 

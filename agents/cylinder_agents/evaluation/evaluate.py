@@ -21,7 +21,7 @@ from cylinder_agents.evaluation.scores import (
 from cylinder_agents.evaluation.statistics import bounded_interval
 from cylinder_agents.evaluation.summary import Evaluation, summarise
 from cylinder_agents.evaluation.tabulation import PolicyTable, tabulate
-from cylinder_agents.solvers.posing import problem_of
+from cylinder_agents.solvers.posing import problem_as_seen, problem_of
 from cylinder_envs.support import progress
 from cylinder_envs.support.errors import CylinderError, quoted, whole_number
 
@@ -76,7 +76,7 @@ def score_agent(
     is_unasked = deterministic and not agent.is_ours  # it samples though it was asked not to
     note = agent.inexact or (trial.repetition.value if is_unasked else None)
     if episodes is None:
-        table = tabulate(trial, lambda: problem_of(task), task.horizon)
+        table = tabulate(trial, lambda: problem_as_seen(task, agent.sees_state), task.horizon)
         if isinstance(table, PolicyTable):
             return Scored(COMPUTED, computed_scores(agent.asked_task, table), trial.repetition)
         note = table  # the reason why it has none
@@ -96,10 +96,12 @@ def evaluation_of(agent: Agent[FiniteTask], scored: Scored, seed: int) -> Evalua
         scored.scores,
         scored.method,
         scored.groups,
+        is_drawn=not covers_every_start(agent.task, len(scored.scores)),
+        may_beat=agent.sees_state or bool(agent.inexact),
         agent=agent.name,
         options=agent.options,
         changed_options=agent.asked_task.changed_options,
-        observes=(agent.asked_task if agent.inexact else agent.task).observes,
+        observes=agent.seen_task.observes,
         play=SEARCH if agent.searches else "sampled" if samples else "greedy",
         seed=int(seed) if scored.method == SAMPLED else None,
         note=scored.note or None,
@@ -169,7 +171,8 @@ def _play(
 
     def scored(first: int, played: Played) -> Scores:
         watch(first, played)
-        return played_scores(task, played, starts[first : first + len(played.starts)])
+        these = starts[first : first + len(played.starts)]
+        return played_scores(task, played, these, trial.agent.sees_state)
 
     parts = [scored(0, Played.joined(trial.played))] if tried else []
     stride = BATCH_SIZE // size * size

@@ -11,7 +11,7 @@ from cylinder_agents.core.task import Array, FiniteTask, numbers_in
 from cylinder_agents.evaluation.tabulation import PolicyTable
 from cylinder_agents.solvers.mdp import UnsolvableError
 from cylinder_agents.solvers.policy_evaluation import episode_totals
-from cylinder_agents.solvers.posing import problem_of, rewarded
+from cylinder_agents.solvers.posing import problem_of, rewarded, state_problem
 from cylinder_agents.solvers.problem import OMNISCIENT, TOLERANCE, Problem
 
 COMPUTED, EVERY_START, SAMPLED, RECORDED = "computed", "every-start", "sampled", "recorded"
@@ -75,6 +75,9 @@ def computed_scores(task: FiniteTask, table: PolicyTable) -> Scores:
     )
     returns = sums[:, -1] if paying else flat_returns(task, moves, endings)
     judged = sums.T[:2] if problem.judges_moves else _unknown((2, len(moves)))
+    reference = problem_of(task)
+    if reference.beliefs and not problem.beliefs:  # the agent sees more than `optimal` does
+        problem, firsts = reference, numbers_in(reference.mdp.starts)
     scores = _beside_perfect_play(
         task, problem, firsts, task.all_starts(), endings, moves, returns, *judged
     )
@@ -82,13 +85,18 @@ def computed_scores(task: FiniteTask, table: PolicyTable) -> Scores:
 
 
 def played_scores(
-    task: FiniteTask, played: Played, starts: Array, problem: Problem | None = None
+    task: FiniteTask,
+    played: Played,
+    starts: Array,
+    sees_state: bool | Array,
+    problem: Problem | None = None,
 ) -> Scores:
+    """`problem` is the reference's. Moves are judged by what each episode's player could see."""
     problem = problem or problem_of(task, played.starts)
-    judged = np.zeros((2, len(starts))) if problem.judges_moves else _unknown((2, len(starts)))
-    if problem.judges_moves:
-        for actions, (episodes, rows) in zip(played.actions.T, problem.follow(played), strict=True):
-            judged[:, episodes] += _judged(problem, rows, actions[episodes])
+    by_state = state_problem(task, played.starts) if np.any(sees_state) else problem
+    judged = _judged_along(by_state, played)
+    if by_state is not problem and not np.all(sees_state):
+        judged = np.where(sees_state, judged, _judged_along(problem, played))
     moves, endings = played.moves, played.terminated
     if is_flat(task) or not moves.any():
         returns = flat_returns(task, moves, endings)
@@ -109,6 +117,16 @@ def flat_returns(task: FiniteTask, moves: Array, endings: Array) -> Array:
         return _unknown(moves.shape)
     (move,), (last,) = task.possible_rewards
     return np.asarray((move * moves if move else 0) + (last - move) * endings)
+
+
+def _judged_along(problem: Problem, played: Played) -> Array:
+    """A row of each episode's best moves, and one of its regret."""
+    if not problem.judges_moves:
+        return _unknown((2, len(played.starts)))
+    judged = np.zeros((2, len(played.starts)))
+    for actions, (episodes, rows) in zip(played.actions.T, problem.follow(played), strict=True):
+        judged[:, episodes] += _judged(problem, rows, actions[episodes])
+    return judged
 
 
 def _judged(problem: Problem, rows: Array, actions: Array) -> list[Array]:

@@ -31,6 +31,14 @@ def bounded_interval(
     )
 
 
+def within(interval: Interval | None, possible: Interval) -> Interval | None:
+    """Cutting off what cannot be true leaves an interval as likely to hold the truth."""
+    if interval is None:
+        return None
+    low, high = np.clip(interval, *possible).tolist()
+    return low, high
+
+
 def _upper_end(values: Array, highest: float, inflation: float, tail: float) -> float:
     levels, counts = np.unique(values, return_counts=True)
     if len(levels) > _MOST_LEVELS:  # rounding up keeps the bound true

@@ -10,8 +10,9 @@ import numpy as np
 
 from cylinder_agents.core.task import Array, FiniteTask, with_options
 from cylinder_agents.evaluation.by_start import ByStart
+from cylinder_agents.evaluation.intervals import intervals_of
 from cylinder_agents.evaluation.scores import COMPUTED, EVERY_START, RECORDED, SAMPLED, Scores
-from cylinder_agents.evaluation.statistics import Interval, bounded_interval, design_effect
+from cylinder_agents.evaluation.statistics import Interval
 from cylinder_agents.solvers.dynamic_programming import shortfall
 from cylinder_agents.solvers.problem import OMNISCIENT, TOLERANCE
 from cylinder_envs.support.errors import CylinderError
@@ -72,6 +73,13 @@ class Evaluation:
     mean_return: float | None = field(default=None, kw_only=True)
     mean_return_interval: Interval | None = field(default=None, kw_only=True)
     optimal_return: float | None = field(default=None, kw_only=True)
+    timeout_rate_interval: Interval | None = field(default=None, kw_only=True)
+    optimal_moves_interval: Interval | None = field(default=None, kw_only=True)
+    optimal_return_interval: Interval | None = field(default=None, kw_only=True)
+    wasted_moves_interval: Interval | None = field(default=None, kw_only=True)
+    ratio_interval: Interval | None = field(default=None, kw_only=True)
+    ratio_range: list[float] | None = field(default=None, kw_only=True)
+    """The least and the most that the true ratio could be, whatever the play."""
     changed_options: dict[str, Any] = field(default_factory=dict, kw_only=True)
     _by_start: InitVar[ByStart | None] = None  # no field, so that `asdict` gives only JSON values
 
@@ -84,6 +92,10 @@ class Evaluation:
         if found is None:
             raise CylinderError("A score that was stored as JSON has no results by start.")
         return found
+
+    @property
+    def wasted_moves(self) -> float | None:
+        return None if self.optimal_moves is None else self.mean_moves - self.optimal_moves
 
     @property
     def game(self) -> str:
@@ -101,25 +113,30 @@ class Evaluation:
         play = "" if self.method == RECORDED else f", {self.play} play"
         return f"{self.agent} on {self.game}{play}: {how[self.method]}"
 
+    def stated(self, name: str, spec: str, rough: str | None = None) -> str:
+        """A figure as text, with its interval if it is an estimate. Empty if it is unknown."""
+        value, interval = getattr(self, name), getattr(self, f"{name}_interval")
+        return "" if value is None else f"{value:z{spec}}{_error(interval, rough or spec)}"
+
     def headline(self) -> dict[str, str]:
         """The main figures as text."""
         bound = "  (a bound, not the optimum)" * (self.reference == OMNISCIENT)
         figures = {"observes": self.observes}
-        if self.win_rate is not None:
-            figures["wins"] = f"{self.win_rate:.4%}{_within(self.win_rate_interval, '.2%')}"
-        figures["time-outs"] = f"{self.timeout_rate:z.4%}"
-        figures["mean moves"] = f"{self.mean_moves:.4f}{_within(self.mean_moves_interval, '.2f')}"
-        if self.optimal_moves is not None:
-            wasted = self.mean_moves - self.optimal_moves
-            figures[self.reference] = f"{self.optimal_moves:.4f}{bound}"
-            figures["ratio"] = f"{self.ratio:.4f}"
-            figures["wasted moves"] = f"{wasted:z.4f}{bound and '  (against that bound)'}"
+
+        def add(label: str, name: str, spec: str, rough: str, remark: str = "") -> None:
+            if text := self.stated(name, spec, rough):
+                figures[label] = text + remark
+
+        add("wins", "win_rate", ".4%", ".2%")
+        add("time-outs", "timeout_rate", ".4%", ".2%")
+        add("mean moves", "mean_moves", ".4f", ".2f")
+        add(self.reference, "optimal_moves", ".4f", ".2f", bound)
+        add("ratio", "ratio", ".4f", ".3f")
+        add("wasted moves", "wasted_moves", ".4f", ".2f", bound and "  (against that bound)")
         repeats_moves = self.optimal_moves is not None and self.mean_return == -self.mean_moves
         if self.mean_return is not None and not repeats_moves:
-            interval = _within(self.mean_return_interval, "z.4g")
-            figures["mean return"] = f"{self.mean_return:z.4f}{interval}"
-            if self.optimal_return is not None:
-                figures["best return"] = f"{self.optimal_return:z.4f}{bound}"
+            add("mean return", "mean_return", ".4f", ".4g")
+            add("best return", "optimal_return", ".4f", ".4g", bound)
         if self.unreadable_replies:
             figures["unreadable"] = f"{self.unreadable_replies:,} replies, which each cost a move"
         return figures
@@ -135,22 +152,20 @@ def summarise(
     scores: Scores,
     method: str,
     groups: Array | None = None,
+    *,
+    is_drawn: bool,
+    may_beat: bool,
     state_at: Callable[[int], Any] | None = None,
     moves_judged: int | None = None,
     **labels: Any,
 ) -> Evaluation:
-    """`labels` are the fields that scores do not decide. A group's episodes may be correlated.
+    """`labels` are the fields that scores do not decide. `intervals_of` explains the flags.
 
     A recording numbers its starts in its own way, which `state_at` reads. An episode that was left
     counts more moves than it has, so `moves_judged` is the number that were really played.
     """
     exact, has_wins = method in (COMPUTED, EVERY_START), scores.has_wins
     by_start = ByStart(scores, partial(_written_start, task, state_at or task.start_at))
-    inflation = 1.0 if groups is None else _inflation(scores, groups)
-
-    def interval(values: Array, bounds: Interval) -> Interval | None:
-        is_known = not (exact or np.isnan(values).any())
-        return bounded_interval(values, *bounds, inflation) if is_known else None
 
     def per_move(values: Array) -> float | None:
         return _finite(float(values.sum()) / (moves_judged or float(scores.moves.sum())))
@@ -166,12 +181,9 @@ def summarise(
         starts=len(by_start),
         episodes=len(scores),
         win_rate=endings if has_wins else None,
-        win_rate_interval=interval(scores.endings, (0, 1)) if has_wins else None,
         timeout_rate=1 - endings,
         mean_moves=mean_moves,
-        mean_moves_interval=interval(scores.moves, (1, task.move_limit)),
         mean_return=_known(scores.mean(scores.returns)),
-        mean_return_interval=interval(scores.returns, return_bounds(task)),
         reference=scores.reference,
         optimal_moves=optimal_moves,
         optimal_return=_known(scores.mean(scores.reference_returns)),
@@ -181,26 +193,17 @@ def summarise(
         by_distance=_by_distance(scores),
         worst_starts=_worst_starts(by_start, has_wins),
         _by_start=by_start,
+        **intervals_of(task, scores, groups, exact, is_drawn, may_beat),
         **labels,
     )
-
-
-def return_bounds(task: FiniteTask) -> Interval:
-    """The least and the most that an episode's rewards could add up to."""
-    (moves, lasts), limit = task.possible_rewards, task.move_limit
-    before_the_last = np.append(moves * (limit - 1), 0)
-    totals = np.append(
-        moves * limit, np.add.outer([min(before_the_last), max(before_the_last)], lasts)
-    )
-    return float(totals.min()), float(totals.max())
 
 
 def _written_start(task: FiniteTask, state_at: Callable[[int], Any], number: int) -> Any:
     return task.write_start(state_at(number))
 
 
-def _within(interval: Interval | None, spec: str) -> str:
-    return f"  (95%: {interval[0]:{spec}} to {interval[1]:{spec}})" if interval else ""
+def _error(interval: Interval | None, spec: str) -> str:
+    return f"  (95%: {interval[0]:z{spec}} to {interval[1]:z{spec}})" if interval else ""
 
 
 def _known(figure: float) -> float | None:
@@ -209,11 +212,6 @@ def _known(figure: float) -> float | None:
 
 def _finite(figure: float) -> float | None:
     return figure if math.isfinite(figure) else None
-
-
-def _inflation(scores: Scores, groups: Array) -> float:
-    varying = [values for values in (scores.endings, scores.returns) if values.std() > 0]
-    return max(design_effect(values, groups) for values in (scores.moves, *varying))
 
 
 def _by_distance(scores: Scores) -> list[DistanceRow]:

@@ -53,6 +53,13 @@ def state_problem(task: FiniteTask, starts: Sequence[Any] | None = None) -> Prob
     return problem_over(state_space(task.world, starts))
 
 
+def problem_as_seen(
+    task: FiniteTask, sees_state: bool, starts: Sequence[Any] | None = None
+) -> Problem:
+    """The problem that a player's single moves are judged in."""
+    return (state_problem if sees_state else problem_of)(task, starts)
+
+
 def problem_over(space: StateSpace) -> Problem:
     """The same, over just these states."""
     return _sticking(_plain_problem(space), space.world)

@@ -4,6 +4,7 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const byId = (id) => document.getElementById(id);
 const JUDGES = {
   optimal: "Moves are judged against perfect play.",
+  state: "This player was shown what the game hides, so moves are judged against perfect play with all in sight.",
   belief:
     "Moves are judged by what the player could know: the layout, and his screens so far. So each " +
     "figure is a mean over all that he cannot rule out, and this one game may take more or fewer.",

@@ -17,7 +17,14 @@ from cylinder_envs.core.game import Game
 from cylinder_envs.core.state import flatten
 from cylinder_envs.core.trail import Trail, view_of
 from cylinder_envs.registry import make_game, short_id
-from cylinder_envs.support.errors import CylinderError, check_format, one_of, quoted, whole_number
+from cylinder_envs.support.errors import (
+    CylinderError,
+    check_format,
+    flag,
+    one_of,
+    quoted,
+    whole_number,
+)
 from cylinder_envs.support.files import (
     PathLike,
     append_bytes,
@@ -61,6 +68,8 @@ class Episode:
     move_limit: int | None = None
     """The limit that it was played under, if that is known not to be the id's own."""
     replies: list[Reply] | None = field(default=None, hash=False)
+    sees_state: bool = False
+    """Whether the player was shown what the game hides."""
 
     @property
     def turns(self) -> list[bool]:
@@ -84,11 +93,13 @@ class Episode:
 
     def to_json(self) -> dict[str, Any]:
         game = self.trail.game
+        by_options = is_revealed(game, self.replies)
         optional: dict[str, Any] = {
             "pressed": self.trail.pressed if game.sticky_keys.chance else None,
             "probabilities": self.probabilities,
             "max_episode_steps": self.move_limit,
             "replies": self.replies and [reply._asdict() for reply in self.replies],
+            "sees_state": None if self.sees_state == by_options else self.sees_state,
         }
         return {
             "format": FORMAT,
@@ -100,6 +111,11 @@ class Episode:
             "outcome": self.outcome,
             "end": flatten(self.trail.state),
         } | {name: value for name, value in optional.items() if value is not None}
+
+
+def is_revealed(game: Game[Any], replies: list[Reply] | None) -> bool:
+    """Whether an env shows its player what the game hides. Play in text never does."""
+    return bool(game.hides_state and game.options.get("reveal") and not replies)
 
 
 def line_of(record: Mapping[str, Any]) -> str:
@@ -194,7 +210,9 @@ def _replay(record: Mapping[str, Any], game_of: Callable[[str, str], Game[Any]])
         trail.play(action, pressed)
     if (limit := record.get("max_episode_steps")) is not None:
         limit = whole_number("max_episode_steps", limit, 1, MAX_MOVE_LIMIT)
-    episode = Episode(env, record["player"], trail, _probabilities(record), limit, _replies(record))
+    replies = _replies(record)
+    sees = flag("sees_state", record.get("sees_state", is_revealed(game, replies)))
+    episode = Episode(env, record["player"], trail, _probabilities(record), limit, replies, sees)
     claimed = one_of("outcome", record["outcome"], ["won", "unfinished"]), record["end"]
     replayed = episode.outcome, flatten(trail.state)
     if claimed != replayed:

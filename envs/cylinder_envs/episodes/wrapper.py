@@ -11,7 +11,7 @@ from gymnasium.utils import RecordConstructorArgs
 from cylinder_envs.core.rules import NO_ACTION
 from cylinder_envs.core.trail import Trail
 from cylinder_envs.env import CylinderEnv
-from cylinder_envs.episodes.file import MAX_MOVE_LIMIT, Episode, Reply, line_of
+from cylinder_envs.episodes.file import MAX_MOVE_LIMIT, Episode, Reply, is_revealed, line_of
 from cylinder_envs.registry import move_limit, short_id
 from cylinder_envs.support.errors import CylinderError
 from cylinder_envs.support.files import PathLike, append_bytes, refuse_to_overwrite, reporting
@@ -88,8 +88,9 @@ class RecordEpisodes(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArg
     def _finish(self) -> None:
         trail, replies, self._trail, self._replies = self._trail, self._replies, None, []
         if trail:
+            sees = is_revealed(trail.game, replies)
             episode = Episode(
-                self._env_id, self._player, trail, None, self._move_limit, replies or None
+                self._env_id, self._player, trail, None, self._move_limit, replies or None, sees
             )
             append_bytes(self._path, line_of(episode.to_json()).encode())
 

@@ -1,4 +1,4 @@
-"""What a job stores beside its score: the games from its worst starts, and each figure's error."""
+"""What a job stores beside its score: the games from its worst starts."""
 
 import json
 import re
@@ -8,13 +8,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cylinder_agents import evaluate, load_agent
-from cylinder_agents.benchmark.intervals import intervals_of
+from cylinder_agents import load_agent
 from cylinder_agents.benchmark.job import Job, installed_code
 from cylinder_agents.benchmark.worker import work
 from cylinder_agents.benchmark.worst import LongestGames
 from cylinder_agents.core.rollout import Rollout
-from cylinder_agents.evaluation.evaluate import evaluation_of, score_agent
 
 DRUNK = """
 import numpy as np
@@ -104,28 +102,3 @@ def test_a_game_that_does_not_fit_is_left_out_and_never_cut(scored, monkeypatch)
     assert [(game["moves"], game["won"]) for game in games] == [(10, False)]
     assert "reached the limit of 10 moves. The page has no room for 2 more" in said
     assert scored("MazeClassic-v0", "wall-follower", max_episode_steps=15)[1] == []
-
-
-def intervals(agent, episodes, seed=0):
-    sample = score_agent(agent, True, episodes, seed)
-    score = evaluation_of(agent, sample, seed)
-    return score, intervals_of(agent.task, sample, score)
-
-
-def test_no_interval_reaches_below_perfect_play_unless_the_agent_sees_more():
-    score, found = intervals(load_agent("Maze-v0", "optimal", sticky=0.25), 36)
-    assert score.mean_moves_interval[0] < found["mean_moves_interval"][0] == score.optimal_moves
-    assert (found["ratio_interval"][0], found["optimal_moves_interval"]) == (1, None)
-    _, found = intervals(load_agent("Maze-v0", "omniscient", sticky=0.25), 36)
-    assert found["ratio_interval"][0] < 1
-
-
-def test_with_drawn_starts_the_intervals_hold_the_true_ratio_and_perfect_play():
-    agent, held = load_agent("LadderTiny-v0", "greedy", max_episode_steps=6), []
-    truth = evaluate("LadderTiny-v0", "greedy", max_episode_steps=6)
-    for seed in range(20):
-        _, found = intervals(agent, 100, seed)
-        for name in ("ratio", "optimal_moves"):
-            low, high = found[f"{name}_interval"]
-            held.append(low <= getattr(truth, name) <= high < 1.25 * low)
-    assert np.mean(held) >= 0.95

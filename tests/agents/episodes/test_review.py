@@ -188,6 +188,8 @@ def test_the_maze_shows_what_the_player_cannot_rule_out(page_of, tmp_path):
     assert page_of(tmp_path / "b").locator('polygon[fill="#ECEAE2"]').count() == dead_ends
     record("MazeRandom-v0", "explorer", tmp_path / "c")
     assert "omniscient distance" in page_of(tmp_path / "c").inner_text(".judge")
+    record("Maze-v0", "omniscient", tmp_path / "d")
+    assert "with all in sight" in page_of(tmp_path / "d").inner_text(".judge")
 
 
 @pytest.mark.parametrize(
