@@ -1,6 +1,7 @@
 """Trains or scores one job: `python -m cylinder_agents.benchmark.worker JOB OUT`."""
 
 import json
+import math
 import os
 import sys
 import threading
@@ -25,6 +26,8 @@ from cylinder_agents.benchmark.process import kill_children, kill_job
 from cylinder_agents.benchmark.worst import LongestGames, worst_page
 from cylinder_agents.core.policy import Agent
 from cylinder_agents.evaluation.evaluate import can_sample, evaluation_of, score_agent
+from cylinder_agents.evaluation.statistics import Interval, within
+from cylinder_agents.evaluation.summary import Evaluation
 from cylinder_agents.learning.algorithms import ALGORITHMS
 from cylinder_agents.learning.config import Config
 from cylinder_agents.learning.learner import VALIDATION_STARTS
@@ -79,7 +82,7 @@ def _score(job: Job, inputs: Path, out: Path) -> None:
     def add_score(player: Agent, deterministic: bool = True) -> None:
         scored = score_agent(player, deterministic, job.episodes, _SEED, games := LongestGames())
         score = evaluation_of(player, scored, _SEED)
-        scores.append(asdict(score))
+        scores.append(asdict(score) | {"mean_moves_interval": _possible_moves(score)})
         if page := worst_page(job, player, deterministic, score, games):
             reviews[score.play] = f"worst-{score.play}.html"
             write_text(out / reviews[score.play], page)
@@ -97,6 +100,14 @@ def _score(job: Job, inputs: Path, out: Path) -> None:
         "curve_is_exact": run and _curve_is_exact(run),
     }
     write_text(out / RESULT, json.dumps(result, indent=2))
+
+
+def _possible_moves(score: Evaluation) -> Interval | None:
+    """A chart draws this interval beside perfect play, so it stops where the ratio's does."""
+    assert score.optimal_moves  # a suite's envs are games, which have wins
+    assert score.ratio_range
+    least = min(score.optimal_moves_interval or [score.optimal_moves])
+    return within(score.mean_moves_interval, (least * score.ratio_range[0], math.inf))
 
 
 def _curve_is_exact(run: Run) -> bool:

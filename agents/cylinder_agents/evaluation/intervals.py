@@ -61,7 +61,6 @@ def intervals_of(
     errors = beyond(ratio)  # which is the delta method
     ratios = errors and (ratio + errors[0] / perfect, ratio + errors[1] / perfect)
     return found | {
-        "mean_moves_interval": within(moves, (1 if may_beat else least, limit)),
         "optimal_moves_interval": perfect_interval,
         "wasted_moves_interval": within(beyond(1), (1 - most if may_beat else 0, limit - least)),
         "ratio_interval": within(ratios, ratio_range),

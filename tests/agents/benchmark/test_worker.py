@@ -102,3 +102,9 @@ def test_a_game_that_does_not_fit_is_left_out_and_never_cut(scored, monkeypatch)
     assert [(game["moves"], game["won"]) for game in games] == [(10, False)]
     assert "reached the limit of 10 moves. The page has no room for 2 more" in said
     assert scored("MazeClassic-v0", "wall-follower", max_episode_steps=15)[1] == []
+
+
+def test_no_stored_interval_reaches_below_perfect_play_unless_the_agent_sees_more(scored):
+    fair, seeing = (scored("Maze-v0", a, 36, sticky=0.25)[0] for a in ("optimal", "omniscient"))
+    assert fair["mean_moves_interval"][0] == fair["optimal_moves"]
+    assert seeing["mean_moves_interval"][0] < seeing["optimal_moves"]
