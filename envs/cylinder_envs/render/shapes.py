@@ -1,12 +1,12 @@
 """The five shapes that every picture is made of. Each can be pixels or SVG."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from html import escape
 from pathlib import Path
 from typing import NamedTuple
 
-from PIL import ImageFont
+from PIL import Image, ImageFont
 from PIL.ImageDraw import ImageDraw
 
 from cylinder_envs.render.fonts import lettering
@@ -105,8 +105,9 @@ class Text(NamedTuple):
         return self.font.getlength(lettering(self.text).text) / OVERSAMPLING
 
     def paint(self, pen: ImageDraw) -> None:
-        x, y = _scaled(self.place)
-        pen.text((x, y), lettering(self.text).text, self.colour, self.font, f"{self.align}m")
+        x, y = map(round, _scaled(self.place))
+        stencil, left, top = _stencil(self.font, lettering(self.text).text, f"{self.align}m")
+        pen.bitmap((x + left, y + top), stencil, self.colour)
 
     def svg(self) -> str:
         # The browser's font is not ours, so the text is fitted to the room it has in pixels.
@@ -124,6 +125,16 @@ Shape = Rectangle | Disc | Polygon | Line | Text
 @cache
 def _font(file: Path, size: int) -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(file, round(size * _FONT_SCALE * OVERSAMPLING))
+
+
+@lru_cache(maxsize=256)
+def _stencil(font: ImageFont.FreeTypeFont, text: str, anchor: str) -> tuple[Image.Image, int, int]:
+    """A text's ink, and where it begins. A film has the same words in frame after frame."""
+    ruler = ImageDraw(Image.new("L", (0, 0)))
+    left, top, right, bottom = map(round, ruler.textbbox((0, 0), text, font, anchor))
+    stencil = Image.new("L", (right - left, bottom - top))
+    ImageDraw(stencil).text((-left, -top), text, 255, font, anchor)
+    return stencil, left, top
 
 
 def _scaled(values: Sequence[float]) -> list[float]:
