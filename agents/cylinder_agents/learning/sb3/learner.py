@@ -119,7 +119,12 @@ class _Refill(BaseCallback):
 
 def _new_policy(policy: type, config: Config, task: Task) -> Any:
     sides = task.observation.space, spaces.Discrete(task.world.action_count)
-    return policy(*sides, lambda _: 0.0, **sb3_arguments(config)["policy_kwargs"])
+    settings = sb3_arguments(config)["policy_kwargs"] | {"optimizer_class": _no_optimiser}
+    return policy(*sides, lambda _: 0.0, **settings)
+
+
+def _no_optimiser(*_parameters: Any, **_settings: Any) -> None:
+    """For a network that only plays. The first optimiser loads torch's compiler, which is slow."""
 
 
 def _needs(config: Config, settings: dict[str, Any]) -> dict[str, int]:
