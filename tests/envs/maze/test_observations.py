@@ -1,4 +1,5 @@
 from collections import Counter
+from functools import cache
 
 import gymnasium
 import networkx
@@ -15,31 +16,32 @@ def make(name, **options):
     return gymnasium.make(f"Cylinder/{name}-v0", **options)
 
 
-def true_screen(env):
-    state = env.unwrapped.state
-    walls = env.unwrapped.game.cells_around(state)[state.cell] if state.cell >= 0 else 0
-    return walls, state.cell // 9, getattr(state, "treasure", -1) == -2
-
-
 def episodes_told_apart(name, options, rounds=40):
     """Whether any two episodes with the same screens and keys were told something different."""
     env, random = make(name, **options), np.random.default_rng(0)
-    told, hidden = {}, {}
+    inner, told, hidden = env.unwrapped, {}, {}
+
+    @cache
+    def true_screen(state):
+        walls = inner.game.cells_around(state)[state.cell] if state.cell >= 0 else 0
+        return walls, state.cell // 9, getattr(state, "treasure", -1) == -2
+
     for keys in random.integers(4, size=(rounds, 8)).tolist():
         for seed in range(80):
             observation, info = env.reset(seed=seed)
-            history, reward = (true_screen(env),), 0
+            history, reward = (true_screen(inner.state),), 0
             for key in keys:
-                parts = observation, reward, env.unwrapped.action_masks(), *info.values()
-                now = repr((list(info), [np.asarray(part).tolist() for part in parts]))
-                told.setdefault(history, set()).add(now)
-                hidden.setdefault(history, set()).add(env.unwrapped.state)
+                parts = observation, reward, inner.action_masks(), *info.values()
+                now = [*info, *(np.asarray(part).tobytes() for part in parts)]
+                if told.setdefault(history, now) != now:
+                    return True
+                hidden.setdefault(history, set()).add(inner.state)
                 observation, reward, won, _, info = env.step(key)
-                history += (key, true_screen(env))
+                history += (key, true_screen(inner.state))
                 if won:
                     break
     assert sum(len(states) > 1 for states in hidden.values()) > 100
-    return any(len(versions) > 1 for versions in told.values())
+    return False
 
 
 @pytest.mark.parametrize("name", MAZES)
