@@ -5,7 +5,7 @@ key and the next screen turn one belief into another. He is shown which key was 
 sticky keys add no beliefs.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
@@ -97,15 +97,16 @@ class Beliefs:
 
     def _split(self, weighted: Iterable[tuple[int, int]]) -> dict[int, int]:
         """The belief that each screen would leave. Those who have won drop out."""
-        by_screen: dict[int, Counter[int]] = defaultdict(Counter)
+        by_screen: dict[int, dict[int, int]] = defaultdict(dict)  # a Counter is slow to make
         for state, weight in weighted:
             if state != END:
-                by_screen[self._shown[state]][state] += weight
+                weights = by_screen[self._shown[state]]
+                weights[state] = weights.get(state, 0) + weight
         numbers = {}
         for screen, weights in by_screen.items():
-            belief = tuple(sorted(weights.items()))
-            numbers[screen] = self._numbers.setdefault(belief, len(self))
-            if numbers[screen] == len(self):
+            belief, new = tuple(sorted(weights.items())), len(self._found)
+            numbers[screen] = self._numbers.setdefault(belief, new)
+            if numbers[screen] == new:
                 self._found.append(belief)
         return numbers
 

@@ -54,9 +54,8 @@ def test_epsilon_runs_from_the_agents_play_to_random_play(env, agent):
         record(env, agent, "bad.jsonl", epsilon=float("nan"))
 
 
-@pytest.mark.parametrize("calls", [40, 1500, 11_000])
 @pytest.mark.parametrize("deterministic", [True, False])
-def test_an_interrupted_recording_is_the_beginning_of_the_complete_one(calls, deterministic):
+def test_an_interrupted_recording_is_the_beginning_of_the_complete_one(deterministic):
     class Tires:
         def __init__(self, moves):
             self.moves_left, self.begun, self.in_play = moves, 0, 0
@@ -73,15 +72,17 @@ def test_an_interrupted_recording_is_the_beginning_of_the_complete_one(calls, de
                 raise KeyboardInterrupt
             return self.random.integers(3, size=len(seen)), None
 
-    settings, tired = {"episodes": 900, "deterministic": deterministic}, Tires(calls)
+    settings = {"episodes": 900, "deterministic": deterministic}
     record("LadderTiny-v0", Tires(np.inf), "whole.jsonl", **settings)
-    with pytest.raises(KeyboardInterrupt):
-        record("LadderTiny-v0", tired, "cut.jsonl", **settings)
-    kept = Path("cut.jsonl").read_text()
-    assert Path("whole.jsonl").read_text().startswith(kept)
-    if not deterministic:  # or it may have been asked again about episodes that are kept
-        assert kept.count("\n") >= 0.94 * (tired.begun - tired.in_play)
-    assert 0 < kept.count("\n") < 900
+    for tired in map(Tires, (40, 1500, 11_000)):
+        Path("cut.jsonl").unlink(missing_ok=True)
+        with pytest.raises(KeyboardInterrupt):
+            record("LadderTiny-v0", tired, "cut.jsonl", **settings)
+        kept = Path("cut.jsonl").read_text()
+        assert Path("whole.jsonl").read_text().startswith(kept)
+        if not deterministic:  # or it may have been asked again about episodes that are kept
+            assert kept.count("\n") >= 0.94 * (tired.begun - tired.in_play)
+        assert 0 < kept.count("\n") < 900
 
 
 def test_an_interrupted_recording_of_random_play_does_not_flatter_it(monkeypatch):
