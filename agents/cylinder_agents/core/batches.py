@@ -1,7 +1,6 @@
 """Episodes played side by side. Those of our games are compiled only when there are many."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -20,7 +19,8 @@ Array: TypeAlias = NDArray[Any]
 Starts: TypeAlias = Array | list[Any]
 """Start numbers, or states."""
 
-_REMEMBERED = 1 << 14
+_REMEMBERED = 1 << 14  # positions
+_UNTRIED = -1
 
 
 class Step(NamedTuple):
@@ -67,13 +67,47 @@ class CompiledBatch:
         return list(self._envs.states)
 
 
-class _Position(NamedTuple):
-    """Where an episode stands, and what the move that led there gave."""
+class _Positions:
+    """Numbers the positions that a single env has shown, and keeps the moves that it has tried."""
 
-    saved: SavedState
-    observation: Any
-    mask: Array
-    reward: float = 0.0
+    def __init__(self, env: CylinderEnv[Any]) -> None:
+        space, keys = env.observation_space, (len(env.game.keys),)
+        fields: list[Any] = [
+            ("observation", space.dtype, space.shape),
+            ("mask", np.bool_, keys),
+            ("won", np.bool_),
+            ("after", np.intp, keys),
+            ("rewards", np.float64, keys),
+        ]
+        self.rows = np.empty(64, np.dtype(fields, align=True))
+        self.saved: list[SavedState] = []
+        self._env = env
+        self._numbers: dict[SavedState, int] = {}
+        self._starts: dict[Any, int] = {}
+
+    def number(self, saved: SavedState, observation: Any, mask: Array) -> int:
+        number = self._numbers.setdefault(saved, len(self.saved))
+        if number == len(self.saved):
+            if number == len(self.rows):
+                self.rows = self.rows.take(np.arange(2 * number), mode="wrap")
+            after = _UNTRIED if saved.in_play else number
+            self.rows[number] = observation, mask, not saved.in_play, after, 0
+            self.saved.append(saved)
+        return number
+
+    def start(self, state: Any) -> int:
+        if state not in self._starts:
+            observation, info = self._env.begin_at(state)
+            saved = self._env.clone_state()
+            self._starts[state] = self.number(saved, observation, info["action_mask"])
+        return self._starts[state]
+
+    def try_move(self, number: int, key: int) -> None:
+        env = self._env
+        env.restore_state(self.saved[number]._replace(pressed=NO_ACTION))  # so no key can stick
+        observation, reward, _, _, info = env.step(key)
+        after = self.number(env.clone_state(), observation, info["action_mask"])
+        self.rows["after"][number, key], self.rows["rewards"][number, key] = after, reward
 
 
 class BatchOnDemand:
@@ -83,20 +117,8 @@ class BatchOnDemand:
     """
 
     def __init__(self, game: Game, allowance: Allowance, compiled: Callable[[], Batch]) -> None:
-        env = CylinderEnv[Any](game)
-
-        @lru_cache(_REMEMBERED)
-        def at(state: Any) -> _Position:
-            observation, info = env.begin_at(state)
-            return _Position(env.clone_state(), observation, info["action_mask"])
-
-        @lru_cache(_REMEMBERED)
-        def after(saved: SavedState, pressed: int) -> _Position:
-            env.restore_state(saved._replace(pressed=NO_ACTION))  # so no other key can stick
-            observation, reward, _, _, info = env.step(pressed)
-            return _Position(env.clone_state(), observation, info["action_mask"], reward)
-
-        self._game, self._at, self._after = game, at, after
+        self._game, self._env = game, CylinderEnv[Any](game)
+        self._known = _Positions(self._env)
         self._threshold = threshold_of(game.sticky_keys.chance)
         self._allowance, self._make_compiled = allowance, compiled
         self._compiled: Batch | None = None
@@ -107,32 +129,20 @@ class BatchOnDemand:
                 states = map(self._game.read_start, starts[episodes])
             else:
                 states = map(self._game.start_at, starts[episodes].tolist())
-            self._positions += map(self._at, states)
+            self._here[episodes] = list(map(self._known.start, states))
 
         self._begun, self._slips = (starts.copy(), seeds.copy()), seeds.tolist()
-        self._positions: list[_Position] = []
+        self._here: Array = np.zeros(len(starts), np.intp)
         self._actions: list[Array] = []
-        if self._allowance.spend(begin_some, len(starts)) < len(starts):
+        if not self._can_afford(begin_some, len(starts)):
             return self._take_over()
         return self._shown()
 
     def step(self, actions: Array) -> Step:
-        def step_some(episodes: slice) -> None:
-            for n in range(episodes.start, episodes.stop):
-                saved = positions[n].saved
-                if threshold:
-                    slips[n], keys[n] = press(slips[n], threshold, saved.pressed, keys[n])
-                if saved.in_play:
-                    positions[n] = after(saved, keys[n])
-
         if not self._compiled:
-            positions, slips, keys = self._positions, self._slips, actions.tolist()
-            threshold, after = self._threshold, self._after
-            if self._allowance.spend(step_some, len(keys)) == len(keys):
+            if step := self._step_in_python(actions.astype(np.int64)):
                 self._actions.append(actions.copy())
-                rewards = np.array([each.reward for each in positions], np.float64)
-                won = np.array([not each.saved.in_play for each in positions])
-                return Step(*self._shown(), rewards, won, np.array(keys, np.int64))
+                return step
             self._take_over()
         assert self._compiled
         return self._compiled.step(actions)
@@ -141,11 +151,44 @@ class BatchOnDemand:
     def states(self) -> list[Any]:
         if self._compiled:
             return self._compiled.states
-        return [each.saved.state for each in self._positions]
+        return [self._known.saved[number].state for number in self._here.tolist()]
+
+    def _step_in_python(self, keys: Array) -> Step | None:
+        """Only a move that is new costs time in the env. Gives None once the allowance is spent."""
+
+        def press_some(episodes: slice) -> None:
+            last_keys = (known.saved[number].pressed for number in here[episodes].tolist())
+            choices = zip(self._slips[episodes], last_keys, keys[episodes].tolist(), strict=True)
+            made = [press(slips, self._threshold, last, key) for slips, last, key in choices]
+            self._slips[episodes], keys[episodes] = zip(*made, strict=True)
+
+        def try_some(moves: slice) -> None:
+            for move in untried[moves]:
+                known.try_move(*move)
+
+        if len(self._known.saved) > _REMEMBERED + len(keys):
+            self._forget()
+        known, here = self._known, self._here
+        if self._threshold and not self._can_afford(press_some, len(keys)):
+            return None
+        is_new = known.rows["after"][here, keys] == _UNTRIED
+        untried = list({*zip(here[is_new].tolist(), keys[is_new].tolist(), strict=True)})
+        if not self._can_afford(try_some, len(untried)):
+            return None
+        rewards, self._here = known.rows["rewards"][here, keys], known.rows["after"][here, keys]
+        return Step(*self._shown(), rewards, known.rows["won"][self._here], keys)
+
+    def _can_afford(self, work: Callable[[slice], None], rows: int) -> bool:
+        return bool(self._allowance) and self._allowance.spend(work, rows) == rows
 
     def _shown(self) -> tuple[Array, Array]:
-        _, observations, masks, _ = zip(*self._positions, strict=True)
-        return np.array(observations), np.array(masks).view(np.bool_)
+        return self._known.rows["observation"][self._here], self._known.rows["mask"][self._here]
+
+    def _forget(self) -> None:
+        """All but where the episodes stand, so that memory does not grow with the moves."""
+        saved = [self._known.saved[number] for number in self._here.tolist()]
+        shown, self._known = self._shown(), _Positions(self._env)
+        self._here = np.array(list(map(self._known.number, saved, *shown)), np.intp)
 
     def _take_over(self) -> tuple[Array, Array]:
         self._compiled = self._compiled or self._make_compiled()

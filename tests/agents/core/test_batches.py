@@ -14,7 +14,9 @@ from cylinder_envs.compiled.on_demand import Allowance
 COUNT, MOVES = 40, 12
 
 
-@pytest.mark.parametrize("ends_at", [None, -1, 0, 5])
+@pytest.mark.parametrize(
+    ("ends_at", "remembered"), [(None, 10_000), (None, 5), (-1, 10_000), (0, 10_000), (5, 10_000)]
+)
 @pytest.mark.parametrize("as_states", [False, True])
 @pytest.mark.parametrize(
     ("env", "options"),
@@ -23,7 +25,11 @@ COUNT, MOVES = 40, 12
         ("MazeTreasure-v0", {"observation": "index", "reward": "shaped"}),
     ],
 )
-def test_the_compiled_batch_can_take_over_at_any_move(env, options, as_states, ends_at):
+def test_the_compiled_batch_can_take_over_at_any_move(
+    env, options, as_states, ends_at, remembered, monkeypatch
+):
+    monkeypatch.setattr("cylinder_agents.core.batches._REMEMBERED", remembered)
+
     def compiled():
         return CompiledBatch(task.vector_env(COUNT, copy=False))
 
