@@ -20,6 +20,20 @@ def frozen(data):
     return read
 
 
+def key_paths(value, path=""):
+    if isinstance(value, list):
+        return {found for item in value for found in key_paths(item, f"{path}[]")}
+    if isinstance(value, dict):
+        return {path}.union(*(key_paths(item, f"{path}.{key}") for key, item in value.items()))
+    return {path}
+
+
+@pytest.fixture(scope="session")
+def lost_keys(frozen):
+    """The keys that a command's JSON had in the first release, and that this output lacks."""
+    return lambda command, printed: set(frozen("json-keys")[command]) - key_paths(printed)
+
+
 @pytest.fixture
 def release():
     """Whose samples `stored` copies. A test chooses another with a parameter of this name."""

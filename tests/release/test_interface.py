@@ -51,8 +51,7 @@ COMMANDS = {
     "export": "export episodes.jsonl --out new.npz",
     "train": "train runs/PPO.toml --out runs/PPO --resume",
     "tune": "tune search.toml --out search --trials 2",
-    "benchmark": "benchmark suite.toml --out sweep",
-}
+}  # a sweep is slow, so `benchmark` is held to its keys where its stored folder is run again
 
 
 def public_objects():
@@ -116,14 +115,6 @@ def commands():
     return {"": group, **group.commands}
 
 
-def key_paths(value, path=""):
-    if isinstance(value, list):
-        return {found for item in value for found in key_paths(item, f"{path}[]")}
-    if isinstance(value, dict):
-        return {path}.union(*(key_paths(item, f"{path}.{key}") for key, item in value.items()))
-    return {path}
-
-
 def test_names_and_signatures(frozen, stored):
     objects = public_objects()
     for name, members in SHOWN.items():
@@ -147,15 +138,14 @@ def test_commands_and_flags(frozen):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_json_keys(frozen, stored, cli, name):
-    printed = cli(*COMMANDS[name].split(), "--json").json()
-    assert set(frozen("json-keys")[name]) - key_paths(printed) == set()
+def test_json_keys(lost_keys, stored, cli, name):
+    assert lost_keys(name, cli(*COMMANDS[name].split(), "--json").json()) == set()
 
 
 @pytest.mark.heavy
-def test_the_demo_trains_scores_and_draws_both_games(frozen, cli, tmp_path):
+def test_the_demo_trains_scores_and_draws_both_games(lost_keys, cli, tmp_path):
     done = cli("demo", "--out", tmp_path / "demo", "--steps", 8192, "--json")
-    assert set(frozen("json-keys")["demo"]) - key_paths(done.json()) == set()
+    assert lost_keys("demo", done.json()) == set()
     for env, heuristic in (("Ladder-v0", "greedy"), ("Maze-v0", "wall-follower")):
         random, middle, _, optimal = done.json()[env]["scores"]
         assert (middle["agent"], optimal["ratio"]) == (heuristic, 1)

@@ -22,13 +22,13 @@ def curve(run):
         return [[float(row[name]) for name in names] for row in csv.DictReader(file)]
 
 
-def play_of(run):
+def play_of(run, episodes):
     """The first greedy moves of the best and the latest weights, and any exact sampled score."""
     env, played = json.loads((run / "run.json").read_text())["config"]["env"], []
     for agent in (run, run / "latest.safetensors"):
         record(env, agent, "played.jsonl", episodes=8, overwrite=True)
         played += [episode.trail.actions[:12] for episode in read_episodes("played.jsonl")]
-    sampled = evaluate(env, run, deterministic=False)
+    sampled = evaluate(env, run, deterministic=False, episodes=episodes)
     return {
         "greedy": " ".join("".join(map(str, actions)) for actions in played),
         "sampled": sampled.mean_moves if sampled.exact else None,
@@ -58,7 +58,8 @@ def contents(folder, pattern):
 @pytest.mark.parametrize(("release", "algorithm"), RUNS)
 def test_a_run_that_was_stopped_plays_the_same_and_resumes(frozen, stored, algorithm):
     run = stored / "runs" / algorithm
-    then, now = frozen("run-play", release=2)[algorithm], play_of(run)
+    then = frozen("run-play", release=2)[algorithm]
+    now = play_of(run, 8 if then["sampled"] is None else None)  # no estimate was stored
     assert now["greedy"] == then["greedy"]
     assert then["sampled"] is None or now["sampled"] == pytest.approx(then["sampled"], rel=1e-5)
     before, budget = curve(run), json.loads((run / "run.json").read_text())["config"]["steps"]
@@ -68,10 +69,14 @@ def test_a_run_that_was_stopped_plays_the_same_and_resumes(frozen, stored, algor
 
 
 @pytest.mark.parametrize("release", [1, 2])
-def test_a_sweep_that_is_run_again_keeps_its_stored_jobs_and_its_exact_figures(stored, cli):
+def test_a_sweep_that_is_run_again_keeps_its_stored_jobs_and_its_exact_figures(
+    stored, cli, release, lost_keys
+):
     """Its jobs may run again, and a training need not repeat on another processor."""
     before, jobs = tables_of("sweep"), contents("sweep", "jobs/**/*")
-    assert cli("benchmark", "suite.toml", "--out", "sweep").code == 0
+    done = cli("benchmark", "suite.toml", "--out", "sweep", "--json")
+    assert done.code == 0
+    assert release != 1 or lost_keys("benchmark", done.json()) == set()
     assert jobs.items() <= contents("sweep", "jobs/**/*").items()
 
     for then, now in zip(before, tables_of("sweep"), strict=True):

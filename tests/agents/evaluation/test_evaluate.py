@@ -122,7 +122,8 @@ def test_a_policy_that_reads_its_last_key_is_computed_as_it_plays(env, options):
 
 @pytest.mark.parametrize("aid", [{"history": 1}, {"visits": True}, {"chart": True}])
 def test_with_a_longer_memory_in_the_observation_it_is_played(aid):
-    score = evaluate("Maze-v0", MaskedUniform(), deterministic=False, start_cells=[7], **aid)
+    options = {"start_cells": [7], "max_episode_steps": 8, **aid}
+    score = evaluate("Maze-v0", MaskedUniform(), deterministic=False, **options)
     assert (score.exact, "more of the past" in score.note) == (False, True)
 
 
