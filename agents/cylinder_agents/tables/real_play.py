@@ -3,6 +3,7 @@
 Episodes take turns at playing well, and at seeking out the outcomes that have not yet been seen.
 """
 
+from functools import lru_cache
 from typing import Any
 
 import gymnasium
@@ -47,13 +48,14 @@ class _Check:
         )
         self._tried = np.zeros(task.table.masks.shape)
         self.moves = self._next_plan = 0
+        self._paying = lru_cache(None)(self._outcomes_paying)  # most moves come up again and again
         has_masks = env.has_wrapper_attr("action_masks")
         self._masks_now = env.get_wrapper_attr("action_masks") if has_masks else None
 
     def reset(self) -> tuple[int, dict[str, Any]]:
         starts = self._table.starts
         observation, info = self._env.reset(seed=None if self._begun.any() else 0)
-        if (place := self._which(np.arange(len(starts)), starts, observation)) is None:
+        if (place := self._which(starts, observation)) is None:
             raise self._untrue(f"an episode began with {quoted(observation)}, which is no start")
         self._begun[place] += 1
         return starts[place], info
@@ -111,34 +113,41 @@ class _Check:
         self._next_plan = self.moves + max(50, len(table.state_actions) // 200)
 
     def _outcome(self, state: int, action: int, shown: Any, reward: float, has_ended: bool) -> int:
-        table, state_action = self._table, state * self._table.action_count + action
-        listed = np.arange(*table.firsts[state_action : state_action + 2])
-        is_paid = np.abs(table.rewards[listed] - reward) <= 1e-6 * abs(reward)
-        fitting = listed[is_paid & (table.terminations[listed] == has_ended)]
-        if has_ended and len(fitting):
-            return int(fitting[0])
-        if (outcome := self._which(fitting, table.successors[fitting], shown)) is None:
+        fitting, successors = self._paying(state, action, reward, bool(has_ended))
+        if has_ended and fitting:
+            return fitting[0]
+        if (place := self._which(successors, shown)) is None:
             raise self._untrue(
                 f"action {action} in state {state} paid {reward:g} and "
                 f"{'ended the episode' if has_ended else f'showed {quoted(shown)}'}, which "
                 f"P[{state}][{action}] does not list"
             )
-        return outcome
+        return fitting[place]
 
-    def _which(self, candidates: Array, states: Array, shown: Any) -> int | None:
-        """The candidate whose state shows this. Where several do, the env's `s` tells."""
+    def _outcomes_paying(
+        self, state: int, action: int, reward: float, has_ended: bool
+    ) -> tuple[list[int], Array]:
+        """Those that P lists with this reward and ending, and the state that each leads to."""
+        table, state_action = self._table, state * self._table.action_count + action
+        listed = np.arange(*table.firsts[state_action : state_action + 2])
+        is_paid = np.abs(table.rewards[listed] - reward) <= 1e-6 * abs(reward)
+        fitting = listed[is_paid & (table.terminations[listed] == has_ended)]
+        return fitting.tolist(), table.successors[fitting]
+
+    def _which(self, states: Array, shown: Any) -> int | None:
+        """The place of the state that shows this. Where several do, the env's `s` tells."""
         observations = self._table.observations[states]
         if np.shape(shown) != observations.shape[1:]:
             return None
-        fits = (observations == shown).all(axis=tuple(range(1, observations.ndim)))
-        if fits.sum() > 1:
+        (places,) = (observations == shown).all(axis=tuple(range(1, observations.ndim))).nonzero()
+        if len(places) > 1:
             if not hasattr(self._env.unwrapped, "s"):
                 raise CylinderError(
                     f"{self._name} shows several states alike. Keep its state's number in the "
                     "attribute s, as FrozenLake does, so that its table can be checked."
                 )
-            fits &= states == self._env.unwrapped.s
-        return int(candidates[fits][0]) if fits.any() else None
+            places = places[states[places] == self._env.unwrapped.s]
+        return int(places[0]) if len(places) else None
 
     def _require_mask(self, state: int, info: dict[str, Any]) -> None:
         shown = [info["action_mask"]] if "action_mask" in info else []

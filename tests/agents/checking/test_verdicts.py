@@ -158,7 +158,8 @@ def test_many_short_runs_are_not_taken_for_one_long_one():
 @pytest.mark.parametrize("train", [train_pqn, train_gru_ppo])
 @pytest.mark.usefixtures("learners")
 def test_our_own_learners_pass(train):
-    settings = {"n_steps": 8, "ent_coef": 0.05} if train is train_gru_ppo else {}
+    is_ppo = train is train_gru_ppo
+    settings = {"n_steps": 8, "ent_coef": 0.05} if is_ppo else {"net_arch": [48, 48]}
 
     def training(env_id, gamma):
         train(gymnasium.make_vec(env_id, 32), 25_000, gamma=gamma, **settings)

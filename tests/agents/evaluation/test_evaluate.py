@@ -215,7 +215,7 @@ def test_memory_kept_outside_the_state_is_not_computed_over():
             self.count = np.where(episode_start, 0, 1 if episode_start.all() else self.count + 1)
             return self.count % 5, None
 
-    assert evaluate("Ladder-v0", Cycle(), speed_sum=1).method == "sampled"
+    assert evaluate("Ladder-v0", Cycle(), speed_sum=1, max_episode_steps=15).method == "sampled"
 
 
 def test_noise_too_rare_for_the_first_check_is_caught_in_the_table():

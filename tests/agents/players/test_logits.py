@@ -6,11 +6,18 @@ import pytest
 import torch
 
 from cylinder_agents import diagnose
+from cylinder_agents.tables.envs import read_env
 from cylinder_envs import CylinderError
 
 LAKE, GAMMA = "FrozenLake-v1", 0.9
 LOGITS = np.random.default_rng(0).normal(size=(16, 4))
 SOFTMAX = np.exp(LOGITS) / np.exp(LOGITS).sum(axis=1, keepdims=True)
+
+
+@pytest.fixture(scope="module")
+def lake():
+    """Read, and checked against its play, just once."""
+    return read_env(LAKE, {})[0]
 
 
 def value_by_the_table(chances):
@@ -36,9 +43,9 @@ def value_by_the_table(chances):
 @pytest.mark.parametrize(
     "critic", [{}, {"v": np.zeros(16)}, {"q": -LOGITS}], ids=["none", "v", "q"]
 )
-def test_logits_sample_by_their_softmax_or_play_the_highest(logits, critic):
+def test_logits_sample_by_their_softmax_or_play_the_highest(lake, logits, critic):
     for deterministic, chances in (False, SOFTMAX), (True, np.eye(4)[LOGITS.argmax(axis=1)]):
-        found = diagnose(LAKE, logits=logits, gamma=GAMMA, deterministic=deterministic, **critic)
+        found = diagnose(lake, logits=logits, gamma=GAMMA, deterministic=deterministic, **critic)
         assert found.exact
         assert found.policy_value == pytest.approx(value_by_the_table(chances))
 
@@ -51,6 +58,6 @@ def test_logits_sample_by_their_softmax_or_play_the_highest(logits, critic):
         ({"logits": LOGITS[:, :3]}, r"shape \(\d+, 4\)"),
     ],
 )
-def test_what_is_no_logits_is_refused(given, message):
+def test_what_is_no_logits_is_refused(lake, given, message):
     with pytest.raises(CylinderError, match=message):
-        diagnose(LAKE, **given)
+        diagnose(lake, **given)
