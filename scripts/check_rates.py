@@ -67,11 +67,11 @@ def tables(rows: list[Row]) -> str:
     def table(headings: str, counts: dict[str, Counter[str]]) -> str:
         first, *columns = headings.split(", ")
         counts["All"] = sum(counts.values(), Counter[str]())
-        lines = [[first, "Runs", *columns], ["---"] * (len(columns) + 2)]
+        lines: list[list[object]] = [[first, "Runs", *columns], ["---"] * (len(columns) + 2)]
         lines += [[name, n.total(), *(n[each] for each in columns)] for name, n in counts.items()]
         return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
-    faulty, sound = defaultdict(Counter), defaultdict(Counter)
+    faulty, sound = defaultdict[str, Counter[str]](Counter), defaultdict[str, Counter[str]](Counter)
     for row in rows:
         column = {"pass": "Passed", "inconclusive": "Inconclusive"}.get(row["verdict"])
         if "planted" not in row:
