@@ -13,6 +13,7 @@ from cylinder_agents import train
 from cylinder_agents.learning.run import BEST, Run
 from cylinder_envs.support.locks import exclusive
 
+SHORT = "options.max_episode_steps = 12\n"  # an untrained agent plays each checkpoint to the limit
 SEARCH = "[search]\ngamma = { low = 0.5, high = 0.99 }\nent_coef = { low = 0.0, high = 0.1 }"
 
 
@@ -23,7 +24,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def tune(cli, tiny_config):
-    config = tiny_config(SEARCH, steps=256)
+    config = tiny_config(SHORT + SEARCH, steps=256)
     return lambda out, trials: cli("tune", config, "--out", out, "--trials", trials, "--json")
 
 
@@ -58,7 +59,7 @@ def files(folder):
 
 
 def test_a_run_killed_at_any_write_ends_whole(tiny_config, left_by_kills):
-    config = tiny_config(steps=512)
+    config = tiny_config(SHORT, steps=512)
     copies = left_by_kills(lambda: train(config, "run"), "run")
     assert len(copies) >= 8
     for folder in copies:
