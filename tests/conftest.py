@@ -68,7 +68,10 @@ def cli(capsys):
 def tiny_config(tmp_path_factory):
     """Writes a config that trains in a second or two."""
 
-    def write(extra="", hyperparameters="n_steps = 16\nbatch_size = 128\nn_epochs = 1", steps=1024):
+    # Each checkpoint's diagnosis plays on for as long as the discount counts.
+    quick = "n_steps = 16\nbatch_size = 128\nn_epochs = 1\ngamma = 0.7"
+
+    def write(extra="", hyperparameters=quick, steps=1024):
         path = tmp_path_factory.mktemp("config") / "tiny.toml"
         head = f'env = "MazeClassic-v0"\nsteps = {steps}\nn_envs = 16\nevaluations = 4\n'
         path.write_text(f"{head}{extra}\n[hyperparameters]\n{hyperparameters}\n", encoding="utf-8")

@@ -33,13 +33,13 @@ hyperparameters = { net_arch = [32, 32], groups = 16 }
 """
 PQN = """
 algorithm = "PQN"
-options = { speed_sum = 1 }
+options = { speed_sum = 1, max_episode_steps = 20 }
 hyperparameters = { net_arch = [16, 16] }
 """
 GRU = """
 algorithm = "GruPPO"
-options = { speed_sum = 1 }
-hyperparameters = { width = 16, gru_size = 16, n_steps = 8 }
+options = { speed_sum = 1, max_episode_steps = 20 }
+hyperparameters = { width = 16, gru_size = 16, n_steps = 8, gamma = 0.7 }
 """
 
 

@@ -152,7 +152,7 @@ def test_near_seeds_share_no_env_stream(tiny_config):
     [pytest.param(name, marks=[pytest.mark.heavy] * ("Recurrent" in name)) for name in SMALL],
 )
 def test_each_algorithm_trains_resumes_and_loads(tiny_config, tmp_path, monkeypatch, algorithm):
-    config = tiny_config(f'algorithm = "{algorithm}"', SMALL[algorithm])
+    config = tiny_config(f'algorithm = "{algorithm}"', f"{SMALL[algorithm]}\ngamma = 0.7")
     save = Run.save
 
     def stop_halfway(run, weights, arrays, metrics, *earlier):
