@@ -72,7 +72,8 @@ def test_ppo_learns_to_foresee_which_moves_are_paid(trained):
     ],
 )
 def test_they_take_any_observation_and_heed_the_masks(trained, algorithm, env, options, settings):
-    run = trained(algorithm, env, 64, settings, f"options = {{ {options} }}", n_envs=8)
+    short = f"options = {{ {options}, max_episode_steps = 10 }}"
+    run = trained(algorithm, env, 64, f"{settings}, gamma = 0.7", short, n_envs=8)
     agent = load_agent(env, run)
     single = gymnasium.make(f"Cylinder/{env}", **agent.options)
     (observation, _), memory = single.reset(seed=0), None
