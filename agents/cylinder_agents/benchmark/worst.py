@@ -78,7 +78,7 @@ def worst_page(
         left_out=len(worst) - len(episodes),
         back=f"../../{PAGE}",
     )
-    return review_page("Worst starts", episodes).replace("<body>", f"<body>{preface}", 1)
+    return review_page("Worst starts", episodes, preface=preface)
 
 
 def _nearest(played: Played, mean_moves: float) -> Array:

@@ -62,7 +62,9 @@ def review_page(
     first: int = 1,
     is_whole: bool = True,
     without_rival: int = 0,
+    preface: str = "",
 ) -> str:
+    """`preface` is HTML, which stands above the review."""
     commentator, episodes, described = Commentator(), [*listed, *rivals], []
     with progress.bar("Reviewing", len(episodes)) as advance:
         for episode in episodes:
@@ -70,7 +72,12 @@ def review_page(
             advance(1)
     data = {**commentator.shared(), "episodes": described, "listed": len(listed), "first": first}
     return fill(
-        "review.html", title=title, data=data, is_whole=is_whole, without_rival=without_rival
+        "review.html",
+        title=title,
+        data=data,
+        is_whole=is_whole,
+        without_rival=without_rival,
+        preface=preface,
     )
 
 
