@@ -178,7 +178,7 @@ class Rollout:
             for part, at_first in zip(shown, first, strict=True):
                 part[is_idle] = at_first[asked[is_idle]]
             chosen, state = self._ask(*shown, is_idle | (number == 0), state, len(asked) < count)
-            if number == 0 and count > 1:
+            if number == 0 and count > 1 and not self.agent.is_ours:  # ours can wait at a start
                 _require_known_layout(state, count)
 
             places, actions = np.flatnonzero(~is_idle), np.zeros(count, dtype=np.int64)

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from cylinder_agents import GroundTruth, diagnose, evaluate, load_agent, train
+from cylinder_agents.core.rollout import Rollout
 from cylinder_agents.learning.gru_ppo import Gru
 from cylinder_agents.learning.trainer import lambda_returns
 from cylinder_envs import CylinderError
@@ -86,6 +87,14 @@ def test_they_take_any_observation_and_heed_the_masks(trained, algorithm, env, o
         agent.predict(observation)
     if algorithm == "GruPPO":  # only without memory is its sampled play a table
         assert evaluate(env, run, deterministic=False).exact == ("gru_size" in settings)
+
+
+def test_as_many_episodes_as_the_gru_has_units_are_still_played_together():
+    agent = load_agent("Maze-v0", "pretrained:maze-gru")
+    rollout, starts = Rollout(agent), agent.task.draw_starts(65, 0)
+    assert agent.policy._network.memory_size == 64
+    assert (rollout.play(starts[:64]).moves == rollout.play(starts).moves[:64]).all()
+    assert not rollout.one_at_a_time
 
 
 def test_the_gru_is_torchs_with_its_memory_cleared_where_an_episode_begins():
