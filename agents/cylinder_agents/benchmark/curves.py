@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -58,6 +59,11 @@ def curve_card(runs: Runs, marks: Marks) -> Figure:
 
 def plot_moves(axes: Axes, runs: Runs, marks: Marks) -> None:
     _plot(axes, runs, "mean_moves")
+    for line, rows in zip(axes.get_lines(), runs.values(), strict=True):
+        bands = [(r.steps, r.mean_moves_low, r.mean_moves_high) for r in rows if r.mean_moves_low]
+        if bands:
+            steps, lows, highs = np.array(bands, float).T
+            axes.fill_between(steps, lows, highs, color=line.get_color(), alpha=0.15, linewidth=0)
     for number, (name, level) in enumerate(marks.items()):
         colour, dashes = (colours.MUTED, _DASHES[-number]) if number else (colours.GREEN, "-")
         label = f"{name}: {'' if level.exact else '≈'}{level.moves:.2f}"

@@ -30,7 +30,7 @@ from cylinder_agents.cli.output import (
 )
 
 if TYPE_CHECKING:
-    from cylinder_agents.evaluation.summary import DistanceRow, Evaluation
+    from cylinder_agents.evaluation.summary import Evaluation
 
 _MOST_BANDS = 10
 
@@ -78,9 +78,7 @@ def print_score(score: "Evaluation", as_json: bool) -> None:
     say(*_headline(score))
     if score.by_distance:
         say("")
-        print_table(
-            ["start's distance", "episodes", "wins", "mean moves"], _bands(score.by_distance)
-        )
+        print_table(["start's distance", "episodes", "wins", "mean moves"], _bands(score))
     if score.worst_starts:
         say("")
         print_table(*_worst_starts(score))
@@ -153,8 +151,9 @@ def _worst_starts(score: "Evaluation") -> tuple[list[str], list[list[str]]]:
     ]
 
 
-def _bands(rows: "list[DistanceRow]") -> list[list[str]]:
+def _bands(score: "Evaluation") -> list[list[str]]:
     """The breakdown by distance, with neighbours joined so that it fits on a screen."""
+    rows, about = score.by_distance, "" if score.exact else "≈"
     size = -(-len(rows) // _MOST_BANDS) or 1
     table = []
     for band in (rows[first : first + size] for first in range(0, len(rows), size)):
@@ -164,5 +163,5 @@ def _bands(rows: "list[DistanceRow]") -> list[list[str]]:
         span = (
             f"{band[0].distance} to {band[-1].distance}" if len(band) > 1 else f"{band[0].distance}"
         )
-        table.append([span, f"{count:,}", f"{wins:.2%}", f"{moves:.2f}"])
+        table.append([span, f"{count:,}", f"{about}{wins:.2%}", f"{about}{moves:.2f}"])
     return table

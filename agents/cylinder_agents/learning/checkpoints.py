@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from stable_baselines3.common.logger import Logger
 
 from cylinder_agents.core.rollout import play
+from cylinder_agents.evaluation.statistics import bounded_interval
 from cylinder_agents.learning.diagnosing import Diagnoser, subject_of
 from cylinder_agents.learning.learner import VALIDATION_STARTS, Learner
 from cylinder_agents.learning.run import BEST, LATEST, Arrays, Metrics, Run
@@ -23,6 +24,7 @@ class RunCheckpoints:
         self._run, self._history, self._advance = run, history, advance
         self._task = task = run.config.task
         is_small = len(task.game.starts) <= VALIDATION_STARTS
+        self._is_exact = is_small and not task.has_chance
         self._starts = (
             task.all_starts() if is_small else task.draw_starts(VALIDATION_STARTS, _VALIDATION_SEED)
         )
@@ -54,6 +56,8 @@ class RunCheckpoints:
         agent = learner.agent(self._run.config, weights, self._task)
         played = play(agent, self._starts)
         found = self._diagnoser.attempt(subject_of(agent), played)
+        limit = self._task.move_limit
+        low, high = (None, None) if self._is_exact else bounded_interval(played.moves, 1, limit)
         metrics = Metrics(
             steps=learner.steps,
             seconds=round(time.perf_counter() - self._began, 1),
@@ -61,6 +65,8 @@ class RunCheckpoints:
             mean_moves=float(played.moves.mean()),
             optimal_moves=self._optimal_moves,
             diagnosis=found.scalars() if found else {},
+            mean_moves_low=low,
+            mean_moves_high=high,
         )
         # One file makes the checkpoint. A resumed run can make the others from it.
         self._run.save(LATEST, arrays, metrics, self._history)

@@ -11,6 +11,7 @@ from safetensors.numpy import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from cylinder_agents import diagnose, load_agent, train
+from cylinder_agents.benchmark.curves import curve_card
 from cylinder_agents.evaluation.diagnosis.facts import SCALARS
 from cylinder_agents.learning import diagnosing
 from cylinder_agents.learning.config import Config
@@ -112,3 +113,16 @@ def test_the_most_evaluations_still_fit_in_a_checkpoint(tmp_path):
     row = Metrics(10**12, 1 / 3, 1 / 3, 1 / 3, 1 / 3, dict.fromkeys(SCALARS, -1e-5 / 3))
     run.save(LATEST, {"weights": np.zeros(1)}, row, [row] * 10_001)
     assert len(run.metrics()) == 10_002
+
+
+@pytest.mark.parametrize("sticky", [0, 0.25])
+def test_a_curve_has_a_band_only_where_its_games_are_a_sample(tmp_path, sticky):
+    run = trained(tmp_path, options={"sticky": sticky})
+    last, row = run.metrics()[-1], table(run)[-1]
+    (axes,) = curve_card({"run": run.metrics()}, {}).axes
+    if sticky:
+        assert 1 <= last.mean_moves_low < last.mean_moves <= last.mean_moves_high <= 20
+        assert float(row["mean_moves_low"]) == last.mean_moves_low
+        assert last.mean_moves_low in axes.collections[0].get_paths()[0].vertices[:, 1]
+    else:
+        assert (last.mean_moves_low, row["mean_moves_low"], [*axes.collections]) == (None, "", [])
