@@ -29,6 +29,7 @@ def test_a_missing_extra_gives_the_install_line(monkeypatch):
         ("Ladder-v0", {"ring": 12}, "limited to 12,000,000 states, and this game has 13,685,760"),
         ("Ladder-v0", {"observation": "pixels"}, "MB, and the limit is 1,000 MB"),
         ("MazeRandom-v0", {}, "starts, and at most 100,000"),
+        ("MazeRandom-v0", {"levels": 1, "observation": "raw", "reveal": True}, "2,147,483,647"),
         ("Maze-v0", {"history": 3}, "more of the past than the last key"),
         ("Maze-v0", {"visits": True}, "more of the past than the last key"),
         ("Maze-v0", {"reward": "shaped"}, "depends on where the player has been"),

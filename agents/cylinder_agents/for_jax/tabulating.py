@@ -214,6 +214,7 @@ def _gathered(parts: Sequence[tuple[Show, int]]) -> tuple[Array, Array, bool]:
         for shown, useful in blocks():
             if packs and not _are_bits(shown):
                 return gather(packs=False)
+            _require_narrow_numbers(shown)
             rows = slice(done, done := done + len(shown))
             observations[rows], masks[rows] = _stored(shown, packs), _stored(useful, True)
             advance(len(shown))
@@ -244,6 +245,12 @@ def _require_narrow(space: Space[Any]) -> None:
     """JAX would silently wrap an index past 32 bits."""
     if isinstance(space, Discrete) and (largest := space.start + space.n - 1) > MAX_INT:
         raise UnsolvableError(f"Its index runs to {largest:,}, and the limit is {MAX_INT:,}.")
+
+
+def _require_narrow_numbers(shown: Array) -> None:
+    """The same for the whole numbers in an array, whose space may have far looser bounds."""
+    if shown.dtype == np.int64 and (largest := np.abs(shown).max()) > MAX_INT:
+        raise UnsolvableError(f"Its observations run to {largest:,}, and the limit is {MAX_INT:,}.")
 
 
 def _require_room(count: int, some: Array) -> None:
