@@ -16,6 +16,7 @@ from gymnasium import spaces
 from cylinder_envs.core.bytecode import summary_of
 from cylinder_envs.core.game import Game
 from cylinder_envs.core.key_display import KeyDisplay, key_display, no_display
+from cylinder_envs.core.primitives import recall
 from cylinder_envs.core.reach import Reach, digest_of
 from cylinder_envs.core.rules import Numbering, Observer, Rules
 from cylinder_envs.core.snapshot import recompile_edited, snapshot
@@ -150,6 +151,7 @@ def parts_of(game: Game) -> Parts:
     for reach in (played, setup, shown):
         _require_repeatable(type(game).__name__, reach)
         recompile_edited(reach)
+    recall.cache_clear()  # type: ignore[attr-defined]  # a rule may have been edited since
     rules, numbering = snapshot(played)
     world = World(
         game_class=type(game),
