@@ -54,12 +54,13 @@ class _Log:
         self._waits: list[_Wait] = []
         self._told: set[str] = set()
         self._spell_began = self._last_ended = self._last_line = -math.inf
+        self._said = ""
 
     @contextmanager
     def following(self, label: str, total: int | None) -> Iterator[Advance]:
         wait, ended = _Wait(label, total), threading.Event()
         if not self._waits and wait.began - self._last_ended > _TICK_SECONDS:
-            self._spell_began, self._told = wait.began, set()
+            self._spell_began, self._told, self._said = wait.began, set(), ""
         teller = threading.Thread(target=self._tell, args=(wait, ended), daemon=True)
         try:
             self._waits.append(wait)
@@ -71,16 +72,19 @@ class _Log:
             ended.set()
 
     def _tell(self, own: _Wait, ended: threading.Event) -> None:
-        """The outermost wait speaks for all: at first, for each new long task, and now and then."""
+        """The outermost wait speaks for all: at first, for each new long task, and as work goes."""
         while not ended.wait(_TICK_SECONDS):
             waits, now = self._waits.copy(), time.monotonic()
             if waits[:1] != [own] or now - self._spell_began < _QUIET_SECONDS:
                 continue
             lasting = {wait.label for wait in waits if now - wait.began > _QUIET_SECONDS}
-            if not self._told or lasting - self._told or now - self._last_line > _REPEAT_SECONDS:
-                self._told, self._last_line = self._told | {wait.label for wait in waits}, now
+            line = " > ".join(dict.fromkeys(map(str, waits)))  # threads may wait for one thing
+            is_due = line != self._said and now - self._last_line > _REPEAT_SECONDS
+            if not self._told or lasting - self._told or is_due:
+                self._told |= {wait.label for wait in waits}
+                self._said, self._last_line = line, now
                 with suppress(OSError, ValueError):  # the log is full or closed
-                    sys.stderr.write(harmless(f"{' > '.join(map(str, waits))} ...\n"))
+                    sys.stderr.write(harmless(f"{line} ...\n"))
                     sys.stderr.flush()
 
 

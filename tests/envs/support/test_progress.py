@@ -69,6 +69,15 @@ def test_a_log_names_each_task_once_and_then_repeats_how_far_it_is(use_screen, m
         assert screen.comes_to_show("Training: 75% ...\n")
 
 
+def test_a_log_does_not_say_the_same_twice(use_screen, monkeypatch):
+    screen = use_screen(False, 0)
+    monkeypatch.setattr(progress, "_REPEAT_SECONDS", 0)
+    with progress.bar("Compiling"), progress.bar("Compiling"):
+        assert screen.comes_to_show("Compiling")
+        time.sleep(0.02)
+    assert screen.getvalue() == "Compiling ...\n"
+
+
 @pytest.mark.parametrize("is_terminal", [True, False])
 @pytest.mark.parametrize("why", ["quick", "in a worker", "asked to be quiet"])
 def test_nothing_is_written(use_screen, monkeypatch, is_terminal, why):
