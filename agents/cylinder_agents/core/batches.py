@@ -141,7 +141,7 @@ class BatchOnDemand:
     def step(self, actions: Array) -> Step:
         if not self._compiled:
             if step := self._step_in_python(actions.astype(np.int64)):
-                self._actions.append(actions.copy())
+                self._actions.append(actions.astype(np.min_scalar_type(len(self._game.keys))))
                 return step
             self._take_over()
         assert self._compiled
@@ -185,7 +185,7 @@ class BatchOnDemand:
         return self._known.rows["observation"][self._here], self._known.rows["mask"][self._here]
 
     def _forget(self) -> None:
-        """All but where the episodes stand, so that memory does not grow with the moves."""
+        """All but where the episodes stand, so that the positions do not grow without end."""
         saved = [self._known.saved[number] for number in self._here.tolist()]
         shown, self._known = self._shown(), _Positions(self._env)
         self._here = np.array(list(map(self._known.number, saved, *shown)), np.intp)
