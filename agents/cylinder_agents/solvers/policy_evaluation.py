@@ -15,6 +15,7 @@ from cylinder_agents.core.task import Array
 from cylinder_agents.solvers.chain import MarkovChain
 from cylinder_agents.solvers.deterministic import DeterministicMDP
 from cylinder_agents.solvers.mdp import MDP, by_blocks
+from cylinder_agents.solvers.walking import walk
 from cylinder_envs.compiled.threads import blocks
 
 Gains = Callable[[Array, Array], Array]
@@ -59,8 +60,6 @@ def episode_totals(
     table = as_policy(policy.actions(0), mdp) if isinstance(policy, Plan) else policy
     may_walk = table.dtype == np.bool_ and mdp.size > _WORTH_COMPILING
     if may_walk and horizon and isinstance(mdp, DeterministicMDP):
-        from cylinder_agents.solvers.walking import walk  # loads Numba
-
         successors = mdp.graph.table.successors
         following = by_blocks(lambda block: successors[block][table[block]], mdp.size)
         by_row = by_blocks(lambda block: gains(*_moves_in(table, block)), mdp.size)
