@@ -34,7 +34,7 @@ Observe: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]
 MOVE_LIMIT = "max_episode_steps"
 MAX_MOVE_LIMIT = 100_000
 
-_PYTHON_SECONDS = 1.5  # a batch takes four times as long to compile, and half as long to load
+_PYTHON_SECONDS = 1.5  # a quarter of the time to compile a batch, and twice that to load one
 
 
 class FiniteTask(ABC):

@@ -89,7 +89,7 @@ class NumberedSpace(StateSpace):
         return successors
 
     def successor(self, numbers: Array, keys: Array) -> Array:
-        """Looking up is quicker if the table has been built, or has fewer rows than are asked."""
+        """Looking up is quicker if the table is built, or is no longer than `numbers`."""
         if "table" in vars(self) or self.size <= min(len(numbers), MAX_TABLE_STATES):
             return super().successor(numbers, keys)
         reached = np.array(numbers, dtype=np.int64)

@@ -61,7 +61,7 @@ def problem_as_seen(
 
 
 def problem_over(space: StateSpace) -> Problem:
-    """The same, over just these states."""
+    """The problem of a player who sees the whole state, over just these states."""
     return _sticking(_plain_problem(space), space.world)
 
 

@@ -2,7 +2,7 @@
 
 - `features` get it one-hot, and all zeros after a reset.
 - `raw` gets one more number, which is -1 after a reset.
-- `index` grows by the number of plain indices times the key + 1.
+- `index` grows by (key + 1) times the number of plain indices.
 - `pixels` get a white mark in four more lines at the bottom.
 """
 

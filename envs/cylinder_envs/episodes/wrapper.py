@@ -24,8 +24,7 @@ class RecordEpisodes(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArg
     """Writes each episode to `path` as it ends, or as it is left by `reset` or `close`.
 
     Put it outside `TextPlay`, but inside any other wrapper that changes or repeats actions.
-    A file that exists is refused,
-    unless `overwrite` replaces it or `append` adds to it.
+    A file that exists is refused, unless `overwrite` replaces it or `append` adds to it.
     """
 
     def __init__(

@@ -4,7 +4,7 @@ The options append to the features in this order, and go by the key that was rea
 
 - `history=N`: the N frames before this one, newest first, with zeros from before the start.
 - `visits`: five for each open direction, which say whether he has entered that neighbour 0, 1, 2,
-  3 or more times. The counts start again when he finds the treasure.
+  3, or 4 or more times. The counts start again when he finds the treasure.
 - `chart`: five for each open direction. Four describe the patch of unentered cells that may lie
   that way: whether it is cut off from the top row, whether it reaches that row, its share of that
   row, and its share of the maze. The fifth says whether this is the way he first came in. The
