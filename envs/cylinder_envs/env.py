@@ -13,7 +13,7 @@ from cylinder_envs.core.game import Game
 from cylinder_envs.core.label import labelled
 from cylinder_envs.core.parts import parts_of
 from cylinder_envs.core.rules import NO_ACTION, WON
-from cylinder_envs.core.state import State
+from cylinder_envs.core.state import State, flatten, unflatten
 from cylinder_envs.core.trail import Trail, view_of
 from cylinder_envs.core.transitions import IndexedGame, Outcomes
 from cylinder_envs.registry import build_game
@@ -114,7 +114,7 @@ class CylinderEnv(gymnasium.Env[Any, Any], Generic[State]):
         """Goes back to a cloned state. Slips are drawn afresh, and a picture begins there."""
         if not isinstance(saved, SavedState) or len(saved.notes) != self._observer.notes_size:
             raise CylinderError(f"Give what clone_state() gave in this env, not {quoted(saved)}.")
-        self._begin(saved.state)
+        self._begin(unflatten(flatten(saved.state), saved.state))  # NumPy's integers overflow
         self._notes, self.pressed, self._in_play = bytearray(saved.notes), *saved[2:]
 
     @cached_property

@@ -51,3 +51,13 @@ def test_a_search_meets_fresh_slips_of_the_last_key(way):
     assert slips / 2000 == pytest.approx(0.25, abs=0.03)
     with pytest.raises(CylinderError, match="does not say which key may stick"):
         env.state = 8
+
+
+def test_a_restored_state_of_numpys_integers_plays_in_pythons():
+    env = gymnasium.make("Cylinder/Ladder-v0").unwrapped
+    env.reset(seed=0)
+    saved = env.clone_state()
+    narrow = saved.state._replace(speeds=tuple(np.int8(saved.state.speeds)))
+    env.restore_state(saved._replace(state=narrow))
+    env.step(0)
+    assert {type(speed) for speed in env.state.speeds} == {int}
