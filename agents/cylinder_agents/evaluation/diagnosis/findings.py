@@ -11,7 +11,7 @@ from cylinder_agents.evaluation.diagnosis.estimates import Estimates
 from cylinder_agents.evaluation.diagnosis.facts import AtDistance, Part, Pictured, WorstCase
 from cylinder_agents.evaluation.diagnosis.means import Mean, bounded_mean, fit, mean
 from cylinder_agents.evaluation.diagnosis.values import NO_WIN, Losses, Values
-from cylinder_agents.evaluation.statistics import Interval
+from cylinder_agents.evaluation.statistics import Interval, within
 from cylinder_envs.compiled.threads import blocks
 from cylinder_envs.core.grid import OFF_GRID, Grid
 from cylinder_envs.core.state import columns_of
@@ -44,15 +44,13 @@ def over_sets(side: Side) -> Named:
 def of_play(losses: Losses) -> Named:
     values, weights = losses.values, losses.values.play.starts[losses.firsts]
     bounds = _value_bounds(values)
-    yield "gap", _cost(losses.gaps, weights, bounds and (0, bounds[1] - bounds[0]))
+    yield "gap", _cost(values, losses.gaps, weights, bounds and bounds[1] - bounds[0])
     if losses.moves:
         own, best = losses.moves
         yield "optimal_moves", Mean(float(weights @ best))
         wasted = np.where(np.abs(own - best) < _ROUNDING, 0, own - best)
-        yield (
-            "wasted_moves",
-            _cost(wasted, weights, _if_sampled(values, (0, values.move_limit - 1))),
-        )
+        most = values.move_limit - 1 if values.is_sampled else None
+        yield "wasted_moves", _cost(values, wasted, weights, most)
 
 
 def of_critic(estimates: Estimates) -> Named:
@@ -129,9 +127,14 @@ def pictured(losses: Losses, estimates: Estimates | None) -> Pictured:
     )
 
 
-def _cost(by_start: Array, weights: Array, bounds: Interval | None) -> Mean:
-    """It is 0 where good and bad luck cancel, as they do for perfect play in a maze."""
-    found = bounded_mean(by_start, weights, bounds)
+def _cost(values: Values, by_start: Array, weights: Array, most: float | None) -> Mean:
+    """It is 0 where good and bad luck cancel, as they do for perfect play in a maze.
+
+    A sampled episode costs at most `most`. With luck it may gain as much, though the mean cannot.
+    """
+    may_gain = values.task.has_chance or values.play.problem.beliefs is not None
+    found = bounded_mean(by_start, weights, None if most is None else (-most * may_gain, most))
+    found = found._replace(interval=within(found.interval, (min(found.value, 0), math.inf)))
     is_rounding = abs(found.value) < _ROUNDING * (weights @ np.abs(by_start))
     return found._replace(value=0.0) if is_rounding else found
 

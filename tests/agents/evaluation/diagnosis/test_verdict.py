@@ -161,3 +161,13 @@ def test_the_intervals_of_a_sample_hold_the_exact_figures():
         assert holds.sum() >= 16, name  # at 95%, fewer happens once in 400
         assert np.median(highs - lows) < abs(exact.figure(name)), name
     assert samples[0].visited.best_first == pytest.approx(exact.visited.best_first)
+
+
+def test_the_bad_luck_of_a_few_episodes_is_not_blamed_on_perfect_play():
+    given = {"gamma": GAMMA, "sticky": 0.5, "max_episode_steps": 30, "episodes": 2}
+    samples = [diagnose(LADDER, "optimal", **given, seed=seed) for seed in range(8)]
+    assert any(sample.wasted_moves > 1 for sample in samples)
+    for sample in samples:
+        assert sample.at_fault == []
+        assert sample.intervals["wasted_moves"][0] <= 0
+        assert sample.intervals["gap"][0] <= 0
