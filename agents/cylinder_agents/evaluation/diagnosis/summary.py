@@ -52,6 +52,8 @@ def headline(found: Facts) -> str:
         )
     if blamed:
         return "Its policy falls short. It has no critic to tell why."
+    if _has_no_measure(found):
+        return "Its play cannot be judged: with gamma 1, even perfect play has no finite value."
     if found.reference == OMNISCIENT:
         return "No fault shows. Perfect play is unknown here, so its play cannot be cleared."
     return "No fault shows, but this sample cannot clear it."
@@ -183,9 +185,15 @@ def _places(found: Facts, name: str, parts: list[Part]) -> str:
     return f"in {name}s {', '.join(others)} and {last}" if others else f"in {name} {last}"
 
 
+def _has_no_measure(found: Facts) -> bool:
+    return found.wasted_moves is None and math.isinf(found.optimal_value)
+
+
 def _advice(found: Facts) -> Line:
     if found.suspects:
         return Line("Try", "Confirm it on your training script, mend it, and train again.", CHECK)
+    if _has_no_measure(found):
+        return Line("Try", "Give a gamma below 1.")
     said = []
     if any(loop.is_masked for loop in found.loops[:1]):
         said.append(

@@ -1,5 +1,6 @@
 """Decides whether the policy, the critic or neither is at fault."""
 
+import math
 from dataclasses import replace
 from typing import Literal, TypeVar
 
@@ -31,10 +32,12 @@ def judged(found: AnyFacts, critic_has_luck: bool) -> AnyFacts:
 
 
 def _plays_soundly(found: Facts) -> bool | None:
-    """None if a sample, or a bound in place of perfect play, cannot tell."""
+    """None if a sample, an infinite value, or a bound in place of perfect play cannot tell."""
     name, cost, best = "gap", found.gap, found.optimal_value
     if found.wasted_moves is not None and found.optimal_moves is not None:
         name, cost, best = "wasted_moves", found.wasted_moves, found.optimal_moves
+    if math.isinf(best):
+        return None
     if cost <= TOLERANCE * abs(best):
         return True
     least = found.intervals.get(name, (cost,))[0]

@@ -171,3 +171,28 @@ def test_the_bad_luck_of_a_few_episodes_is_not_blamed_on_perfect_play():
         assert sample.at_fault == []
         assert sample.intervals["wasted_moves"][0] <= 0
         assert sample.intervals["gap"][0] <= 0
+
+
+class Toll(gymnasium.Env):
+    """It never ends, and one action costs five times as much as the other."""
+
+    observation_space, action_space = gymnasium.spaces.Discrete(1), gymnasium.spaces.Discrete(2)
+
+    def __init__(self):
+        self.P = {0: {0: [(1.0, 0, -1.0, False)], 1: [(1.0, 0, -5.0, False)]}}
+        self.initial_state_distrib = np.ones(1)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return 0, {}
+
+    def step(self, action):
+        return 0, self.P[0][int(action)][0][2], False, False, {}
+
+
+def test_play_is_not_cleared_where_all_play_is_worth_minus_infinity():
+    env, dearer = gymnasium.wrappers.TimeLimit(Toll(), 10), np.array([1])
+    found = diagnose(env, dearer)
+    assert (found.verdict, found.at_fault) == ("inconclusive", [])
+    assert "Give a gamma below 1." in str(found)
+    assert diagnose(env, dearer, gamma=GAMMA).at_fault == ["policy"]
