@@ -16,7 +16,7 @@ from cylinder_agents.evaluation.diagnosis.wording import (
     place,
     stated,
 )
-from cylinder_agents.evaluation.scores import SAMPLED
+from cylinder_agents.evaluation.scores import COMPUTED, SAMPLED
 from cylinder_agents.solvers.problem import OMNISCIENT
 
 CHECK = "cylinder-gym check -- python your_script.py --env {env} --gamma {gamma}"
@@ -209,7 +209,7 @@ def _advice(found: Facts) -> Line:
     is_settled = found.critic.play == "sampled" and (found.entropy or most) < _LOW_ENTROPY * most
     if "policy" in found.at_fault and is_settled:
         said.append("It has nearly stopped exploring, so raise its entropy bonus.")
-    if "critic" in found.at_fault and found.all_states is None and found.critic.method != SAMPLED:
+    if "critic" in found.at_fault and found.all_states is None and found.critic.method == COMPUTED:
         said.append("It cannot see the whole state, so a critic may need a memory to be right.")
     said.append("If that does not help, `check` finds bugs that a diagnosis cannot.")
     return Line("Try", " ".join(said), CHECK)

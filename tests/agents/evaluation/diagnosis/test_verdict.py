@@ -196,3 +196,15 @@ def test_play_is_not_cleared_where_all_play_is_worth_minus_infinity():
     assert (found.verdict, found.at_fault) == ("inconclusive", [])
     assert "Give a gamma below 1." in str(found)
     assert diagnose(env, dearer, gamma=GAMMA).at_fault == ["policy"]
+
+
+def test_an_agent_with_memory_that_sees_everything_is_not_told_to_get_a_memory():
+    keys = table(swept(50).argmax(axis=1))
+
+    class Remembering:
+        def predict(self, observation, state=None, episode_start=None, deterministic=True):
+            return keys[observation], np.zeros(len(observation))
+
+    found = diagnose(LADDER, Remembering(), v=np.zeros(375), gamma=GAMMA, observation="index")
+    assert (found.critic.method, found.at_fault) == ("every-start", ["critic"])
+    assert "cannot see" not in " ".join(str(found).split())
