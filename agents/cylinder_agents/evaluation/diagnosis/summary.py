@@ -200,7 +200,7 @@ def _advice(found: Facts) -> Line:
             "Its commonest loop presses a key that the action mask forbids. If it was trained with "
             "masks, it must take `action_masks` here too."
         )
-    if not found.critic:
+    if not found.critic and (found.at_fault or found.reference == OMNISCIENT):
         return Line("Try", " ".join([*said, "If it has a critic, give that as q or v."]))
     if not found.at_fault:
         return Line("Try", "Give more episodes, or none for all that can be computed.")

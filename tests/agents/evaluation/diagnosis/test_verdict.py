@@ -208,3 +208,9 @@ def test_an_agent_with_memory_that_sees_everything_is_not_told_to_get_a_memory()
     found = diagnose(LADDER, Remembering(), v=np.zeros(375), gamma=GAMMA, observation="index")
     assert (found.critic.method, found.at_fault) == ("every-start", ["critic"])
     assert "cannot see" not in " ".join(str(found).split())
+
+
+def test_a_sample_that_is_too_small_asks_for_more_episodes_though_there_is_no_critic():
+    found = diagnose(LADDER, "greedy", gamma=GAMMA, episodes=1, seed=1)
+    assert (found.verdict, found.at_fault) == ("inconclusive", [])
+    assert "Give more episodes" in str(found)
