@@ -59,8 +59,9 @@ def _train_and_score(experiment: Experiment, out: Path, steps: int | None) -> Ou
     curve, episode, film = (
         out / f"{experiment.game}{end}" for end in ("-curve.png", ".jsonl", ".gif")
     )
+    last = run.metrics()[-1]
     marks = {
-        "optimal, on the same starts": Level(run.metrics()[-1].optimal_moves),
+        "optimal, on the same starts": Level(last.optimal_moves, last.mean_moves_low is None),
         experiment.heuristic: Level(
             scores[1].mean_moves, scores[1].exact, scores[1].mean_moves_interval
         ),

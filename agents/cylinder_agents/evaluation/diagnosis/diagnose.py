@@ -175,12 +175,12 @@ def _notes_on(values: Values, judged_play: Values) -> Iterator[str]:
         yield f"The {whose}figures are estimates. {followed.note}"
     if played and not played.terminated.all():
         moves = played.actions.shape[1]
-        if not values.has_luck or values.discount**moves > negligible_in(len(played.starts)):
+        if values.is_certain or values.discount**moves > negligible_in(len(played.starts)):
             yield (
                 f"{np.count_nonzero(~played.terminated):,} of {len(played.starts):,} episodes had "
                 f"not ended after {moves:,} moves, and are taken to go on so for ever."
                 + " Its play may be worth more."
-                * values.has_luck
+                * (not values.is_certain)
             )
     if np.isinf(values.returns[values.play.starts > 0]).any():
         yield "With gamma 1 an episode that never ends has no finite value. Give a lower gamma."

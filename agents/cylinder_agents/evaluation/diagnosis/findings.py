@@ -47,7 +47,7 @@ def of_play(losses: Losses) -> Named:
     yield "gap", _cost(values, losses.gaps, weights, bounds and bounds[1] - bounds[0])
     if losses.moves:
         own, best = losses.moves
-        yield "optimal_moves", Mean(float(weights @ best))
+        yield "optimal_moves", mean(best, weights, values.sampled_episodes(losses.firsts))
         wasted = np.where(np.abs(own - best) < _ROUNDING, 0, own - best)
         most = values.move_limit - 1 if values.is_sampled else None
         yield "wasted_moves", _cost(values, wasted, weights, most)

@@ -135,15 +135,13 @@ def _critic(found: Facts) -> Iterator[str]:
         f"is worth {stated(found, 'true_value')}{own}."
     )
     if math.isfinite(found.relative_error):
-        has_luck = found.critic.method == SAMPLED and found.stuck is None
-        has_luck |= (found.critic.method, found.critic.play) == (SAMPLED, "sampled")
         yield (
             f"Where it goes, it is off by {stated(found, 'visited/true_error')}, or "
             f"{percent(found.relative_error)} of the values."
         )
-        if has_luck and found.relative_error > TOLERANCE:
+        if found.critic.method == SAMPLED and found.relative_error > TOLERANCE:
             yield (
-                "That includes the luck of single episodes. Its bias is "
+                "That may include the luck of single episodes. Its bias is "
                 f"{stated(found, 'visited/overestimation')}."
             )
 
@@ -206,7 +204,8 @@ def _advice(found: Facts) -> Line:
         return Line("Try", "Give more episodes, or none for all that can be computed.")
     said.append("Train it for longer.")
     most = math.log(len(found.pictured.keys)) if found.pictured else 0
-    is_settled = found.critic.play == "sampled" and (found.entropy or most) < _LOW_ENTROPY * most
+    entropy = most if found.entropy is None else found.entropy
+    is_settled = found.critic.play == "sampled" and entropy < _LOW_ENTROPY * most
     if "policy" in found.at_fault and is_settled:
         said.append("It has nearly stopped exploring, so raise its entropy bonus.")
     if "critic" in found.at_fault and found.all_states is None and found.critic.method == COMPUTED:

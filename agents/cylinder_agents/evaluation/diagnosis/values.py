@@ -66,7 +66,8 @@ class Values:
     @property
     def has_luck(self) -> bool:
         """Whether a row's value is what happened to follow it in one episode."""
-        return self.play.episodes is not None and not self.is_certain
+        hides_luck = self.is_sampled and self.follower.is_partially_observed
+        return self.play.episodes is not None and (hides_luck or not self.is_certain)
 
     @cached_property
     def distances(self) -> Array:

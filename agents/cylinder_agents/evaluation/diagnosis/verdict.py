@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Literal, TypeVar
 
 from cylinder_agents.evaluation.diagnosis.facts import Facts
+from cylinder_agents.evaluation.scores import SAMPLED
 from cylinder_agents.solvers.problem import OMNISCIENT
 
 TOLERANCE = 0.05
@@ -38,9 +39,9 @@ def _plays_soundly(found: Facts) -> bool | None:
         name, cost, best = "wasted_moves", found.wasted_moves, found.optimal_moves
     if math.isinf(best):
         return None
-    if cost <= TOLERANCE * abs(best):
+    least, most = found.intervals.get(name, (cost, cost))
+    if most <= TOLERANCE * abs(best):
         return True
-    least = found.intervals.get(name, (cost,))[0]
     return False if least > TOLERANCE * abs(best) and found.reference != OMNISCIENT else None
 
 
@@ -48,10 +49,14 @@ def _estimates_soundly(found: Facts, has_luck: bool) -> bool | None:
     share, error = found.relative_error, found.visited.true_error
     assert share is not None
     assert error is not None
-    if share <= TOLERANCE:
-        return True
-    name = "visited/overestimation" if has_luck else "visited/true_error"
-    if name not in found.intervals:
-        return None if has_luck else False
-    low, high = found.intervals[name]
-    return False if max(low, -high) > TOLERANCE * error / share else None
+    if not (found.critic and found.critic.method == SAMPLED):
+        return share <= TOLERANCE
+    if "visited/true_error" not in found.intervals:
+        return None
+    least, most = found.intervals["visited/true_error"]
+    allowed = TOLERANCE * error / share if share else 0
+    if has_luck:  # only the starts' interval allows for a rare return that the sample has missed
+        unknown = (-math.inf, math.inf)
+        expected, true = (found.intervals.get(n, unknown) for n in ("estimate", "true_value"))
+        least = max(expected[0] - true[1], true[0] - expected[1])
+    return True if most <= allowed else False if least > allowed else None

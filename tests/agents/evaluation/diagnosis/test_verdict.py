@@ -9,6 +9,7 @@ import pytest
 from scipy.special import softmax
 
 from cylinder_agents import GroundTruth, diagnose, evaluate
+from cylinder_agents.tables.envs import read_env
 
 LADDER, GAMMA = "LadderTiny-v0", 0.9
 
@@ -214,3 +215,14 @@ def test_a_sample_that_is_too_small_asks_for_more_episodes_though_there_is_no_cr
     found = diagnose(LADDER, "greedy", gamma=GAMMA, episodes=1, seed=1)
     assert (found.verdict, found.at_fault) == ("inconclusive", [])
     assert "Give more episodes" in str(found)
+
+
+def test_a_small_sample_neither_clears_poor_play_nor_blames_a_right_critic():
+    for seed in range(4):
+        found = diagnose(LADDER, "greedy", gamma=GAMMA, episodes=1, seed=seed)
+        assert found.verdict == "inconclusive"
+    lake, _ = read_env("FrozenLake-v1", {})
+    q = GroundTruth(lake, gamma=GAMMA).action_values()
+    for seed in range(20):
+        assert diagnose(lake, q=q, gamma=GAMMA, episodes=10, seed=seed).at_fault == []
+    assert diagnose(lake, q=q + 0.5, gamma=GAMMA, episodes=256).at_fault == ["critic"]
