@@ -202,6 +202,7 @@ def _advice(found: Facts) -> Line:
         return Line("Try", " ".join([*said, "If it has a critic, give that as q or v."]))
     if not found.at_fault:
         return Line("Try", "Give more episodes, or none for all that can be computed.")
+    assert found.critic
     said.append("Train it for longer.")
     most = math.log(len(found.pictured.keys)) if found.pictured else 0
     entropy = most if found.entropy is None else found.entropy
