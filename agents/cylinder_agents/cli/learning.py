@@ -33,7 +33,7 @@ def demo(
         rows = [
             [
                 score.agent,
-                score.stated("win_rate", ".1%"),
+                score.stated("win_rate", ".2%"),
                 score.stated("mean_moves", ".2f"),
                 score.stated("ratio", ".2f"),
                 f"all {score.starts:,} starts" if score.exact else f"{score.episodes:,} episodes",
