@@ -30,7 +30,7 @@ from cylinder_agents.evaluation.statistics import Interval, within
 from cylinder_agents.evaluation.summary import Evaluation
 from cylinder_agents.learning.algorithms import ALGORITHMS
 from cylinder_agents.learning.config import Config
-from cylinder_agents.learning.learner import VALIDATION_STARTS
+from cylinder_agents.learning.learner import is_validated_exactly
 from cylinder_agents.learning.run import Run
 from cylinder_agents.players.builtin import BUILTINS
 from cylinder_agents.players.loading import load_agent
@@ -97,7 +97,7 @@ def _score(job: Job, inputs: Path, out: Path) -> None:
         "evaluations": scores,
         "reviews": reviews,
         "curve": [asdict(row) for row in run.metrics()] if run else [],
-        "curve_is_exact": run and _curve_is_exact(run),
+        "curve_is_exact": run and is_validated_exactly(run.config.task),
     }
     write_text(out / RESULT, json.dumps(result, indent=2))
 
@@ -108,11 +108,6 @@ def _possible_moves(score: Evaluation) -> Interval | None:
     assert score.ratio_range
     least = min(score.optimal_moves_interval or [score.optimal_moves])
     return within(score.mean_moves_interval, (least * score.ratio_range[0], math.inf))
-
-
-def _curve_is_exact(run: Run) -> bool:
-    task = run.config.task
-    return len(task.starts) <= VALIDATION_STARTS and not task.has_chance
 
 
 def _can_sample(agent: Agent, run: Run | None, job: Job) -> bool:

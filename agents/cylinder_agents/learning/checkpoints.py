@@ -8,7 +8,7 @@ from stable_baselines3.common.logger import Logger
 from cylinder_agents.core.rollout import play
 from cylinder_agents.evaluation.statistics import bounded_interval
 from cylinder_agents.learning.diagnosing import Diagnoser, subject_of
-from cylinder_agents.learning.learner import VALIDATION_STARTS, Learner
+from cylinder_agents.learning.learner import VALIDATION_STARTS, Learner, is_validated_exactly
 from cylinder_agents.learning.run import BEST, LATEST, Arrays, Metrics, Run
 from cylinder_agents.learning.weights import without_optimiser
 from cylinder_agents.solvers.posing import problem_of
@@ -24,7 +24,7 @@ class RunCheckpoints:
         self._run, self._history, self._advance = run, history, advance
         self._task = task = run.config.task
         is_small = len(task.game.starts) <= VALIDATION_STARTS
-        self._is_exact = is_small and not task.has_chance
+        self._is_exact = is_validated_exactly(task)
         self._starts = (
             task.all_starts() if is_small else task.draw_starts(VALIDATION_STARTS, _VALIDATION_SEED)
         )

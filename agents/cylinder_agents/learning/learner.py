@@ -18,6 +18,11 @@ VALIDATION_STARTS = 1000
 """The most episodes that a checkpoint plays, all in one batch."""
 
 
+def is_validated_exactly(task: Task) -> bool:
+    """Whether a checkpoint's games are all that there are, and so no sample."""
+    return len(task.starts) <= VALIDATION_STARTS and not task.has_chance
+
+
 class Checkpoints(Protocol):
     """Scores and saves a learner while it trains."""
 
