@@ -26,6 +26,9 @@ SCALARS = (
 )
 """The figures that are followed through a training."""
 
+SHARES = ("best_first", "above_optimal")
+"""The fields of `Figures` that lie from 0 to 1."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Figures:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cylinder_agents.core.task import Array, Task
 from cylinder_agents.evaluation.diagnosis.estimates import Estimates
-from cylinder_agents.evaluation.diagnosis.facts import AtDistance, Part, Pictured, WorstCase
+from cylinder_agents.evaluation.diagnosis.facts import SHARES, AtDistance, Part, Pictured, WorstCase
 from cylinder_agents.evaluation.diagnosis.means import Mean, bounded_mean, fit, mean
 from cylinder_agents.evaluation.diagnosis.values import NO_WIN, Losses, Values
 from cylinder_agents.evaluation.statistics import Interval, within
@@ -17,7 +17,6 @@ from cylinder_envs.core.grid import OFF_GRID, Grid
 from cylinder_envs.core.state import columns_of
 
 _POINTS = 2000
-_SHARES = ("best_first", "above_optimal")
 _SIZES = ("true_error", "bellman_error")
 _ROUNDING = 1e-9
 
@@ -34,7 +33,7 @@ def over_sets(side: Side) -> Named:
         for name, figure in side.at(rows, with_luck=episodes is not None).items():
             if states == "starts" and name in ("policy_value", "true_value"):
                 found = bounded_mean(figure, weights[rows], _value_bounds(values))
-            elif states == "starts" and name in _SHARES:
+            elif states == "starts" and name in SHARES:
                 found = bounded_mean(figure, weights[rows], _if_sampled(values, (0, 1)))
             else:
                 found = mean(figure, weights[rows], episodes)
@@ -152,10 +151,9 @@ def _value_bounds(values: Values) -> Interval | None:
 
 
 def _within_reason(name: str, found: Mean) -> Mean:
-    if not found.interval or name not in (*_SHARES, *_SIZES):
+    if name not in (*SHARES, *_SIZES):
         return found
-    low, high = found.interval
-    return Mean(found.value, (max(low, 0), min(high, 1) if name in _SHARES else high))
+    return found._replace(interval=within(found.interval, (0, 1 if name in SHARES else math.inf)))
 
 
 def _parts(labels: Array, loss: Array, nameless: int | None = None) -> list[Part]:

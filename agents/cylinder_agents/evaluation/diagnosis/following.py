@@ -20,7 +20,7 @@ from cylinder_agents.evaluation.diagnosis.subject import Objective
 from cylinder_agents.evaluation.evaluate import covers_every_start, starts_for
 from cylinder_agents.evaluation.scores import COMPUTED, EVERY_START, SAMPLED
 from cylinder_agents.evaluation.tabulation import tabulate
-from cylinder_agents.solvers.posing import observed, problem_of, rewarded, state_problem
+from cylinder_agents.solvers.posing import observed, problem_as_seen, rewarded
 from cylinder_agents.solvers.problem import Problem
 
 DEFAULT_EPISODES = 1000
@@ -58,8 +58,7 @@ class Follower:
 
     def problem(self, starts: list[Any] | None = None) -> Problem:
         """An agent that is shown hidden state is held to what it sees."""
-        pose = problem_of if self.is_partially_observed else state_problem
-        return pose(self.objective.task, starts)
+        return problem_as_seen(self.objective.task, not self.is_partially_observed, starts)
 
     def in_full(self) -> Followed:
         """Exactly if possible."""

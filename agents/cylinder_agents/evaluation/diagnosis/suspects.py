@@ -53,10 +53,14 @@ class Moves:
         ranks = ((shares.cumsum() - shares / 2) * _BINS).astype(np.int64)
         return np.asarray(2 * ranks[levels] + (self.endings > 0.5))
 
+    @cached_property
+    def _shares(self) -> Array:
+        return np.bincount(self._bins, self.weights)
+
     @property
     def effective_bins(self) -> float:
         """Play that keeps to a state or two fills too few to tell one target from another."""
-        return float(1 / np.square(np.bincount(self._bins, self.weights)).sum())
+        return float(1 / np.square(self._shares).sum())
 
     def misfit(
         self, target: Array, free: Array | None = None, low: float = -np.inf, high: float = np.inf
@@ -71,7 +75,7 @@ class Moves:
         return float(np.linalg.norm(errors))
 
     def _binned(self, values: Array) -> Array:
-        sums, shares = (np.bincount(self._bins, self.weights * each) for each in (values, 1))
+        sums, shares = np.bincount(self._bins, self.weights * values), self._shares
         return np.asarray(sums[shares > 0] / np.sqrt(shares[shares > 0]))
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cylinder_agents.core.table import OWN_REWARD
-from cylinder_agents.evaluation.diagnosis.facts import AtDistance, Basis, Facts, Loop, Part
+from cylinder_agents.evaluation.diagnosis.facts import SHARES, AtDistance, Basis, Facts, Loop, Part
 from cylinder_agents.evaluation.scores import COMPUTED, EVERY_START, SAMPLED
 from cylinder_agents.solvers.problem import OMNISCIENT
 
@@ -21,7 +21,6 @@ _SETS = {
     "unvisited": "not visited",
     "all_states": "all states",
 }
-_SHARES = ("best_first", "above_optimal")
 
 
 @dataclass(frozen=True)
@@ -180,7 +179,7 @@ def _over_sets(found: Facts, names: dict[str, str]) -> Table:
     rows = [
         {"mean over": label}
         | {
-            heading: stated(found, f"{states}/{name}", percent if name in _SHARES else number)
+            heading: stated(found, f"{states}/{name}", percent if name in SHARES else number)
             for states, heading in _SETS.items()
         }
         for name, label in names.items()
