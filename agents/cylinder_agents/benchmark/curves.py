@@ -1,6 +1,7 @@
 """Learning curves, drawn against perfect play."""
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -22,7 +23,6 @@ class Level(NamedTuple):
     """Another player's mean moves, which lie across the curves as a line."""
 
     moves: float
-    exact: bool = True
     interval: Interval | None = None
 
 
@@ -59,14 +59,9 @@ def curve_card(runs: Runs, marks: Marks) -> Figure:
 
 def plot_moves(axes: Axes, runs: Runs, marks: Marks) -> None:
     _plot(axes, runs, "mean_moves")
-    for line, rows in zip(axes.get_lines(), runs.values(), strict=True):
-        bands = [(r.steps, r.mean_moves_low, r.mean_moves_high) for r in rows if r.mean_moves_low]
-        if bands:
-            steps, lows, highs = np.array(bands, float).T
-            axes.fill_between(steps, lows, highs, color=line.get_color(), alpha=0.15, linewidth=0)
     for number, (name, level) in enumerate(marks.items()):
         colour, dashes = (colours.MUTED, _DASHES[-number]) if number else (colours.GREEN, "-")
-        label = f"{name}: {'' if level.exact else '≈'}{level.moves:.2f}"
+        label = f"{name}: {'≈' * bool(level.interval)}{level.moves:.2f}"
         axes.axhline(level.moves, color=colour, linestyle=dashes, label=label)
         if level.interval:
             axes.axhspan(*level.interval, color=colour, alpha=0.15, linewidth=0)
@@ -108,6 +103,9 @@ def _plot(axes: Axes, runs: Runs, metric: str) -> None:
         style = "." + _DASHES[round_ % len(_DASHES)]
         values = [getattr(row, metric) for row in rows]
         axes.plot([row.steps for row in rows], values, style, color=_COLOURS[place], label=label)
+        ends = map(attrgetter("steps", f"{metric}_low", f"{metric}_high"), rows)
+        if bands := [each for each in ends if None not in each]:
+            axes.fill_between(*np.array(bands).T, color=_COLOURS[place], alpha=0.15, linewidth=0)
     axes.set(xlabel="training steps", facecolor=colours.PAPER)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.spines[["top", "right"]].set_visible(False)

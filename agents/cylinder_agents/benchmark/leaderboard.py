@@ -125,12 +125,11 @@ def _curves(
             drawn.add(key)
             job, result = trained[0]
             reference = next(row.reference for row in rows if row.agent == agent)
-            exact = result["curve_is_exact"]
-            marks = {reference: Level(result["curve"][-1]["optimal_moves"], exact)}
+            exact, perfect = result["curve_is_exact"], result["curve"][-1]["optimal_moves"]
+            marks = {reference + " on these starts" * (not exact): Level(perfect)}
             if _is_trained_where_scored(job):
                 marks |= {
-                    row.agent: Level(row.mean_moves, row.exact, row.mean_moves_interval)
-                    for row in baselines
+                    row.agent: Level(row.mean_moves, row.mean_moves_interval) for row in baselines
                 }
             chart = charts.save(f"curves {agent} on {job.env_name}", curve_card(runs, marks))
             yield Curves(agent, chart, exact)

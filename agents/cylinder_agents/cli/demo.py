@@ -61,10 +61,8 @@ def _train_and_score(experiment: Experiment, out: Path, steps: int | None) -> Ou
     )
     last = run.metrics()[-1]
     marks = {
-        "optimal, on the same starts": Level(last.optimal_moves, last.mean_moves_low is None),
-        experiment.heuristic: Level(
-            scores[1].mean_moves, scores[1].exact, scores[1].mean_moves_interval
-        ),
+        "optimal, on the same starts": Level(last.optimal_moves),
+        experiment.heuristic: Level(scores[1].mean_moves, scores[1].mean_moves_interval),
     }
     with replacing(curve) as scratch:
         learning_curves(

@@ -143,7 +143,7 @@ def _print(found: "Diagnosis") -> None:
             f"Its critic, held to its {wording.caption(found.critic)}:", wording.critic_table(found)
         )
         say(*wording.marks(found))
-    if distances := wording.by_distance(found):
-        show(f"By moves from the win, over {wording.widest(found)}:", distances)
+    for table in wording.by_distance(found):
+        show(f"By moves from the win, over {wording.widest(found)}:", table)
     if found.notes:
         say("", *found.notes)

@@ -32,7 +32,7 @@ from cylinder_agents.cli.output import (
 if TYPE_CHECKING:
     from cylinder_agents.evaluation.summary import Evaluation
 
-_MOST_BANDS = 10
+_PICKED = "These are the episodes that went worst, so bad luck may be all that put a start here."
 
 
 def evaluate(
@@ -82,6 +82,8 @@ def print_score(score: "Evaluation", as_json: bool) -> None:
     if score.worst_starts:
         say("")
         print_table(*_worst_starts(score))
+        if not score.exact:
+            say(_PICKED)
 
 
 def benchmark(
@@ -137,31 +139,38 @@ def _headline(score: "Evaluation") -> list[str]:
 
 def _worst_starts(score: "Evaluation") -> tuple[list[str], list[list[str]]]:
     if score.win_rate is None:
-        return ["worst starts", "return", score.reference], [
+        headings = ["worst starts", "return", score.reference]
+        rows = [
             [f"{bad.start}", f"{bad.mean_return:z.4f}", f"{bad.optimal_return:z.4f}"]
             for bad in score.worst_starts
         ]
-    return ["worst starts, for `record`", "moves", score.reference], [
-        [
-            f"--start {shlex.quote(start_text(bad.start))}",
-            f"{bad.moves:.1f}",
-            f"{bad.optimal_moves:g}",
+    else:
+        headings = ["worst starts, for `record`", "moves", score.reference]
+        rows = [
+            [
+                f"--start {shlex.quote(start_text(bad.start))}",
+                f"{bad.moves:.1f}",
+                f"{bad.optimal_moves:g}",
+            ]
+            for bad in score.worst_starts
         ]
-        for bad in score.worst_starts
+    if score.exact:
+        return headings, rows
+    counted = [
+        [*row, f"{bad.episodes:,}"] for row, bad in zip(rows, score.worst_starts, strict=True)
     ]
+    return [*headings, "episodes"], counted
 
 
 def _bands(score: "Evaluation") -> list[list[str]]:
-    """The breakdown by distance, with neighbours joined so that it fits on a screen."""
-    rows, about = score.by_distance, "" if score.exact else "≈"
-    size = -(-len(rows) // _MOST_BANDS) or 1
-    table = []
-    for band in (rows[first : first + size] for first in range(0, len(rows), size)):
-        count = sum(row.episodes for row in band)
-        wins = sum(row.win_rate * row.episodes for row in band) / count
-        moves = sum(row.mean_moves * row.episodes for row in band) / count
-        span = (
-            f"{band[0].distance} to {band[-1].distance}" if len(band) > 1 else f"{band[0].distance}"
-        )
-        table.append([span, f"{count:,}", f"{about}{wins:.2%}", f"{about}{moves:.2f}"])
-    return table
+    from cylinder_agents.evaluation.summary import with_error
+
+    return [
+        [
+            " to ".join(map(str, sorted({band.distance, band.furthest}))),
+            f"{band.episodes:,}",
+            with_error(band.win_rate, band.win_rate_interval, ".2%", ".1%"),
+            with_error(band.mean_moves, band.mean_moves_interval, ".2f", ".1f"),
+        ]
+        for band in score.distance_bands
+    ]

@@ -1,7 +1,7 @@
 """The sampling error of each of a score's main figures, kept within what the figure can be."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,35 +11,58 @@ from cylinder_agents.evaluation.statistics import Interval, bounded_interval, de
 from cylinder_agents.solvers.problem import OMNISCIENT
 
 
+class Sampling(NamedTuple):
+    """Gives the interval of a mean over a score's episodes, or None if the score is exact."""
+
+    exact: bool
+    move_limit: int
+    inflation: float = 1.0
+    """How many episodes count as one."""
+
+    @classmethod
+    def of(cls, task: FiniteTask, scores: Scores, groups: Array | None, exact: bool) -> "Sampling":
+        """A group's episodes may be correlated."""
+        if groups is None:
+            return cls(exact, task.move_limit)
+        varying = [values for values in (scores.endings, scores.returns) if values.std() > 0]
+        effects = (design_effect(values, groups) for values in (scores.moves, *varying))
+        return cls(exact, task.move_limit, max(effects))
+
+    def interval(self, values: Array, bounds: Interval) -> Interval | None:
+        is_known = not (self.exact or np.isnan(values).any())
+        return bounded_interval(values, *bounds, self.inflation) if is_known else None
+
+    def of_share(self, values: Array) -> Interval | None:
+        return self.interval(values, (0, 1))
+
+    def of_moves(self, values: Array) -> Interval | None:
+        return self.interval(values, (1, self.move_limit))
+
+
 def intervals_of(
     task: FiniteTask,
     scores: Scores,
     groups: Array | None,
-    exact: bool,
+    sampling: Sampling,
     is_drawn: bool,
     may_beat: bool,
 ) -> dict[str, Any]:
-    """By the names of `Evaluation`'s fields. A group's episodes may be correlated.
+    """By the names of `Evaluation`'s fields.
 
     Perfect play is an estimate too if each start `is_drawn`. `may_beat` says that the player may
     have an advantage over `optimal`.
     """
-    limit, inflation = task.move_limit, _inflation(scores, groups)
-
-    def interval(values: Array, bounds: Interval, inflation: float = 1.0) -> Interval | None:
-        is_known = not (exact or np.isnan(values).any())
-        return bounded_interval(values, *bounds, inflation) if is_known else None
+    limit = task.move_limit
 
     def of_reference(values: Array, bounds: Interval) -> Interval | None:
-        return interval(values, bounds) if is_drawn else None
+        return sampling._replace(inflation=1.0).interval(values, bounds) if is_drawn else None
 
-    ends = interval(scores.endings, (0, 1), inflation)
-    moves = interval(scores.moves, (1, limit), inflation)
+    ends, moves = sampling.of_share(scores.endings), sampling.of_moves(scores.moves)
     found = {
         "win_rate_interval": ends if scores.has_wins else None,
         "timeout_rate_interval": ends and (1 - ends[1], 1 - ends[0]),
         "mean_moves_interval": moves,
-        "mean_return_interval": interval(scores.returns, return_bounds(task), inflation),
+        "mean_return_interval": sampling.interval(scores.returns, return_bounds(task)),
         "optimal_return_interval": of_reference(scores.reference_returns, return_bounds(task)),
     }
     mean, perfect = scores.mean(scores.moves), scores.mean(scores.reference_moves)
@@ -52,7 +75,9 @@ def intervals_of(
             return moves and (moves[0] - times * perfect, moves[1] - times * perfect)
         gaps = scores.moves - times * scores.reference_moves
         effect = 1.0 if groups is None else design_effect(gaps, groups)
-        return interval(gaps, (1 - times * limit, limit - times), effect)
+        return sampling._replace(inflation=effect).interval(
+            gaps, (1 - times * limit, limit - times)
+        )
 
     perfect_interval = of_reference(scores.reference_moves, (1, limit))
     least, most = perfect_interval or (perfect, perfect)
@@ -76,10 +101,3 @@ def return_bounds(task: FiniteTask) -> Interval:
         moves * limit, np.add.outer([min(before_the_last), max(before_the_last)], lasts)
     )
     return float(totals.min()), float(totals.max())
-
-
-def _inflation(scores: Scores, groups: Array | None) -> float:
-    if groups is None:
-        return 1.0
-    varying = [values for values in (scores.endings, scores.returns) if values.std() > 0]
-    return max(design_effect(values, groups) for values in (scores.moves, *varying))

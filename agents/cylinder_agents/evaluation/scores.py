@@ -50,6 +50,13 @@ class Scores:
         return replace(self, **{name: getattr(self, name)[:count] for name in _ARRAYS})
 
     @classmethod
+    def of_moves(cls, reference: str, wins: Array, moves: Array, best: Array) -> "Scores":
+        """For games of which no more is known."""
+        known = {"weights": np.ones(len(wins)), "endings": wins, "moves": moves}
+        arrays = dict.fromkeys(_ARRAYS, _unknown(wins.shape)) | known | {"reference_moves": best}
+        return cls(reference, True, **arrays)
+
+    @classmethod
     def joined(cls, parts: Sequence["Scores"]) -> "Scores":
         arrays = {name: np.concatenate([getattr(p, name) for p in parts]) for name in _ARRAYS}
         references = [part.reference for part in parts]

@@ -1,10 +1,11 @@
 """Confidence intervals."""
 
 import math
+from functools import cache
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import ndtri, stdtrit
+from scipy.special import betaincinv, ndtri, stdtrit
 
 from cylinder_agents.core.task import Array
 
@@ -47,11 +48,17 @@ def _upper_end(values: Array, highest: float, inflation: float, tail: float) -> 
     if levels[0] >= highest:
         return float(highest)
     levels, counts = np.append(levels, highest), np.append(counts / inflation, 1)
+    if levels[1] >= highest:  # there are two levels, so the upper one's weight is a beta variable
+        weight = betaincinv(counts[1:].sum(), counts[0], 1 - tail)
+        return float(levels[0] + weight * (highest - levels[0]))
     mean = np.average(levels, weights=counts)
     spread = math.sqrt(np.average((levels - mean) ** 2, weights=counts) / (counts.sum() + 1))
 
+    @cache
     def excess(end: float) -> float:
-        return _chance_above_zero(levels - end, counts) - tail
+        """In normal deviates, which makes it nearly straight and its root quick to find."""
+        chance = min(max(_chance_above_zero(levels - end, counts), tail / 100), 0.999)
+        return float(ndtri(chance) - ndtri(tail))
 
     furthest = min(mean + _MOST_DEVIATIONS * spread, highest - _NEAREST * spread)
     if excess(furthest) > 0:

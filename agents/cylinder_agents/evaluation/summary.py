@@ -6,40 +6,20 @@ from dataclasses import InitVar, dataclass, field
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from cylinder_agents.core.task import Array, FiniteTask, with_options
+from cylinder_agents.evaluation import breakdown
+from cylinder_agents.evaluation.breakdown import BadStart, DistanceBand, DistanceRow, known
 from cylinder_agents.evaluation.by_start import ByStart
-from cylinder_agents.evaluation.intervals import intervals_of
+from cylinder_agents.evaluation.intervals import Sampling, intervals_of
 from cylinder_agents.evaluation.scores import COMPUTED, EVERY_START, RECORDED, SAMPLED, Scores
 from cylinder_agents.evaluation.statistics import Interval
-from cylinder_agents.solvers.dynamic_programming import shortfall
-from cylinder_agents.solvers.problem import OMNISCIENT, TOLERANCE
+from cylinder_agents.solvers.problem import OMNISCIENT
 from cylinder_envs.support.errors import CylinderError
 
-_WORST_STARTS = 5
 _SEARCHED = (
     "The game is too large for a table, so perfect play was found by a search from each start, and "
     "single moves are not judged."
 )
-
-
-@dataclass(frozen=True)
-class DistanceRow:
-    distance: int
-    """The fewest moves from the start, for a player who sees everything."""
-    episodes: int
-    win_rate: float
-    mean_moves: float
-
-
-@dataclass(frozen=True)
-class BadStart:
-    start: Any
-    moves: float
-    optimal_moves: float | None
-    mean_return: float | None = None
-    optimal_return: float | None = None
 
 
 @dataclass(frozen=True)
@@ -80,6 +60,7 @@ class Evaluation:
     ratio_interval: Interval | None = field(default=None, kw_only=True)
     ratio_range: list[float] | None = field(default=None, kw_only=True)
     """The least and the most that the true ratio could be, whatever the play."""
+    distance_bands: list[DistanceBand] = field(default_factory=list, kw_only=True)
     changed_options: dict[str, Any] = field(default_factory=dict, kw_only=True)
     _by_start: InitVar[ByStart | None] = None  # no field, so that `asdict` gives only JSON values
 
@@ -116,7 +97,7 @@ class Evaluation:
     def stated(self, name: str, spec: str, rough: str | None = None) -> str:
         """A figure as text, with its interval if it is an estimate. Empty if it is unknown."""
         value, interval = getattr(self, name), getattr(self, f"{name}_interval")
-        return "" if value is None else f"{value:z{spec}}{_error(interval, rough or spec)}"
+        return "" if value is None else with_error(value, interval, spec, rough)
 
     def headline(self) -> dict[str, str]:
         """The main figures as text."""
@@ -166,6 +147,8 @@ def summarise(
     """
     exact, has_wins = method in (COMPUTED, EVERY_START), scores.has_wins
     by_start = ByStart(scores, partial(_written_start, task, state_at or task.start_at))
+    sampling = Sampling.of(task, scores, groups, exact)
+    by_distance = breakdown.by_distance(scores)
 
     def per_move(values: Array) -> float | None:
         return _finite(float(values.sum()) / (moves_judged or float(scores.moves.sum())))
@@ -183,17 +166,18 @@ def summarise(
         win_rate=endings if has_wins else None,
         timeout_rate=1 - endings,
         mean_moves=mean_moves,
-        mean_return=_known(scores.mean(scores.returns)),
+        mean_return=known(scores.mean(scores.returns)),
         reference=scores.reference,
         optimal_moves=optimal_moves,
-        optimal_return=_known(scores.mean(scores.reference_returns)),
+        optimal_return=known(scores.mean(scores.reference_returns)),
         ratio=None if optimal_moves is None else mean_moves / optimal_moves,
         optimal_move_share=per_move(scores.best_moves),
         regret_per_move=per_move(scores.regret),
-        by_distance=_by_distance(scores),
-        worst_starts=_worst_starts(by_start, has_wins),
+        by_distance=by_distance,
+        distance_bands=breakdown.in_bands(by_distance, scores, sampling),
+        worst_starts=breakdown.worst_starts(by_start, has_wins),
         _by_start=by_start,
-        **intervals_of(task, scores, groups, exact, is_drawn, may_beat),
+        **intervals_of(task, scores, groups, sampling, is_drawn, may_beat),
         **labels,
     )
 
@@ -202,38 +186,11 @@ def _written_start(task: FiniteTask, state_at: Callable[[int], Any], number: int
     return task.write_start(state_at(number))
 
 
-def _error(interval: Interval | None, spec: str) -> str:
-    return f"  (95%: {interval[0]:z{spec}} to {interval[1]:z{spec}})" if interval else ""
-
-
-def _known(figure: float) -> float | None:
-    return None if math.isnan(figure) else figure
+def with_error(value: float, interval: Interval | None, spec: str, rough: str | None = None) -> str:
+    """A figure as text, with its interval in the `rough` format if it is an estimate."""
+    ends = [f"{end:z{rough or spec}}" for end in interval or ()]
+    return f"{value:z{spec}}" + f"  (95%: {' to '.join(ends)})" * bool(ends)
 
 
 def _finite(figure: float) -> float | None:
     return figure if math.isfinite(figure) else None
-
-
-def _by_distance(scores: Scores) -> list[DistanceRow]:
-    rows = []
-    for distance in np.unique(scores.distances[np.isfinite(scores.distances)]):
-        these = scores.distances == distance
-        wins, moves = float(scores.endings[these].mean()), float(scores.moves[these].mean())
-        rows.append(DistanceRow(int(distance), int(these.sum()), wins, moves))
-    return rows
-
-
-def _worst_starts(by_start: ByStart, has_wins: bool) -> list[BadStart]:
-    """Those that waste the most moves on average or, where nothing is a win, the most return."""
-    moves, returns = by_start.moves, by_start.returns
-    best_moves, best_returns = by_start.reference_moves, by_start.reference_returns
-    lost = moves - best_moves if has_wins else shortfall(best_returns, returns)
-    return [
-        BadStart(
-            by_start.start_at(int(n)),
-            float(moves[n]),
-            *(_known(float(figures[n])) for figures in (best_moves, returns, best_returns)),
-        )
-        for n in np.argsort(-lost, kind="stable")[:_WORST_STARTS]
-        if lost[n] > TOLERANCE
-    ]

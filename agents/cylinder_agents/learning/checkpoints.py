@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from stable_baselines3.common.logger import Logger
 
 from cylinder_agents.core.rollout import play
-from cylinder_agents.evaluation.statistics import bounded_interval
+from cylinder_agents.evaluation.intervals import Sampling
 from cylinder_agents.learning.diagnosing import Diagnoser, subject_of
 from cylinder_agents.learning.learner import VALIDATION_STARTS, Learner, is_validated_exactly
 from cylinder_agents.learning.run import BEST, LATEST, Arrays, Metrics, Run
@@ -24,7 +24,7 @@ class RunCheckpoints:
         self._run, self._history, self._advance = run, history, advance
         self._task = task = run.config.task
         is_small = len(task.game.starts) <= VALIDATION_STARTS
-        self._is_exact = is_validated_exactly(task)
+        self._sampling = Sampling(is_validated_exactly(task), task.move_limit)
         self._starts = (
             task.all_starts() if is_small else task.draw_starts(VALIDATION_STARTS, _VALIDATION_SEED)
         )
@@ -56,8 +56,8 @@ class RunCheckpoints:
         agent = learner.agent(self._run.config, weights, self._task)
         played = play(agent, self._starts)
         found = self._diagnoser.attempt(subject_of(agent), played)
-        limit = self._task.move_limit
-        low, high = (None, None) if self._is_exact else bounded_interval(played.moves, 1, limit)
+        low, high = self._sampling.of_moves(played.moves) or (None, None)
+        fewest, most = self._sampling.of_share(played.terminated) or (None, None)
         metrics = Metrics(
             steps=learner.steps,
             seconds=round(time.perf_counter() - self._began, 1),
@@ -67,6 +67,8 @@ class RunCheckpoints:
             diagnosis=found.scalars() if found else {},
             mean_moves_low=low,
             mean_moves_high=high,
+            win_rate_low=fewest,
+            win_rate_high=most,
         )
         # One file makes the checkpoint. A resumed run can make the others from it.
         self._run.save(LATEST, arrays, metrics, self._history)

@@ -30,7 +30,7 @@ BEST, LATEST = "best.safetensors", "latest.safetensors"
 DESCRIPTION, METRICS = "run.json", "metrics.csv"
 _MAX_TEXT_BYTES = 1 << 24  # room for the most evaluations that a config may ask for
 _SCORES = ("steps", "seconds", "win_rate", "mean_moves", "optimal_moves")
-_INTERVAL = ("mean_moves_low", "mean_moves_high")
+_INTERVALS = ("mean_moves_low", "mean_moves_high", "win_rate_low", "win_rate_high")
 _PACKAGES = (
     "cylinder-gym",
     "gymnasium",
@@ -58,7 +58,9 @@ class Metrics:
     """The figures of its diagnosis, by their names in `SCALARS`. Some may be missing."""
     mean_moves_low: float | None = None
     mean_moves_high: float | None = None
-    """The 95% interval, where those games are only a sample."""
+    win_rate_low: float | None = None
+    win_rate_high: float | None = None
+    """The 95% intervals, where those games are only a sample."""
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "Metrics":
@@ -66,8 +68,8 @@ class Metrics:
         steps, seconds, win_rate, moves, optimal = (float(values[name]) for name in _SCORES)
         cells = dict(values.get("diagnosis", values))
         diagnosis = {name: float(cells[name]) for name in SCALARS if cells.get(name, "") != ""}
-        low, high = (float(values[name]) if values.get(name) else None for name in _INTERVAL)
-        return cls(int(steps), seconds, win_rate, moves, optimal, diagnosis, low, high)
+        ends = (None if values.get(n) in (None, "") else float(values[n]) for n in _INTERVALS)
+        return cls(int(steps), seconds, win_rate, moves, optimal, diagnosis, *ends)
 
     def scores(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in _SCORES}
@@ -129,10 +131,10 @@ class Run:
             if self._table() == list(rows):
                 return True
         text = io.StringIO()
-        table = csv.DictWriter(text, [*_SCORES, *SCALARS, *_INTERVAL], lineterminator="\n")
+        table = csv.DictWriter(text, [*_SCORES, *SCALARS, *_INTERVALS], lineterminator="\n")
         table.writeheader()
         for row in rows:
-            table.writerow(row.scores() | row.diagnosis | {n: getattr(row, n) for n in _INTERVAL})
+            table.writerow(row.scores() | row.diagnosis | {n: getattr(row, n) for n in _INTERVALS})
         try:
             write_text(self.folder / METRICS, text.getvalue())
         except CylinderError as error:

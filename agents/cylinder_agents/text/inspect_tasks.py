@@ -7,11 +7,11 @@ from collections.abc import Callable
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
-from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import gymnasium
+import numpy as np
 from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
 from inspect_ai.model import ChatMessageUser, GenerateConfig
@@ -110,12 +110,41 @@ def take_turns(record: str | None = None) -> Solver:
 
 @metric
 def totals() -> Metric:
+    """The means over the games, and the ends of their 95% intervals, such as `ratio_low`."""
+
     def compute(scores: list[SampleScore]) -> dict[str, float]:
+        if not scores:  # Inspect asks before the first game is over
+            return {}
         games: list[Any] = [each.score.value for each in scores]
-        means = {name: fmean(game[name] for game in games) for name in _FIGURES}
-        return {"ratio": means["mean_moves"] / means["optimal_moves"], **means}
+        columns = {name: np.array([game[name] for game in games], float) for name in _FIGURES}
+        means = {name: float(column.mean()) for name, column in columns.items()}
+        figures = {"ratio": means["mean_moves"] / means["optimal_moves"], **means}
+        intervals = _intervals(scores[0].sample_metadata or {}, columns)
+        return {
+            name + end: value
+            for name, figure in figures.items()
+            for end, value in zip(
+                ("", "_low", "_high"),
+                (figure, *(intervals.get(f"{name}_interval") or ())),
+                strict=False,
+            )
+        }
 
     return compute
+
+
+def _intervals(game: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
+    """Those that `score` gives a recording of the same games."""
+    from cylinder_agents.core.task import Task as Setting
+    from cylinder_agents.evaluation.intervals import Sampling, intervals_of
+    from cylinder_agents.evaluation.scores import Scores
+    from cylinder_agents.solvers.posing import problem_of
+
+    task = Setting.of(game["env"], game["options"])
+    reference = problem_of(task, [task.game.deal(0)]).reference
+    scores = Scores.of_moves(reference, *(columns[name] for name in _FIGURES[:3]))
+    sampling = Sampling(False, task.move_limit)
+    return intervals_of(task, scores, None, sampling, len(task.starts) > 1, may_beat=True)
 
 
 @scorer(metrics=[totals()])

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import gymnasium
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 from cylinder_agents import GroundTruth, diagnose, evaluate, solve
 from cylinder_envs import CylinderError
@@ -268,3 +269,31 @@ def test_the_mean_return_is_what_the_env_pays(env, reward):
     assert (computed.method, computed.mean_return) == ("computed", pytest.approx(earned))
     truth = GroundTruth(env, reward=reward)
     assert played.optimal_return == pytest.approx(truth.values(horizon=7)[truth.starts].mean())
+
+
+def test_each_band_of_a_sample_has_an_interval_that_holds_the_exact_figure(cli):
+    game = {"env": "LadderTiny-v0", "agent": "random", "max_episode_steps": 12}
+    exact, sample = (evaluate(**game, episodes=count) for count in (None, 1000))
+    assert [band.distance for band in exact.distance_bands] == [2, 3, 4, 5]
+    for true, band in zip(exact.distance_bands, sample.distance_bands, strict=True):
+        assert (true.mean_moves_interval, true.win_rate_interval) == (None, None)
+        assert band.mean_moves_interval[0] < true.mean_moves < band.mean_moves_interval[1]
+        wins = binomtest(round(band.win_rate * band.episodes), band.episodes)
+        assert band.win_rate_interval == pytest.approx([*wins.proportion_ci()])
+    assert {bad.episodes for bad in sample.worst_starts} == {1000 / 125}
+
+    command = ["evaluate", "LadderTiny-v0", "--agent", "random", "--max-episode-steps", 12]
+    _, bands, worst = cli(*command, "--episodes", 1000).out.split("\n\n")
+    assert bands.count("(95%: ") == 8
+    assert "bad luck" in worst
+    assert not {"(95%:", "luck"} & set(cli(*command).out.split())
+
+
+def test_bands_join_neighbouring_distances_and_leave_none_out():
+    score = evaluate("Maze-v0", "wall-follower")
+    assert len(score.distance_bands) <= 10 < len(score.by_distance)
+    for band in score.distance_bands:
+        rows = [r for r in score.by_distance if band.distance <= r.distance <= band.furthest]
+        counts, moves = np.transpose([(row.episodes, row.mean_moves) for row in rows])
+        assert band.mean_moves == pytest.approx(np.average(moves, weights=counts))
+    assert sum(band.episodes for band in score.distance_bands) == score.episodes

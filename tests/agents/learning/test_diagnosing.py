@@ -11,7 +11,7 @@ from safetensors.numpy import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from cylinder_agents import diagnose, load_agent, train
-from cylinder_agents.benchmark.curves import curve_card
+from cylinder_agents.benchmark.curves import learning_curves
 from cylinder_agents.evaluation.diagnosis.facts import SCALARS
 from cylinder_agents.learning import diagnosing
 from cylinder_agents.learning.config import Config
@@ -119,10 +119,13 @@ def test_the_most_evaluations_still_fit_in_a_checkpoint(tmp_path):
 def test_a_curve_has_a_band_only_where_its_games_are_a_sample(tmp_path, sticky):
     run = trained(tmp_path, options={"sticky": sticky})
     last, row = run.metrics()[-1], table(run)[-1]
-    (axes,) = curve_card({"run": run.metrics()}, {}).axes
-    if sticky:
-        assert 1 <= last.mean_moves_low < last.mean_moves <= last.mean_moves_high <= 20
-        assert float(row["mean_moves_low"]) == last.mean_moves_low
-        assert last.mean_moves_low in axes.collections[0].get_paths()[0].vertices[:, 1]
-    else:
-        assert (last.mean_moves_low, row["mean_moves_low"], [*axes.collections]) == (None, "", [])
+    charts = learning_curves({"run": run.metrics()}, {}).axes
+    for axes, name, most in zip(charts, ("mean_moves", "win_rate"), (20, 1), strict=True):
+        low, mean, high = (getattr(last, name + end) for end in ("_low", "", "_high"))
+        if sticky:
+            assert 0 <= low <= mean <= high <= most
+            assert low < high
+            assert float(row[f"{name}_low"]) == low
+            assert {low, high} <= {*axes.collections[0].get_paths()[0].vertices[:, 1]}
+        else:
+            assert (low, row[f"{name}_low"], [*axes.collections]) == (None, "", [])

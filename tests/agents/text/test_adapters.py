@@ -70,6 +70,15 @@ def test_a_perfect_player_scores_a_ratio_of_one():
     assert figures(log)["score mean"] == 1
 
 
+@pytest.mark.parametrize("env", [TINY, "MazeRandom-v0"])
+def test_its_intervals_are_those_of_the_recording(env):
+    found = figures(run("games", lambda _: "1", env=env, episodes=9, max_turns=9, record="a.jsonl"))
+    scored = score("a.jsonl")
+    for name in ("ratio", "win_rate", "mean_moves", "optimal_moves"):
+        ends = found[f"{name}_low"], found[f"{name}_high"]
+        assert ends == pytest.approx(getattr(scored, f"{name}_interval"))
+
+
 def test_a_babbler_is_capped_and_counted():
     settings = {"env": "Maze-v0", "episodes": 2, "max_turns": 3, "options": {"sticky": 0.5}}
     found = figures(run("games", lambda _: "Well, up or down?", **settings))

@@ -11,7 +11,7 @@ from scipy.special import entr
 from cylinder_agents.core.policy import SEARCH
 from cylinder_agents.core.rollout import Played
 from cylinder_agents.core.task import Task
-from cylinder_agents.evaluation.diagnosis import findings
+from cylinder_agents.evaluation.diagnosis import findings, parts
 from cylinder_agents.evaluation.diagnosis.estimates import Estimates
 from cylinder_agents.evaluation.diagnosis.facts import Basis, Figures
 from cylinder_agents.evaluation.diagnosis.following import MAX_EPISODES, Follower, negligible_in
@@ -86,7 +86,7 @@ def _followers(
 
 def _diagnosis(subject: Subject, losses: Losses, estimates: Estimates | None) -> Diagnosis:
     play, task = losses.values, subject.learned.task
-    sides: list[findings.Side] = [losses, *filter(None, [estimates])]
+    sides: list[parts.Side] = [losses, *filter(None, [estimates])]
     ways = list(dict.fromkeys(side.values for side in sides))
     command = partial(command_to_watch, subject, deterministic=play.follower.deterministic)
     loops = loops_of(play) if play.is_certain else []
@@ -109,6 +109,17 @@ def _diagnosis(subject: Subject, losses: Losses, estimates: Estimates | None) ->
     figures: dict[str, Any] = {name: figure.value for name, figure in means.items()}
     figures |= {states: Figures(**fields) for states, fields in sets.items()}
 
+    by_distance, loss = (
+        parts.by_distance(sides) if losses.moves else [],
+        parts.loss_in_parts(losses),
+    )
+    part_intervals = dict(parts.loss_intervals(losses, loss))
+    for side in sides:
+        part_intervals.update(parts.distance_intervals(side, by_distance))
+    for number, (share, _) in enumerate(loops[:_LOOPS]):
+        if interval := _stuck(play, share).interval:
+            part_intervals[f"loops/{number}"] = interval
+
     suspects, resembles = estimates.fits() if estimates else ([], [])
     notes = [note for values in ways for note in _notes_on(values, play)]
     if estimates and estimates.action_values is None and subject.agent.cannot_sample:
@@ -126,9 +137,10 @@ def _diagnosis(subject: Subject, losses: Losses, estimates: Estimates | None) ->
         observes=subject.agent.task.observes,
         exact=not any(values.is_sampled for values in ways),
         reference=play.play.problem.reference if play.follower.is_partially_observed else OPTIMAL,
-        by_distance=findings.by_distance(sides) if losses.moves else [],
+        by_distance=by_distance,
         intervals={name: m.interval for name, m in (means | by_set).items() if m.interval},
-        loss=findings.loss_in_parts(losses),
+        part_intervals=part_intervals,
+        loss=loss,
         loop_count=len(loops),
         loops=[described(play, *loop, command) for loop in loops[:_LOOPS]],
         worst_case=findings.worst_case(losses, command),

@@ -29,6 +29,14 @@ SCALARS = (
 SHARES = ("best_first", "above_optimal")
 """The fields of `Figures` that lie from 0 to 1."""
 
+RETURNS = ("policy_value", "true_value")
+"""Those that are means of what the episodes were worth."""
+
+OTHERS = "others"
+"""Stands for the parts of a loss that a table does not list."""
+
+_MOST_PARTS, _MOST_BANDS = 8, 8
+
 
 @dataclass(frozen=True, kw_only=True)
 class Figures:
@@ -64,6 +72,24 @@ class Part:
 
     at: int | None
     loss: float
+
+
+def bands_of(table: list[AtDistance]) -> list[list[AtDistance]]:
+    """Neighbours together, so that they fit on a screen."""
+    rows = [row for row in table if row.distance is not None]
+    size = math.ceil(len(rows) / _MOST_BANDS) or 1
+    bands = [rows[first : first + size] for first in range(0, len(rows), size)]
+    return bands + [[row] for row in table if row.distance is None]
+
+
+def band_name(band: list[AtDistance]) -> str:
+    return f"distance/{band[0].distance}" + f" to {band[-1].distance}" * (len(band) > 1)
+
+
+def largest(parts: list[Part]) -> list[Part]:
+    """Those that a table lists."""
+    count = _MOST_PARTS + (len(parts) == _MOST_PARTS + 1)
+    return sorted(parts, key=lambda part: -abs(part.loss))[:count]
 
 
 @dataclass(frozen=True)
@@ -133,6 +159,8 @@ class Facts(Basis):
     """Over all states, or over those visited where `all_states` is None."""
     intervals: dict[str, Interval]
     """At 95%, for the figures that are estimates. They are named as `scalars` names them."""
+    part_intervals: dict[str, Interval]
+    """The same for parts, named like "distance/3/estimate", "loss/cell/59" and "loops/0"."""
 
     policy_value: float
     optimal_value: float

@@ -1,4 +1,4 @@
-"""Sums the values along an agent's play up: over sets of states, in parts, as loops and as maps."""
+"""Sums the values along an agent's play up: over sets of states, as marks and as maps."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -8,19 +8,17 @@ import numpy as np
 
 from cylinder_agents.core.task import Array, Task
 from cylinder_agents.evaluation.diagnosis.estimates import Estimates
-from cylinder_agents.evaluation.diagnosis.facts import SHARES, AtDistance, Part, Pictured, WorstCase
-from cylinder_agents.evaluation.diagnosis.means import Mean, bounded_mean, fit, mean
-from cylinder_agents.evaluation.diagnosis.values import NO_WIN, Losses, Values
+from cylinder_agents.evaluation.diagnosis.facts import RETURNS, SHARES, Pictured, WorstCase
+from cylinder_agents.evaluation.diagnosis.means import Mean, Sample, bounded_mean, fit, mean, share
+from cylinder_agents.evaluation.diagnosis.parts import Side, by_state
+from cylinder_agents.evaluation.diagnosis.values import Losses, Values
 from cylinder_agents.evaluation.statistics import Interval, within
-from cylinder_envs.compiled.threads import blocks
 from cylinder_envs.core.grid import OFF_GRID, Grid
-from cylinder_envs.core.state import columns_of
 
 _POINTS = 2000
 _SIZES = ("true_error", "bellman_error")
 _ROUNDING = 1e-9
 
-Side = Losses | Estimates
 Named = Iterator[tuple[str, Mean]]
 
 
@@ -31,19 +29,17 @@ def over_sets(side: Side) -> Named:
         rows = np.flatnonzero(weights > 0)
         episodes = values.sampled_episodes(rows, states)
         for name, figure in side.at(rows, with_luck=episodes is not None).items():
-            if states == "starts" and name in ("policy_value", "true_value"):
-                found = bounded_mean(figure, weights[rows], _value_bounds(values))
-            elif states == "starts" and name in SHARES:
-                found = bounded_mean(figure, weights[rows], _if_sampled(values, (0, 1)))
-            else:
-                found = mean(figure, weights[rows], episodes)
-            yield f"{states}/{name}", _within_reason(name, found)
+            found = mean(figure, weights[rows])
+            if episodes is not None:
+                sample = Sample(episodes, weights[rows], None)
+                found = Mean(found.value, _interval(values, sample, states, name, figure))
+            yield f"{states}/{name}", found
 
 
 def of_play(losses: Losses) -> Named:
     values, weights = losses.values, losses.values.play.starts[losses.firsts]
-    bounds = _value_bounds(values)
-    yield "gap", _cost(values, losses.gaps, weights, bounds and bounds[1] - bounds[0])
+    span = float(np.ptp(values.bounds)) if values.is_sampled else None
+    yield "gap", _cost(values, losses.gaps, weights, span)
     if losses.moves:
         own, best = losses.moves
         yield "optimal_moves", mean(best, weights, values.sampled_episodes(losses.firsts))
@@ -70,33 +66,6 @@ def of_critic(estimates: Estimates) -> Named:
     error = mean(np.abs(estimates.own - values.own)[rows], weights).value
     is_measurable = math.isfinite(error) and size > 0
     yield "relative_error", Mean(error / size if is_measurable else math.inf if error else 0)
-
-
-def by_distance(sides: list[Side]) -> list[AtDistance]:
-    """At the distances that the first side has states at."""
-    table: dict[int, dict[str, Any]] = {}
-    for side in sides:
-        weights, distances = side.values.widest, side.values.distances
-        counted = np.flatnonzero(weights > 0)
-        for distance in np.unique(distances[counted]).tolist():
-            rows = counted[distances[counted] == distance]
-            if side is sides[0]:
-                table[distance] = {"share": float(weights[rows].sum())}
-            for name, figure in side.at(rows).items() if distance in table else ():
-                table[distance][name] = mean(figure, weights[rows]).value
-    return [AtDistance(distance=None if at == NO_WIN else at, **row) for at, row in table.items()]
-
-
-def loss_in_parts(losses: Losses) -> dict[str, list[Part]]:
-    values, task, loss = losses.values, losses.values.task, {}
-    if values.play.problem.mdp.endings_are_wins:
-        loss["distance"] = _parts(values.distances, losses.by_row, NO_WIN)
-    if not isinstance(task, Task):
-        loss["state"] = _parts(values.play.problem.states(values.play.rows), losses.by_row)
-    elif column := columns_of(task.world.blank_state()).get(task.game.region_field):
-        regions = _by_state(values, lambda fields: fields[:, column.start])
-        loss[task.game.region_field] = _parts(regions, losses.by_row)
-    return loss
 
 
 def worst_case(losses: Losses, command: Callable[[Any], str]) -> WorstCase | None:
@@ -131,49 +100,24 @@ def _cost(values: Values, by_start: Array, weights: Array, most: float | None) -
 
     A sampled episode costs at most `most`. With luck it may gain as much, though the mean cannot.
     """
-    may_gain = values.task.has_chance or values.play.problem.beliefs is not None
-    found = bounded_mean(by_start, weights, None if most is None else (-most * may_gain, most))
+    found = bounded_mean(
+        by_start, weights, None if most is None else (-most * values.may_gain, most)
+    )
     found = found._replace(interval=within(found.interval, (min(found.value, 0), math.inf)))
     is_rounding = abs(found.value) < _ROUNDING * (weights @ np.abs(by_start))
     return found._replace(value=0.0) if is_rounding else found
 
 
-def _if_sampled(values: Values, bounds: Interval) -> Interval | None:
-    return bounds if values.is_sampled else None
-
-
-def _value_bounds(values: Values) -> Interval | None:
-    """The least and the most that an episode could be worth. With no discount, within the limit."""
-    (moves, lasts), discount = values.task.possible_rewards, values.discount
-    length = 1 / (1 - discount) if discount < 1 else values.move_limit
-    ends = np.concatenate([moves * length, lasts, [0]])
-    return _if_sampled(values, (float(ends.min()), float(ends.max())))
-
-
-def _within_reason(name: str, found: Mean) -> Mean:
-    if name not in (*SHARES, *_SIZES):
-        return found
-    return found._replace(interval=within(found.interval, (0, 1 if name in SHARES else math.inf)))
-
-
-def _parts(labels: Array, loss: Array, nameless: int | None = None) -> list[Part]:
-    rows = np.flatnonzero(loss)
-    names, which = np.unique(labels[rows], return_inverse=True)
-    sums = np.bincount(which, loss[rows]).tolist()
-    return [
-        Part(None if name == nameless else name, total)
-        for name, total in zip(names.tolist(), sums, strict=True)
-        if abs(total) > 1e-13  # less is rounding, where play is perfect
-    ]
-
-
-def _by_state(values: Values, figure: Callable[[Array], Array]) -> Array:
-    """For each row, a whole number from the fields of its state."""
-    problem = values.play.problem
-    states, found = problem.states(values.play.rows), np.zeros(len(values.play.rows), np.int32)
-    for block in blocks(len(states)):
-        found[block] = figure(problem.space.fields_of(states[block]))
-    return found
+def _interval(
+    values: Values, sample: Sample, states: str, name: str, figure: Array
+) -> Interval | None:
+    if name in SHARES:
+        return share(figure, sample.episodes)
+    bounds = values.bounds if name in RETURNS else None
+    if bounds and states == "starts":
+        return bounded_mean(figure, sample.weights, bounds).interval
+    (found,) = sample.of_means(np.zeros(len(figure), int), figure, figure, bounds)
+    return within(found, (0, math.inf)) if name in _SIZES else found
 
 
 def _points(estimates: Estimates) -> dict[str, Array]:
@@ -189,11 +133,11 @@ def _points(estimates: Estimates) -> dict[str, Array]:
 def _maps(losses: Losses, estimates: Estimates | None, grid: Grid) -> dict[str, Array]:
     """Means over the states in each place, but for the loss, which is their sum."""
     play, size = losses.values, int(np.prod(grid.shape))
-    places = {play: _by_state(play, grid.places)}
+    places = {play: by_state(play, grid.places)}
 
     def mapped(values: Values, by_row: Array) -> Array:
         if values not in places:
-            places[values] = _by_state(values, grid.places)
+            places[values] = by_state(values, grid.places)
         rows = np.flatnonzero((values.widest > 0) & (places[values] != OFF_GRID))
         counted, weights = places[values][rows], values.widest[rows]
         totals, sums = (np.bincount(counted, weights * each, size) for each in (1, by_row[rows]))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from matplotlib.figure import Figure
 
 from cylinder_agents.evaluation.diagnosis import maps, plots, summary, wording
-from cylinder_agents.evaluation.diagnosis.facts import Facts, Pictured
+from cylinder_agents.evaluation.diagnosis.facts import Facts, Pictured, largest
 from cylinder_agents.support.pages import fill, themed_pictures
 from cylinder_envs.core.grid import Grid
 from cylinder_envs.support import progress
@@ -54,16 +54,19 @@ def exhibits(found: Facts) -> Iterator[Exhibit]:
             "values_by_distance",
             plots.values_by_distance(found),
             "Values by distance",
-            "The means by the fewest moves to a win.",
+            "The means by the fewest moves to a win."
+            + " A band is a 95% interval."
+            * any(n.startswith("distance") for n in found.part_intervals),
         )
     for name, parts in found.loss.items():
         if parts:
             yield Exhibit(
                 _LOSS,
                 f"loss_by_{name}",
-                plots.loss_bars(name, parts),
+                plots.loss_bars(found, name),
                 f"Loss by {name}",
-                f"Each bar is what the moves made at that {name} cost.",
+                f"Each bar is what the moves made at that {name} cost."
+                + " Its line is a 95% interval." * ("gap" in found.intervals),
             )
     if pictured and pictured.grid:
         yield from _maps(found, pictured, pictured.grid)
@@ -73,7 +76,7 @@ def _maps(found: Facts, pictured: Pictured, grid: Grid) -> Iterator[Exhibit]:
     layers, best = pictured.maps, wording.best_play(found)
     if any(found.loss.values()):
         *_, regions = found.loss.values()
-        listed = [part.at for part in wording.largest(regions) if part.at is not None]
+        listed = [part.at for part in largest(regions) if part.at is not None]
         yield Exhibit(
             _LOSS,
             "loss_map",

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from cylinder_agents.core.task import Array
-from cylinder_agents.evaluation.diagnosis.facts import Facts, Part
+from cylinder_agents.evaluation.diagnosis.facts import Facts, band_name
 from cylinder_agents.evaluation.diagnosis.wording import NO_WIN, objective, value_names
 from cylinder_envs.render import colours
 
@@ -76,18 +76,24 @@ def values_by_distance(found: Facts) -> Figure:
         names = {field: names[field] for field in ("estimate", "true_value")}
     for field, name in names.items():
         _line(axes, distances, np.array([getattr(row, field) for row in rows], float), field, name)
+    axes.set_ylim(axes.get_ylim())  # a distance with few episodes has a very wide interval
+    for field in names:
+        if ends := _ends(found, [f"{band_name([row])}/{field}" for row in rows]):
+            axes.fill_between(distances, *ends, color=_STYLES[field][0], alpha=0.2, linewidth=0)
     _count_across(axes)
     _finish(figure, axes)
     return figure
 
 
-def loss_bars(name: str, parts: list[Part]) -> Figure:
+def loss_bars(found: Facts, name: str) -> Figure:
     """An infinite part runs off the top, and states with no win stand to the left of the rest."""
-    figure, axes = blank(name, "value lost")
+    (figure, axes), parts = blank(name, "value lost"), found.loss[name]
     places = np.array([-1 if part.at is None else part.at for part in parts])
     losses = np.array([part.loss for part in parts])
     is_finite = np.isfinite(losses)
     axes.bar(places[is_finite], losses[is_finite], color=colours.VERMILION)
+    if ends := _ends(found, [f"loss/{name}/{part.at}" for part in parts]):
+        axes.vlines(places, *ends, color=colours.MUTED, alpha=0.45, linewidth=0.6, zorder=0.9)
     if not is_finite.all():
         top = 1.2 * np.abs(losses[is_finite]).max() if is_finite.any() else 1
         axes.bar(places[~is_finite], top, color=colours.MUTED, label="infinite: a loop")
@@ -99,6 +105,12 @@ def loss_bars(name: str, parts: list[Part]) -> Figure:
         axes.xaxis.set_major_formatter(lambda at, _: NO_WIN if at == -1 else f"{at:g}")
     _finish(figure, axes)
     return figure
+
+
+def _ends(found: Facts, parts: list[str]) -> tuple[Array, Array] | None:
+    """The low and the high ends of their intervals, or None if none of them has one."""
+    ends = np.array([found.part_intervals.get(part, (np.nan, np.nan)) for part in parts])
+    return (ends[:, 0], ends[:, 1]) if np.isfinite(ends).any() else None
 
 
 def _line(axes: Axes, across: Array, values: Array, field: str, name: str) -> None:

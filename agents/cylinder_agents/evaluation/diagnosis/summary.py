@@ -154,9 +154,12 @@ def _where(found: Facts) -> Iterator[str]:
     if not 0 < found.gap < math.inf or not found.worst_case:
         return
     for name, parts in found.loss.items():
-        if most := _most_of(name, parts, found.gap):
+        most = _most_of(name, parts, found.gap)
+        lows = [found.part_intervals.get(f"loss/{name}/{part.at}", [0])[0] for part in most]
+        if most and (found.method != SAMPLED or sum(lows) > 0):  # or it may be only luck
             share = percent(min(sum(part.loss for part in most) / found.gap, 1))
-            yield f"{share} of its shortfall arises {_places(found, name, most)}."
+            sample = "In this sample, " * (found.method == SAMPLED)
+            yield f"{sample}{share} of its shortfall arises {_places(found, name, most)}."
 
 
 def _most_of(name: str, parts: list[Part], gap: float) -> list[Part]:

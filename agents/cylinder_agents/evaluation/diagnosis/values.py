@@ -11,6 +11,7 @@ from cylinder_agents.core.task import Array
 from cylinder_agents.evaluation.diagnosis.critic import Critic
 from cylinder_agents.evaluation.diagnosis.following import Followed, Follower
 from cylinder_agents.evaluation.scores import SAMPLED
+from cylinder_agents.evaluation.statistics import Interval
 from cylinder_agents.solvers.dynamic_programming import TIE, Solution, shortfall
 from cylinder_agents.solvers.mdp import best_of, by_blocks
 from cylinder_agents.solvers.posing import rewarded
@@ -46,8 +47,12 @@ class Values:
         return sets
 
     @property
+    def widest_name(self) -> str:
+        return "all_states" if "all_states" in self.sets else "visited"
+
+    @property
     def widest(self) -> Array:
-        return self.sets.get("all_states", self.sets["visited"])
+        return self.sets[self.widest_name]
 
     @property
     def is_sampled(self) -> bool:
@@ -68,6 +73,19 @@ class Values:
         """Whether a row's value is what happened to follow it in one episode."""
         hides_luck = self.is_sampled and self.follower.is_partially_observed
         return self.play.episodes is not None and (hides_luck or not self.is_certain)
+
+    @property
+    def bounds(self) -> Interval:
+        """The least and the most that an episode could be worth, at gamma 1 within the limit."""
+        moves, lasts = self.task.possible_rewards
+        length = 1 / (1 - self.discount) if self.discount < 1 else self.move_limit
+        ends = np.concatenate([moves * length, lasts, [0]])
+        return float(ends.min()), float(ends.max())
+
+    @property
+    def may_gain(self) -> bool:
+        """Whether luck can make an episode go better than perfect play expects."""
+        return self.task.has_chance or self.play.problem.beliefs is not None
 
     @cached_property
     def distances(self) -> Array:
@@ -98,6 +116,9 @@ class Values:
             return figure(np.asarray(with_masks(policy.action_probabilities)(masks, seen))), None
 
         return self.play.ask(Critic(agent.task, ask)) if agent.gives_probabilities else None
+
+    def knowledge_of(self, rows: Array) -> Array | None:
+        return None if self.play.knowledge is None else self.play.knowledge[rows]
 
     def as_known(self, values: Array, weights: Array | None = None) -> Array:
         groups, weights = self.play.knowledge, self.visits if weights is None else weights
@@ -150,6 +171,13 @@ class Losses:
 
         That is the performance difference lemma: each move's shortfall, times its occupancy.
         """
+        occupancy, lost = self.costs()
+        return np.asarray(
+            occupancy * np.where(occupancy > 0, self.values.as_known(lost, occupancy), 0)
+        )
+
+    def costs(self) -> tuple[Array, Array]:
+        """Each row's occupancy, and the shortfall of its move, with the luck of what is hidden."""
         values, play, best = self.values, self.values.play, self.values.optimal
         lost = shortfall(best, play.rewards + values.discount * (play.chain.matrix @ best))
         if values.discount < 1:
@@ -157,7 +185,7 @@ class Losses:
         else:  # a loop is visited without end, so all that it costs is charged as it is entered
             occupancy = play.chain.arrivals(play.starts)
             lost = np.where(play.chain.is_trapped, shortfall(best, values.returns), lost)
-        return np.asarray(occupancy * np.where(occupancy > 0, values.as_known(lost, occupancy), 0))
+        return occupancy, lost
 
     @cached_property
     def best_first(self) -> Array:

@@ -7,14 +7,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from cylinder_agents.core.table import OWN_REWARD
-from cylinder_agents.evaluation.diagnosis.facts import SHARES, AtDistance, Basis, Facts, Loop, Part
+from cylinder_agents.evaluation.diagnosis.facts import (
+    OTHERS,
+    SHARES,
+    AtDistance,
+    Basis,
+    Facts,
+    Loop,
+    Part,
+    band_name,
+    bands_of,
+    largest,
+)
 from cylinder_agents.evaluation.scores import COMPUTED, EVERY_START, SAMPLED
+from cylinder_agents.evaluation.statistics import Interval
 from cylinder_agents.solvers.problem import OMNISCIENT
 
 NO_WIN = "no win"
-MOST_PARTS = 8
 
-_MOST_BANDS, _MOST_LOOPS, _MOST_KEYS = 8, 3, 8
+_MOST_LOOPS, _MOST_KEYS = 3, 8
+_OF_CRITIC = ("estimate", "true_value")
 _SETS = {
     "starts": "starts",
     "visited": "visited",
@@ -62,8 +74,7 @@ def stated(found: Facts, name: str, written: Callable[[float], str] = number) ->
     value = found.figure(name)
     if value is None or name not in found.intervals:
         return "" if value is None else written(value)
-    low, high = map(written, found.intervals[name])
-    return f"≈{written(value)} ({low} to {high})"
+    return _estimate(value, found.intervals[name], written)
 
 
 def best_play(found: Facts) -> str:
@@ -83,6 +94,13 @@ def widest(found: Facts) -> str:
     if found.all_states is None:
         return "the states that it visits"
     return "all states" if found.method == COMPUTED else "a sample of all states"
+
+
+def is_sample(found: Facts, basis: Basis | None) -> bool:
+    """Whether its figures over the `widest` states are estimates."""
+    if basis is None or basis.method == COMPUTED:
+        return False
+    return basis.method == SAMPLED or found.all_states is not None
 
 
 def place(found: Facts, name: str, at: int | None) -> str:
@@ -140,28 +158,26 @@ def marks(found: Facts) -> list[str]:
     return said
 
 
-def by_distance(found: Facts) -> Table | None:
-    """With neighbours joined, so that it fits on a screen. None where nothing is a win."""
-    rows = [row for row in found.by_distance if row.distance is not None]
-    size = -(-len(rows) // _MOST_BANDS) or 1
-    bands = [rows[first : first + size] for first in range(0, len(rows), size)]
-    bands += [[row] for row in found.by_distance if row.distance is None]
-    return Table.of([_band(found, band) for band in bands]) if bands else None
+def by_distance(found: Facts) -> list[Table]:
+    """With intervals, the critic's columns need a table of their own. Empty if nothing is a win."""
+    bands, names = bands_of(found.by_distance), value_names(found)
+    columns = [names | {"best_first": "best key first"}]
+    if is_sample(found, found.critic):
+        columns = [
+            {field: name for field, name in columns[0].items() if (field in _OF_CRITIC) == is_its}
+            for is_its in (False, True)
+        ]
+    return [Table.of([_band(found, band, each) for band in bands]) for each in columns if bands]
 
 
 def losses(found: Facts) -> list[Table]:
     return [_largest(found, name, parts) for name, parts in found.loss.items() if parts]
 
 
-def largest(parts: list[Part]) -> list[Part]:
-    """Those that a table lists."""
-    count = MOST_PARTS + (len(parts) == MOST_PARTS + 1)
-    return sorted(parts, key=lambda part: -abs(part.loss))[:count]
-
-
 def loops(found: Facts) -> Table | None:
-    shown = found.loops[:_MOST_LOOPS]
-    return Table.of([_loop(found, loop) for loop in shown]) if shown else None
+    shown = enumerate(found.loops[:_MOST_LOOPS])
+    rows = [_loop(loop, found.part_intervals.get(f"loops/{number}")) for number, loop in shown]
+    return Table.of(rows) if rows else None
 
 
 def _setting(basis: Basis) -> tuple[str, str]:
@@ -187,50 +203,74 @@ def _over_sets(found: Facts, names: dict[str, str]) -> Table:
     return Table.of([row for row in rows if row["starts"]])
 
 
-def _about(basis: Basis | None) -> str:
-    return "≈" * (basis is not None and basis.method == SAMPLED)
+def _estimate(value: float, interval: Interval, written: Callable[[float], str]) -> str:
+    return f"≈{written(value).lstrip('<>')} ({written(interval[0])} to {written(interval[1])})"
 
 
-def _band(found: Facts, band: list[AtDistance]) -> dict[str, str]:
-    def mean(field: str, written: Callable[[float], str] = number) -> str:
+def _part(
+    value: float,
+    interval: Interval | None,
+    is_sample: bool,
+    written: Callable[[float], str] = number,
+) -> str:
+    if interval:
+        return _estimate(value, interval, written)
+    return (
+        f"≈{written(value)} (one episode)" if is_sample and math.isfinite(value) else written(value)
+    )
+
+
+def _band(found: Facts, band: list[AtDistance], names: dict[str, str]) -> dict[str, str]:
+    def mean(field: str) -> str:
         rows = [row for row in band if getattr(row, field) is not None]
+        if not rows:
+            return ""
         values, shares = [getattr(row, field) for row in rows], [row.share for row in rows]
-        basis = found.critic if field in ("estimate", "true_value") else found
-        is_sample = _about(basis) or "≈" * (found.all_states is not None and bool(found.episodes))
-        return is_sample + written(float(np.average(values, weights=shares))) if rows else ""
+        basis = found.critic if field in _OF_CRITIC else found
+        interval = found.part_intervals.get(f"{band_name(band)}/{field}")
+        value = float(np.average(values, weights=shares))
+        return _part(
+            value, interval, is_sample(found, basis), percent if field in SHARES else number
+        )
 
     first, last = band[0].distance, band[-1].distance
     return {
         "distance": place(found, "distance", first) + (f" to {last}" if len(band) > 1 else ""),
-        "share": percent(sum(row.share for row in band)),
-        **{name: mean(field) for field, name in value_names(found).items()},
-        "best key first": mean("best_first", percent),
+        _share_of(is_sample(found, found)): percent(sum(row.share for row in band)),
+        **{name: mean(field) for field, name in names.items()},
     }
+
+
+def _share_of(is_sample: bool) -> str:
+    return "share of the sample" if is_sample else "share"
 
 
 def _largest(found: Facts, name: str, parts: list[Part]) -> Table:
     """The rest are summed, so the rows still add up to the gap."""
     listed, total = largest(parts), sum(part.loss for part in parts)
-    rows = {place(found, name, part.at): part.loss for part in listed}
+    rows = {place(found, name, part.at): (part.loss, str(part.at)) for part in listed}
     if rest := [part.loss for part in parts if part not in listed]:
-        rows[f"the other {len(rest):,}"] = sum(rest)
-    has_shares = 0 < total < math.inf
+        rows[f"the other {len(rest):,}"] = sum(rest), OTHERS
+    intervals = found.part_intervals | {f"loss/{name}/all": found.intervals.get("gap")}
+    has_shares, is_sample = 0 < total < math.inf, found.method == SAMPLED
     return Table.of(
         [
             {
                 name: at,
-                "loss": _about(found) + number(loss),
-                "share": f"{loss / total:z.1%}" if has_shares else "",
+                "loss": _part(loss, intervals.get(f"loss/{name}/{key}"), is_sample),
+                _share_of(is_sample): f"{loss / total:z.1%}" if has_shares else "",
             }
-            for at, loss in (rows | {"in all": total}).items()
+            for at, (loss, key) in (rows | {"in all": (total, "all")}).items()
         ]
     )
 
 
-def _loop(found: Facts, loop: Loop) -> dict[str, str]:
+def _loop(loop: Loop, interval: Interval | None) -> dict[str, str]:
     more = f" ... ({loop.length:,} moves)" if loop.length > _MOST_KEYS else ""
     return {
-        "starts caught": _about(found) + percent(loop.share),
+        "starts caught": _estimate(loop.share, interval, percent)
+        if interval
+        else percent(loop.share),
         "keys repeated": " ".join(loop.keys[:_MOST_KEYS]) + more,
         "why": "the mask forbids a key, which does nothing" * loop.is_masked,
     }

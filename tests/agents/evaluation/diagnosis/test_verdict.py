@@ -1,5 +1,6 @@
 """Verdicts on critics whose faults, or whose innocence, are known by construction."""
 
+import re
 import shlex
 from functools import cache
 
@@ -162,6 +163,42 @@ def test_the_intervals_of_a_sample_hold_the_exact_figures():
         assert holds.sum() >= 16, name  # at 95%, fewer happens once in 400
         assert np.median(highs - lows) < abs(exact.figure(name)), name
     assert samples[0].visited.best_first == pytest.approx(exact.visited.best_first)
+
+
+@pytest.mark.parametrize(
+    ("env", "agent"),
+    [(LADDER, "random"), ("MazeClassic-v0", "random"), ("Maze-v0", "memoryless")],
+    ids=["chance", "rare wins", "hidden state"],
+)
+def test_the_intervals_of_the_parts_hold_the_exact_ones(env, agent):
+    given = {"gamma": GAMMA, "deterministic": False}
+    exact = diagnose(env, agent, **given)
+    assert (exact.exact, exact.part_intervals) == (True, {})
+    truths = {f"loss/{by}/{p.at}": p.loss for by, parts in exact.loss.items() for p in parts}
+    truths |= {f"distance/{r.distance}/policy_value": r.policy_value for r in exact.by_distance}
+    samples = [diagnose(env, agent, **given, episodes=200, seed=seed) for seed in range(3)]
+    holds = [
+        low - 1e-9 <= truths[name] <= high + 1e-9
+        for sample in samples
+        for name, (low, high) in sample.part_intervals.items()
+        if name in truths
+    ]
+    assert len(holds) > 30
+    assert np.mean(holds) >= 0.93
+    widths = [np.ptp(ends) for name, ends in samples[0].part_intervals.items() if "loss" in name]
+    assert max(widths) < 1  # of the 10 that an episode could lose
+
+
+def test_every_figure_of_a_sample_that_the_command_prints_has_its_error(cli):
+    printed = cli("diagnose", "Maze-v0", "--agent", "memoryless", "--episodes", 30).out
+    assert printed.count("≈") > 40
+    assert not re.search(r"≈\S+(?!\S| \(\S+ to \S+\)| \(one episode\))", " ".join(printed.split()))
+
+
+def test_a_sample_does_not_place_a_loss_that_may_be_luck():
+    samples = [diagnose(LADDER, "optimal", episodes=9, sticky=0.5, seed=n) for n in range(4)]
+    assert any(sample.gap > 0 and sample.worst_case for sample in samples)
+    assert not any("arises" in str(sample) for sample in samples)
 
 
 def test_the_bad_luck_of_a_few_episodes_is_not_blamed_on_perfect_play():
