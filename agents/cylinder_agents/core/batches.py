@@ -173,7 +173,7 @@ class BatchOnDemand:
             return None
         is_new = known.rows["after"][here, keys] == _UNTRIED
         untried = list({*zip(here[is_new].tolist(), keys[is_new].tolist(), strict=True)})
-        if not self._can_afford(try_some, len(untried)):
+        if untried and not self._can_afford(try_some, len(untried)):
             return None
         rewards, self._here = known.rows["rewards"][here, keys], known.rows["after"][here, keys]
         return Step(*self._shown(), rewards, known.rows["won"][self._here], keys)

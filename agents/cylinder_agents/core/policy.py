@@ -4,7 +4,7 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from types import MappingProxyType
 from typing import Any, Generic, Protocol, Self
 
@@ -155,10 +155,15 @@ def as_array(numbers: Any) -> Array:
     """An array, a tensor on any device, or a list of them. NumPy has no bfloat16."""
     if isinstance(numbers, list) and numbers and hasattr(numbers[0], "detach"):
         return np.stack([as_array(each) for each in numbers])
-    is_short = str(getattr(numbers, "dtype", "")).endswith("float16")
+    is_short = _is_half_precision(getattr(numbers, "dtype", None))
     if hasattr(numbers, "detach"):
         numbers = (numbers.float() if is_short else numbers).detach().cpu()
     return np.asarray(numbers, np.float32 if is_short else None)
+
+
+@cache  # NumPy takes long to spell a type
+def _is_half_precision(dtype: Any) -> bool:
+    return str(dtype).endswith("float16")
 
 
 def sample(probabilities: Array, random: np.random.Generator) -> Array:

@@ -17,6 +17,8 @@ from cylinder_envs.support.errors import CylinderError, quoted
 BATCH_SIZE = 2048
 NOT_PLAYED = -1
 
+_INT8_MAX = np.iinfo(np.int8).max
+
 Overrule = Callable[[int, Array, Array], Array]
 """(the move's number, some episodes, the policy's choice in each) -> the actions to play."""
 
@@ -122,7 +124,7 @@ class Rollout:
             if move.number == 0:  # it may be beginning again, alone
                 keys[:, move.episodes] = NOT_PLAYED
             made = np.array([move.choices, move.actions, move.outcomes])
-            if made.max() > np.iinfo(keys.dtype).max:
+            if keys.itemsize == 1 and np.count_nonzero(made > _INT8_MAX):
                 keys = keys.astype(np.int32)
             keys[:, move.episodes, move.number], terminated[move.episodes] = made, move.terminations
             length, used_memory = max(length, move.number + 1), used_memory or move.has_memory
@@ -175,13 +177,14 @@ class Rollout:
         for number in range(self.agent.task.move_limit):
             # An episode that cannot be dropped waits at its start, which any policy can answer.
             shown, is_idle = (observations[asked], masks[asked]), over[asked]
-            for part, at_first in zip(shown, first, strict=True):
-                part[is_idle] = at_first[asked[is_idle]]
+            if np.count_nonzero(is_idle):
+                for part, at_first in zip(shown, first, strict=True):
+                    part[is_idle] = at_first[asked[is_idle]]
             chosen, state = self._ask(*shown, is_idle | (number == 0), state, len(asked) < count)
             if number == 0 and count > 1 and not self.agent.is_ours:  # ours can wait at a start
                 _require_known_layout(state, count)
 
-            places, actions = np.flatnonzero(~is_idle), np.zeros(count, dtype=np.int64)
+            places, actions = (~is_idle).nonzero()[0], np.zeros(count, dtype=np.int64)
             live, choices = asked[places], chosen[places]
             actions[live] = overrule(number, episodes[live], choices) if overrule else choices
             if overrule and isinstance(policy, PolicyWithMemory):
@@ -191,9 +194,9 @@ class Rollout:
             yield Move(number, episodes[live], *made, state is not None, *shown, places)
 
             over |= terminations
-            if over.all():
+            if (ended := np.count_nonzero(over)) == count:
                 return
-            if over[asked].any():
+            if ended > count - len(asked):  # some that are still asked
                 with suppress(UnknownLayoutError):  # two of its axes are as long, for now
                     kept = np.flatnonzero(~over[asked])
                     state, asked = keep_episodes(state, kept, len(asked)), asked[kept]
@@ -225,8 +228,8 @@ def checked_answer(agent: Agent[FiniteTask], answer: Any, count: int) -> tuple[A
     if not isinstance(answer, tuple) or len(answer) != 2:
         raise CylinderError(f"predict must return (actions, state), not {quoted(answer)}.")
     array, choices = as_array(answer[0]), agent.task.action_count
-    is_whole = array.size == count and array.dtype.kind in "iuf" and not (array % 1).any()
-    if not is_whole or array.min() < 0 or array.max() >= choices:
+    is_whole = array.dtype.kind in "iu" or (array.dtype.kind == "f" and not (array % 1).any())
+    if array.size != count or not is_whole or np.count_nonzero((array < 0) | (array >= choices)):
         raise CylinderError(
             f"Given a batch of {count}, the agent {quoted(agent.name)} must answer with as many "
             f"whole numbers from 0 to {choices - 1}, not {quoted(answer[0])}."

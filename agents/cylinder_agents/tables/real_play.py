@@ -3,6 +3,7 @@
 Episodes take turns at playing well, and at seeking out the outcomes that have not yet been seen.
 """
 
+from collections.abc import Hashable
 from functools import lru_cache
 from typing import Any
 
@@ -22,6 +23,9 @@ CHECKED_MOVES, CHECKED_RESETS = 20_000, 5000
 
 _AT_RANDOM = 0.1  # the share of the moves
 _FORESIGHT = 200  # the moves that good play looks ahead
+
+_Candidates = dict[Hashable, list[tuple[int, int]]]
+"""Some states by what they show: the place of each among them, and its number."""
 
 
 def check_against_play(env: gymnasium.Env[Any, Any], task: TableTask, limit: int) -> None:
@@ -46,16 +50,17 @@ class _Check:
             np.zeros(len(task.table.state_actions)),
             np.zeros(len(task.starts)),
         )
-        self._tried = np.zeros(task.table.masks.shape)
+        self._tried = [[0] * task.table.action_count for _ in states]
         self.moves = self._next_plan = 0
         self._paying = lru_cache(None)(self._outcomes_paying)  # most moves come up again and again
+        self._starts = self._candidates(task.table.starts)
         has_masks = env.has_wrapper_attr("action_masks")
         self._masks_now = env.get_wrapper_attr("action_masks") if has_masks else None
 
     def reset(self) -> tuple[int, dict[str, Any]]:
         starts = self._table.starts
-        observation, info = self._env.reset(seed=None if self._begun.any() else 0)
-        if (place := self._which(starts, observation)) is None:
+        observation, info = self._env.reset(seed=None if self.moves else 0)
+        if (place := self._which(self._starts, observation)) is None:
             raise self._untrue(f"an episode began with {quoted(observation)}, which is no start")
         self._begun[place] += 1
         return starts[place], info
@@ -68,8 +73,8 @@ class _Check:
             observation, reward, has_ended, is_cut_off, info = self._env.step(action)
             outcome = self._outcome(state, action, observation, float(reward), has_ended)
             self._seen[outcome] += 1
-            self._tried[state, action] += 1
-            state, self.moves = table.successors[outcome], self.moves + 1
+            self._tried[state][action] += 1
+            state, self.moves = table.successors.item(outcome), self.moves + 1
             if is_cut_off and not has_ended and move < limit:
                 raise CylinderError(
                     f"{self._name} cut an episode off after {move:,} moves. If that is its move "
@@ -83,7 +88,7 @@ class _Check:
         starts = self._mdp.start_distribution()[table.starts] * self._begun.sum()
         if not are_plausible(self._begun, starts):
             raise self._untrue("its starts did not come up as initial_state_distrib says")
-        expected = self._tried.ravel()[table.state_actions] * table.chances
+        expected = np.ravel(self._tried)[table.state_actions] * table.chances
         states, actions = np.divmod(table.state_actions, table.action_count)
         # Outcomes that are alike are also counted together, which shows a smaller bias.
         alike = np.stack([actions, table.successors - states, table.chances.round(6)], axis=1)
@@ -99,8 +104,9 @@ class _Check:
             return int(self._good[state])
         if self.moves >= self._next_plan:
             self._plan()
-        is_near = self._distances[state] == 0 or not self._tried[state].all()
-        return int((self._tried if is_near else self._distances_after)[state].argmin())
+        tried = self._tried[state]
+        is_near = self._distances[state] == 0 or 0 in tried
+        return tried.index(min(tried)) if is_near else int(self._distances_after[state].argmin())
 
     def _plan(self) -> None:
         """The moves from each state, and after each action, to an outcome not yet seen."""
@@ -126,33 +132,36 @@ class _Check:
 
     def _outcomes_paying(
         self, state: int, action: int, reward: float, has_ended: bool
-    ) -> tuple[list[int], Array]:
+    ) -> tuple[list[int], _Candidates]:
         """Those that P lists with this reward and ending, and the state that each leads to."""
         table, state_action = self._table, state * self._table.action_count + action
         listed = np.arange(*table.firsts[state_action : state_action + 2])
         is_paid = np.abs(table.rewards[listed] - reward) <= 1e-6 * abs(reward)
         fitting = listed[is_paid & (table.terminations[listed] == has_ended)]
-        return fitting.tolist(), table.successors[fitting]
+        return fitting.tolist(), self._candidates(table.successors[fitting])
 
-    def _which(self, states: Array, shown: Any) -> int | None:
+    def _which(self, states: _Candidates, shown: Any) -> int | None:
         """The place of the state that shows this. Where several do, the env's `s` tells."""
-        observations = self._table.observations[states]
-        if np.shape(shown) != observations.shape[1:]:
-            return None
-        (places,) = (observations == shown).all(axis=tuple(range(1, observations.ndim))).nonzero()
+        places = states.get(_key(shown), [])
         if len(places) > 1:
             if not hasattr(self._env.unwrapped, "s"):
                 raise CylinderError(
                     f"{self._name} shows several states alike. Keep its state's number in the "
                     "attribute s, as FrozenLake does, so that its table can be checked."
                 )
-            places = places[states[places] == self._env.unwrapped.s]
-        return int(places[0]) if len(places) else None
+            places = [each for each in places if each[1] == self._env.unwrapped.s]
+        return places[0][0] if places else None
+
+    def _candidates(self, states: Array) -> _Candidates:
+        found: _Candidates = {}
+        for place, state in enumerate(states.tolist()):
+            found.setdefault(_key(self._table.observations[state]), []).append((place, state))
+        return found
 
     def _require_mask(self, state: int, info: dict[str, Any]) -> None:
         shown = [info["action_mask"]] if "action_mask" in info else []
         shown += [self._masks_now()] if self._masks_now else []
-        if not all(np.array_equal(np.asarray(m) > 0, self._table.masks[state]) for m in shown):
+        if any((np.asarray(m) > 0).tolist() != self._table.masks[state].tolist() for m in shown):
             raise CylinderError(
                 f"{self._name} masks actions, and its mask in state {state} cannot be told from "
                 "that state's number. Give it a method action_mask(state), as Taxi has."
@@ -163,3 +172,11 @@ class _Check:
             f"The table P of {self._name} is not how it really plays: {evidence}. So nothing exact "
             "can be said of it. Leave out the option or the wrapper that makes the difference."
         )
+
+
+def _key(observation: Any) -> Hashable:
+    """Equal for observations of the same shape and numbers, whatever their types."""
+    if type(observation) is int:
+        return (), observation
+    array = np.asarray(observation)
+    return None if array.dtype == object else (array.shape, *array.ravel().tolist())

@@ -140,10 +140,14 @@ class Estimator(Player):
 
         return self._in_parts(values, shown, None), None
 
+    def _evaluation_mode(self) -> None:
+        if any(module.training for module in self._network.modules()):  # it is slow to set
+            self._network.set_training_mode(False)
+
     @torch.no_grad()
     def _in_parts(self, ask: Callable[..., Any], shown: Array, masks: Array | None) -> Array:
         """A batch of images, or of indices that SB3 makes one-hot, is cut to fit in memory."""
-        self._network.set_training_mode(False)
+        self._evaluation_mode()
         space = self._network.observation_space
         size = max(_INPUTS_AT_ONCE // spaces.flatdim(space), 1)
         if np.ndim(shown) == len(space.shape):
@@ -203,7 +207,7 @@ class Recurrent(Estimator):
         return as_array(found.distribution.probs)
 
     def _values(self, shown: Array, memory: Any, begins: Any) -> tuple[Array, Any]:
-        self._network.set_training_mode(False)
+        self._evaluation_mode()
         tensor, is_batch = self._network.obs_to_tensor(shown)
         actors, critics = (self._lstm_state(each, len(tensor)) for each in memory or (None, None))
         states = RNNStates(actors, critics)
