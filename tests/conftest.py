@@ -26,7 +26,7 @@ ENV_IDS = [name for name in env_specs() if not re.match("Ladder(Tiny|Small|Large
 
 
 def pytest_configure():
-    gc.set_threshold(50_000)  # or Python walks all of torch's and Numba's objects again and again
+    gc.set_threshold(10_000)  # or Python walks all of torch's and Numba's objects again and again
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -17,6 +17,8 @@ from cylinder_envs.support.conventions import UnknownKeywordError
 from cylinder_envs.support.errors import CylinderError, one_of, quoted, unknown, whole_number
 
 NAMESPACE = "Cylinder"
+MAX_MOVE_LIMIT = 100_000
+"""In a recording or a score."""
 
 _clock = count()
 

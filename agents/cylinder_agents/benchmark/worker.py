@@ -1,5 +1,6 @@
 """Trains or scores one job: `python -m cylinder_agents.benchmark.worker JOB OUT`."""
 
+import gc
 import json
 import math
 import os
@@ -124,6 +125,7 @@ def _exit_with_parent(pipe: int) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(10_000)  # as in the command
     from_parent = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # a policy that asks for input must not wait
     threading.Thread(target=_exit_with_parent, args=[from_parent], daemon=True).start()

@@ -3,6 +3,7 @@
 Commands import what they need when they run, so that `--help` answers at once.
 """
 
+import gc
 import io
 import os
 import sys
@@ -63,6 +64,7 @@ app.command()(playing.play)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    gc.set_threshold(10_000)  # by default, collecting takes half a second of loading torch
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the locale's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -22,6 +22,7 @@ from cylinder_envs.core.parts import Observation, Reward, World, parts_of
 from cylinder_envs.core.rules import WON
 from cylinder_envs.core.sticky import SHOW_PRESSED, STICKY
 from cylinder_envs.core.transitions import END as END
+from cylinder_envs.registry import MAX_MOVE_LIMIT as MAX_MOVE_LIMIT
 from cylinder_envs.registry import make_game, move_limit, options_of, short_id
 from cylinder_envs.support.errors import CylinderError, one_of, quoted, whole_number
 
@@ -32,7 +33,6 @@ Observe: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]
 """(the fields of some states, the last key in each) -> their observations and action masks."""
 
 MOVE_LIMIT = "max_episode_steps"
-MAX_MOVE_LIMIT = 100_000
 
 _PYTHON_SECONDS = 1.5  # a quarter of the time to compile a batch, and twice that to load one
 

@@ -4,7 +4,7 @@ import math
 from functools import cache
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 from scipy.special import betaincinv, ndtri, stdtrit
 
 from cylinder_agents.core.task import Array
@@ -63,7 +63,8 @@ def _upper_end(values: Array, highest: float, inflation: float, tail: float) -> 
     furthest = min(mean + _MOST_DEVIATIONS * spread, highest - _NEAREST * spread)
     if excess(furthest) > 0:
         return float(highest)
-    return float(brentq(excess, max(mean - spread, levels[0]), furthest, xtol=1e-9 * spread))
+    nearest = max(mean - spread, levels[0])
+    return float(scipy.optimize.brentq(excess, nearest, furthest, xtol=1e-9 * spread))
 
 
 def _chance_above_zero(factors: Array, shapes: Array) -> float:

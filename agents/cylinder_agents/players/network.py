@@ -73,17 +73,19 @@ class Network:
         head, call = as_written(self.takes_masks)
         return head, "f[x]" if self.is_table else call + "[0]" * self.is_paired
 
+    def as_distribution(self) -> str:
+        """A lambda that samples by the user's `f`, if that gives logits."""
+        head, call = self.written()
+        if self.uses_torch:
+            return f"{head} torch.distributions.Categorical(logits=torch.as_tensor({call}))"
+        return f"{head} types.SimpleNamespace(probs=scipy.special.softmax({call}, axis=1))"
+
     def advice_on_sampling(self) -> str:
         head, call = self.written()
-        of_logits = (
-            f"torch.distributions.Categorical(logits=torch.as_tensor({call}))"
-            if self.uses_torch
-            else f"types.SimpleNamespace(probs=scipy.special.softmax({call}, axis=1))"
-        )
         return (
             "Where f is what you gave, give a distribution"
             + ', with observation="index" in our games' * self.is_table
-            + f":\n    {head} {of_logits}  # if f gives logits"
+            + f":\n    {self.as_distribution()}  # if f gives logits"
             + f"\n    {head} types.SimpleNamespace(probs={call})  # if f gives probabilities"
         )
 

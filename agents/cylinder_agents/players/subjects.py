@@ -83,7 +83,12 @@ def load_subject(
     actor = next((each for each in (agent, logits, q) if each is not None), None)
     source = os.fspath(actor) if isinstance(actor, str | os.PathLike) else None
     keywords = {**options, "trust": True} if trust else options
-    return Subject(player, critic, Objective(task, discount), reward, gamma, source, keywords)
+    subject = Subject(player, critic, Objective(task, discount), reward, gamma, source, keywords)
+    if logits is None or not isinstance(player.policy, FunctionPolicy):
+        return subject
+    network = player.policy.network
+    shown = {"observation": "index"} if network.is_table else {}
+    return replace(subject, sampler=(network.as_distribution(), shown))
 
 
 def _actor(env: Env, logits: Function, options: dict[str, Any]) -> Agent[Any]:

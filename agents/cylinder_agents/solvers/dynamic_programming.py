@@ -205,7 +205,8 @@ class _ValueIteration(Solution):
                 if horizon is None and sweeps == MAX_SWEEPS:
                     raise UnsolvableError(
                         f"The optimal values have not settled after {MAX_SWEEPS:,} sweeps. Give a "
-                        "lower gamma, or limit the moves by a horizon or max_episode_steps."
+                        "lower gamma. A score needs max_episode_steps instead, and GroundTruth "
+                        "also takes a horizon."
                     )
                 before, values, sweeps = values, next(sweeping), sweeps + 1
                 settled = _count_settled(before, values)

@@ -28,6 +28,7 @@ from cylinder_envs.compiled.pinning import Pinned, contents, keep
 from cylinder_envs.core import rng
 from cylinder_envs.core.parts import Observation, World
 from cylinder_envs.core.primitives import load_state, store_state
+from cylinder_envs.core.reach import digest_of
 from cylinder_envs.core.rules import NO_ACTION, WON
 from cylinder_envs.core.state import flatten
 from cylinder_envs.core.sticky import press
@@ -52,6 +53,9 @@ class Kernels(NamedTuple):
     step_in_place: Callable[[Handle, Array], int]
     step_blocks: Callable[[Handle, Array, tuple[Array, ...], int, int], int]
     restart_ended: Callable[[Handle, tuple[Array, ...], tuple[Array, ...]], None]
+
+
+_made: dict[str, Kernels] = {}
 
 
 def batch_kernels(world: World, observation: Observation) -> Kernels:
@@ -258,15 +262,18 @@ def batch_kernels(world: World, observation: Observation) -> Kernels:
             if is_sticky:
                 out.pressed[env] = NO_ACTION
 
-    return Kernels(
-        compile_kernel(pin),
-        compile_kernel(place),
-        compile_kernel(restart),
-        compile_kernel(show),
-        compile_kernel(mask),
-        compile_kernel(are_valid),
-        compile_kernel(step),
-        compile_kernel(step_in_place),
-        compile_kernel(step_blocks, threaded=True),
-        compile_kernel(restart_ended),
+    plain: Any = (
+        pin,
+        place,
+        restart,
+        show,
+        mask,
+        are_valid,
+        step,
+        step_in_place,
+        step_blocks,
+        restart_ended,
     )
+    if (digest := digest_of(plain)) not in _made:  # to read each alone takes ten times as long
+        _made[digest] = Kernels(*(compile_kernel(each, each is step_blocks) for each in plain))
+    return _made[digest]

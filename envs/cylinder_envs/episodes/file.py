@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from cylinder_envs.core.game import Game
 from cylinder_envs.core.state import flatten
 from cylinder_envs.core.trail import Trail, view_of
-from cylinder_envs.registry import make_game, short_id
+from cylinder_envs.registry import MAX_MOVE_LIMIT, make_game, short_id
 from cylinder_envs.support.errors import (
     CylinderError,
     check_format,
@@ -36,7 +36,6 @@ from cylinder_envs.support.files import (
 
 FORMAT = 1
 MAX_LINE_CHARACTERS = 1 << 20
-MAX_MOVE_LIMIT = 100_000
 
 _PICTURES = 9
 _FIELDS: dict[str, Any] = {

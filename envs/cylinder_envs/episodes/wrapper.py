@@ -11,8 +11,8 @@ from gymnasium.utils import RecordConstructorArgs
 from cylinder_envs.core.rules import NO_ACTION
 from cylinder_envs.core.trail import Trail
 from cylinder_envs.env import CylinderEnv
-from cylinder_envs.episodes.file import MAX_MOVE_LIMIT, Episode, Reply, is_revealed, line_of
-from cylinder_envs.registry import move_limit, short_id
+from cylinder_envs.episodes.file import Episode, Reply, is_revealed, line_of
+from cylinder_envs.registry import MAX_MOVE_LIMIT, move_limit, short_id
 from cylinder_envs.support.errors import CylinderError
 from cylinder_envs.support.files import PathLike, append_bytes, refuse_to_overwrite, reporting
 

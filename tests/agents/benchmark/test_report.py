@@ -127,7 +127,7 @@ def test_each_chart_in_the_page_is_also_files_for_a_paper(report, open_page):
     assert (pdf[:4], b"/Type3" in pdf, b"/FontFile2" in pdf) == (b"%PDF", False, True)
     ranking, curves = ({*ElementTree.parse(report / f).getroot().itertext()} for f in links[1::2])
     assert {"rough", "by chance", "95% sampling error"} <= ranking
-    assert {"seed 2", "optimal: ≈9.87"} <= curves
+    assert {"seed 2", "optimal on these starts: 9.87"} <= curves
 
 
 def test_any_names_give_each_chart_its_own_files_and_the_same_bytes_again(made_up, tmp_path):

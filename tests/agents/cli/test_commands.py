@@ -76,8 +76,8 @@ def test_evaluate_gives_the_promised_keys_and_says_when_it_has_only_a_bound(cli)
 @pytest.mark.parametrize("env", ["MazeTreasure-v0", "MazeRandom-v0"])
 def test_the_worst_start_can_be_handed_to_record(cli, env):
     agent = ["--agent", "wall-follower"]
-    worst = cli("evaluate", env, *agent, "--episodes", 50).out.splitlines()[-5]
-    *start, moves, _ = shlex.split(worst)
+    worst = cli("evaluate", env, *agent, "--episodes", 50).out.splitlines()[-6]
+    *start, moves, _, _ = shlex.split(worst)
     recorded = cli("record", env, *agent, *start, "--out", "worst.jsonl", "--json").json()
     assert recorded["mean_moves"] == float(moves)
 

@@ -31,7 +31,7 @@ def test_the_terminal_and_the_cell_show_the_error_of_each_estimate(cli):
     found = evaluate("LadderTiny-v0", "random", episodes=50, reward="sparse")
     shown = ["evaluate", "LadderTiny-v0", "--agent", "random", "--set", "reward=sparse"]
     printed = cli(*shown, "--episodes", 50).out
-    for text in (printed, found._repr_html_()):
+    for text in (printed.partition("\n\n")[0], found._repr_html_()):
         assert "{:.4f}  (95%: {:.3f} to {:.3f})".format(found.ratio, *found.ratio_interval) in text
         assert text.count("(95%: ") == len(found.headline()) - 1 == 8
     assert "95%:" not in cli(*shown).out

@@ -40,6 +40,8 @@ class Subject:
     """The agent as a command's `--agent` takes it, if it has such a name."""
     options: Mapping[str, Any] = field(default_factory=dict)
     """The user's keywords for loading it."""
+    sampler: tuple[str, Mapping[str, Any]] | None = None
+    """For logits `f`: an agent that samples by them, as Python, and the options that it needs."""
 
     @property
     def judged(self) -> Objective:

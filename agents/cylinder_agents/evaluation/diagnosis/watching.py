@@ -20,11 +20,13 @@ def command_to_watch(subject: Subject, start: Any, deterministic: bool) -> str:
         return f"{truth}.action_values()[{start}]"
     if isinstance(subject.agent.policy, LookaheadPolicy):  # values alone are no agent to record
         return _python("solve", repr(task.env), start=start, **_of_the_world(task, options))
-    if subject.source is None:
-        sampled = {} if deterministic else {"deterministic": False}
-        arguments = repr(task.env), "agent", repr(_FILE)
-        recording = _python("record", *arguments, start=start, **options, **sampled)
-        return f"{recording}\n{_python('render', repr(_FILE))}"
+    sampler = None if deterministic else subject.sampler
+    if subject.source is None or sampler:
+        agent, shown = sampler or ("agent", {})
+        options |= {**shown, **({} if deterministic else {"deterministic": False})}
+        recording = _python("record", repr(task.env), agent, repr(_FILE), start=start, **options)
+        remark = "  # f gives the logits" * bool(sampler)
+        return f"{recording}{remark}\n{_python('render', repr(_FILE))}"
     words = [task.env, "--agent", subject.source, "--start", _text(start), "--out", _FILE]
     words += ["--trust"] * bool(options.pop("trust", False)) + ["--sampled"] * (not deterministic)
     words += [word for name in options for word in ("--set", f"{name}={_text(options[name])}")]

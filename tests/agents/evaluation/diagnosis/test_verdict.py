@@ -2,15 +2,18 @@
 
 import re
 import shlex
+import types
 from functools import cache
 
 import gymnasium
 import numpy as np
 import pytest
+import scipy
 from scipy.special import softmax
 
-from cylinder_agents import GroundTruth, diagnose, evaluate
+from cylinder_agents import GroundTruth, diagnose, evaluate, record
 from cylinder_agents.tables.envs import read_env
+from cylinder_envs import read_episodes
 
 LADDER, GAMMA = "LadderTiny-v0", 0.9
 
@@ -141,6 +144,18 @@ def test_wasted_moves_are_those_of_the_score_and_the_command_shows_the_worst(
     for command in found.worst_case.command.splitlines():
         assert cli(*shlex.split(command)[1:]).code == 0
     assert (tmp_path / "worst.html").exists()
+
+
+@pytest.mark.parametrize("is_table", [False, True])
+def test_the_worst_case_of_sampled_logits_can_be_recorded(tmp_path, monkeypatch, is_table):
+    monkeypatch.chdir(tmp_path)
+    logits = table(truth().action_values()) if is_table else lambda seen: seen[:, :3]
+    found = diagnose(LADDER, logits=logits, deterministic=False, max_episode_steps=9)
+    known = {"f": logits, "record": record, "scipy": scipy, "types": types}
+    exec(found.worst_case.command.splitlines()[0], known)
+    (episode,) = read_episodes("worst.jsonl")
+    assert episode.trail.game.write_start(episode.trail.states[0]) == found.worst_case.start
+    assert 0 < max(episode.probabilities) < 1
 
 
 def test_the_intervals_of_a_sample_hold_the_exact_figures():
