@@ -1,6 +1,8 @@
 """A Gymnasium env made from the arrays of a Markov decision process."""
 
+from bisect import bisect_right
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import gymnasium
@@ -61,7 +63,7 @@ class TabularEnv(gymnasium.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        self.s, self._in_play = self._drawn(self.initial_state_distrib), True
+        self.s, self._in_play = self._drawn(self.initial_state_distrib.cumsum()), True
         return self._observation(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -69,7 +71,8 @@ class TabularEnv(gymnasium.Env[Any, Any]):
         if not self._in_play:
             raise gymnasium.error.ResetNeeded("No episode is in play: call reset() first.")
         outcomes = self._outcomes(self.s, action)
-        _, self.s, reward, has_ended = outcomes[self._drawn([each[0] for each in outcomes])]
+        thresholds = list(accumulate(each[0] for each in outcomes))
+        _, self.s, reward, has_ended = outcomes[self._drawn(thresholds)]
         self._in_play = not has_ended
         return self._observation(), reward, has_ended, False, {}
 
@@ -88,9 +91,9 @@ class TabularEnv(gymnasium.Env[Any, Any]):
         ending = [(float(self._endings[row]), state, reward, True)] if self._endings[row] else []
         return [(chance, reached, reward, False) for chance, reached in going_on] + ending
 
-    def _drawn(self, chances: ArrayLike) -> int:
-        thresholds = np.cumsum(chances)
-        return int(np.searchsorted(thresholds, self.np_random.random() * thresholds[-1], "right"))
+    def _drawn(self, thresholds: Any) -> int:
+        """A place at random, given the running sums of the chances."""
+        return bisect_right(thresholds, self.np_random.random() * thresholds[-1])
 
     def _observation(self) -> Any:
         return self.s if self.features is None else self.features[self.s].copy()

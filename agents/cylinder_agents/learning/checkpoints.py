@@ -55,7 +55,7 @@ class RunCheckpoints:
         weights = without_optimiser(arrays)
         agent = learner.agent(self._run.config, weights, self._task)
         played = play(agent, self._starts)
-        found = self._diagnoser.attempt(subject_of(agent), played)
+        diagnosis = self._diagnoser.scalars(subject_of(agent), played)
         low, high = self._sampling.of_moves(played.moves) or (None, None)
         fewest, most = self._sampling.of_share(played.terminated) or (None, None)
         metrics = Metrics(
@@ -64,7 +64,7 @@ class RunCheckpoints:
             win_rate=float(played.terminated.mean()),
             mean_moves=float(played.moves.mean()),
             optimal_moves=self._optimal_moves,
-            diagnosis=found.scalars() if found else {},
+            diagnosis=diagnosis,
             mean_moves_low=low,
             mean_moves_high=high,
             win_rate_low=fewest,

@@ -1,7 +1,9 @@
 """Diagnoses an agent again and again while it learns."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,12 +11,14 @@ from cylinder_agents.core.policy import Agent
 from cylinder_agents.core.rollout import Played
 from cylinder_agents.core.task import FiniteTask
 from cylinder_agents.evaluation.diagnosis.critic import Critic
-from cylinder_agents.evaluation.diagnosis.diagnose import diagnose_subject
+from cylinder_agents.evaluation.diagnosis.diagnose import diagnose_subject, scalars_of
 from cylinder_agents.evaluation.diagnosis.following import MAX_EPISODES
 from cylinder_agents.evaluation.diagnosis.result import Diagnosis
 from cylinder_agents.evaluation.diagnosis.subject import Objective, Subject
 from cylinder_agents.solvers.dynamic_programming import read_discount
 from cylinder_envs.support.errors import whole_number
+
+Found = TypeVar("Found")
 
 
 def subject_of(agent: Agent[FiniteTask]) -> Subject:
@@ -34,12 +38,18 @@ class Diagnoser:
         self._seed = whole_number("seed", seed, 0)
         self._has_warned = False
 
-    def attempt(self, subject: Subject, played: Played | None = None) -> Diagnosis | None:
+    def whole(self, subject: Subject) -> Diagnosis | None:
+        return self._attempt(lambda: diagnose_subject(subject, True, self._episodes, self._seed))
+
+    def scalars(self, subject: Subject, played: Played) -> dict[str, float]:
         """Greedy episodes that were `played` from the env's starts need not be played again."""
-        sample = played and _spread(played, self._episodes)
+        sample = _spread(played, self._episodes)
+        return self._attempt(lambda: scalars_of(subject, self._episodes, self._seed, sample)) or {}
+
+    def _attempt(self, diagnose: Callable[[], Found]) -> Found | None:
         try:
             with np.errstate(all="ignore"):  # values on their way to diverging overflow
-                return diagnose_subject(subject, True, self._episodes, self._seed, sample)
+                return diagnose()
         except Exception as error:  # no figure is worth the training
             if not self._has_warned:
                 logging.getLogger(__name__).warning(

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from cylinder_envs.maze.layout import Layout
 from cylinder_envs.maze.rules import DIRECTIONS, KEYS, LEFT, RIGHT, WALLS, Screen, opposite, steps
 from cylinder_envs.render import colours
 from cylinder_envs.render.canvas import Canvas, between
-from cylinder_envs.render.shapes import Point, square
+from cylinder_envs.render.shapes import Point, Shape, square
 
 WIDTH, HEIGHT = 720, 496
 _MAP_WIDTH = 324
@@ -46,7 +47,7 @@ class _Map:
     layout: Layout
     corner: Point
 
-    @property
+    @cached_property
     def pitch(self) -> float:
         return _MAP_WIDTH / self.layout.side
 
@@ -121,7 +122,7 @@ def _furnished_map(canvas: Canvas, plan: _Map, scene: Scene) -> None:
         if count > 1:  # he has come this way again
             canvas.line(start, end, colours.BLUE, 3 * plan.zoom)
     canvas.disc(plan.centre(scene.path[0]), 8 * plan.zoom, colours.BLUE)
-    _walls(canvas, plan)
+    canvas.shapes += _walls(plan)
     for cell in sorted(scene.hiding_places):
         _treasure(canvas, plan.centre(cell), 10 * plan.zoom)
         _treasure(canvas, plan.centre(cell), 6.5 * plan.zoom, colours.PANEL)
@@ -135,7 +136,7 @@ def paint_map(layout: Layout) -> Canvas:
     canvas = Canvas(_MAP_WIDTH + 2 * margin, _MAP_WIDTH + 2 * margin)
     plan = _Map(layout, (margin, margin))
     _floor(canvas, plan)
-    _walls(canvas, plan)
+    canvas.shapes += _walls(plan)
     for cell in range(len(layout.maze)):
         canvas.text(plan.centre(cell), str(cell), 12, colours.MUTED)
     return canvas
@@ -191,7 +192,9 @@ def _floor(canvas: Canvas, plan: _Map) -> None:
     canvas.box((x, y, x + _MAP_WIDTH, y + _MAP_WIDTH), colours.PANEL)
 
 
-def _walls(canvas: Canvas, plan: _Map) -> None:
+@lru_cache(maxsize=4)  # every position of a game has the same
+def _walls(plan: _Map) -> tuple[Shape, ...]:
+    canvas = Canvas(WIDTH, HEIGHT)
     for cell, walls in enumerate(plan.layout.maze):
         for action, wall in enumerate(WALLS):
             if walls & wall:
@@ -202,6 +205,7 @@ def _walls(canvas: Canvas, plan: _Map) -> None:
         for action, wall in enumerate(WALLS):
             if not walls & wall:
                 _opening(canvas, plan, cell, action)
+    return tuple(canvas.shapes)
 
 
 def _opening(canvas: Canvas, plan: _Map, cell: int, action: int) -> None:

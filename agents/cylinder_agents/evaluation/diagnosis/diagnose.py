@@ -13,7 +13,7 @@ from cylinder_agents.core.rollout import Played
 from cylinder_agents.core.task import Task
 from cylinder_agents.evaluation.diagnosis import findings, parts
 from cylinder_agents.evaluation.diagnosis.estimates import Estimates
-from cylinder_agents.evaluation.diagnosis.facts import Basis, Figures
+from cylinder_agents.evaluation.diagnosis.facts import Basis, Figures, finite_scalars
 from cylinder_agents.evaluation.diagnosis.following import MAX_EPISODES, Follower, negligible_in
 from cylinder_agents.evaluation.diagnosis.loops import described, loops_of
 from cylinder_agents.evaluation.diagnosis.means import Mean, bounded_mean, mean
@@ -30,17 +30,31 @@ from cylinder_envs.support.errors import whole_number
 _LOOPS = 10
 
 
+@np.errstate(invalid="ignore")  # undiscounted values may be infinite
 def diagnose_subject(
-    subject: Subject,
-    deterministic: bool = True,
-    episodes: int | None = None,
-    seed: int = 0,
-    played: Played | None = None,
+    subject: Subject, deterministic: bool = True, episodes: int | None = None, seed: int = 0
 ) -> Diagnosis:
-    """Exactly if possible. Giving `episodes` asks for a quick sample, which a seed fixes.
+    """Exactly if possible. Giving `episodes` asks for a quick sample, which a seed fixes."""
+    losses, estimates = _sides(subject, deterministic, episodes, seed)
+    found = _diagnosis(subject, losses, estimates)
+    return judged(found, bool(estimates and estimates.values.has_luck))
 
-    `played` is that sample's episodes from the env's starts, if the caller has them already.
-    """
+
+@np.errstate(invalid="ignore")
+def scalars_of(subject: Subject, episodes: int, seed: int, played: Played) -> dict[str, float]:
+    """Only the `scalars` of such a quick sample, whose greedy episodes the caller has `played`."""
+    losses, estimates = _sides(subject, True, episodes, seed, played)
+    means = _means(losses, estimates, loops_of(losses.values))
+    return finite_scalars({name: mean.value for name, mean in means.items()}.get)
+
+
+def _sides(
+    subject: Subject,
+    deterministic: bool,
+    episodes: int | None,
+    seed: int,
+    played: Played | None = None,
+) -> tuple[Losses, Estimates | None]:
     task, seed = subject.learned.task, whole_number("seed", seed, 0)
     if episodes is not None:
         episodes = whole_number("episodes", episodes, 1, MAX_EPISODES)
@@ -53,16 +67,12 @@ def diagnose_subject(
         known = played if follower.deterministic == deterministic else None
         return Values(follower, follower.quickly(episodes, known))
 
-    with np.errstate(invalid="ignore"):  # undiscounted values may be infinite
-        player, estimated = _followers(subject, deterministic, episodes, seed)
-        play, estimates = follow(player), None
-        if subject.critic and estimated:
-            estimates = Estimates(
-                subject.critic, play if estimated is player else follow(estimated)
-            )
-        ranks = estimates.action_values if estimates and estimated is player else None
-        found = _diagnosis(subject, Losses(play, ranks), estimates)
-    return judged(found, bool(estimates and estimates.values.has_luck))
+    player, estimated = _followers(subject, deterministic, episodes, seed)
+    play, estimates = follow(player), None
+    if subject.critic and estimated:
+        estimates = Estimates(subject.critic, play if estimated is player else follow(estimated))
+    ranks = estimates.action_values if estimates and estimated is player else None
+    return Losses(play, ranks), estimates
 
 
 def _followers(
@@ -89,24 +99,13 @@ def _diagnosis(subject: Subject, losses: Losses, estimates: Estimates | None) ->
     sides: list[parts.Side] = [losses, *filter(None, [estimates])]
     ways = list(dict.fromkeys(side.values for side in sides))
     command = partial(command_to_watch, subject, deterministic=play.follower.deterministic)
-    loops = loops_of(play) if play.is_certain else []
-
-    by_set = dict(named for side in sides for named in findings.over_sets(side))
-    means = dict(findings.of_play(losses)) | dict(
-        findings.of_critic(estimates) if estimates else ()
-    )
-    for name in ("estimate", "true_value", "policy_value", "optimal_value"):
-        if figure := by_set.get(f"starts/{name}"):
-            means[name] = figure
-    if play.is_certain:
-        means["stuck"] = _stuck(play, sum(share for share, _ in loops))
-    if entropy := _entropy(ways[-1]):
-        means["entropy"] = entropy
+    loops = loops_of(play)
+    means = _means(losses, estimates, loops)
     sets: dict[str, dict[str, float]] = {}
-    for name, figure in by_set.items():
-        states, _, field = name.partition("/")
+    for name, figure in means.items():
+        states, _, field = name.rpartition("/")
         sets.setdefault(states, {})[field] = figure.value
-    figures: dict[str, Any] = {name: figure.value for name, figure in means.items()}
+    figures: dict[str, Any] = sets.pop("")
     figures |= {states: Figures(**fields) for states, fields in sets.items()}
 
     by_distance, loss = (
@@ -138,7 +137,7 @@ def _diagnosis(subject: Subject, losses: Losses, estimates: Estimates | None) ->
         exact=not any(values.is_sampled for values in ways),
         reference=play.play.problem.reference if play.follower.is_partially_observed else OPTIMAL,
         by_distance=by_distance,
-        intervals={name: m.interval for name, m in (means | by_set).items() if m.interval},
+        intervals={name: m.interval for name, m in means.items() if m.interval},
         part_intervals=part_intervals,
         loss=loss,
         loop_count=len(loops),
@@ -151,6 +150,23 @@ def _diagnosis(subject: Subject, losses: Losses, estimates: Estimates | None) ->
         notes=list(dict.fromkeys(notes)),
         pictured=findings.pictured(losses, estimates),
     )
+
+
+def _means(
+    losses: Losses, estimates: Estimates | None, loops: list[tuple[float, int]]
+) -> dict[str, Mean]:
+    """Every figure that is one number, by the name that `Facts.figure` takes."""
+    means = dict(findings.over_sets(losses)) | dict(findings.of_play(losses))
+    if estimates:
+        means |= dict(findings.over_sets(estimates)) | dict(findings.of_critic(estimates))
+    for name in ("estimate", "true_value", "policy_value", "optimal_value"):
+        if figure := means.get(f"starts/{name}"):
+            means[name] = figure
+    if losses.values.is_certain:
+        means["stuck"] = _stuck(losses.values, sum(share for share, _ in loops))
+    if entropy := _entropy((estimates or losses).values):
+        means["entropy"] = entropy
+    return means
 
 
 def _basis(values: Values) -> Basis:

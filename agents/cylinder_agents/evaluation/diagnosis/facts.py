@@ -1,6 +1,7 @@
 """What a diagnosis says. docs/diagnosis.md explains each field."""
 
 import math
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
@@ -36,6 +37,11 @@ OTHERS = "others"
 """Stands for the parts of a loss that a table does not list."""
 
 _MOST_PARTS, _MOST_BANDS = 8, 8
+
+
+def finite_scalars(figure: Callable[[str], float | None]) -> dict[str, float]:
+    found = {name: figure(name) for name in SCALARS}
+    return {name: v for name, v in found.items() if v is not None and math.isfinite(v)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -215,8 +221,7 @@ class Facts(Basis):
 
     def scalars(self) -> dict[str, float]:
         """The main figures by name, for a logger. Missing and infinite ones are left out."""
-        found = {name: self.figure(name) for name in SCALARS}
-        return {name: v for name, v in found.items() if v is not None and math.isfinite(v)}
+        return finite_scalars(self.figure)
 
     def to_json(self) -> dict[str, Any]:
         """JSON has no infinity, so a value without bounds is None."""

@@ -13,6 +13,8 @@ _STATES_OF_A_LOOP = 12
 
 def loops_of(values: Values) -> list[tuple[float, int]]:
     """For each loop, the share of the starts that it catches and one of its rows, largest first."""
+    if not values.is_certain:
+        return []
     play = values.play
     chain, states = play.chain, play.problem.states(play.rows)
     rows = np.flatnonzero(chain.is_trapped & ~play.is_cut_off)

@@ -62,7 +62,7 @@ class DiagnosisCallback(BaseCallback):
             return lambda: None
         model = Model.live(type(self.model).__name__, self.model)
         agent = model.agent(self._env, self._options, ignore_wrappers=True)
-        return partial(self._diagnoser.attempt, subject_of(agent))
+        return partial(self._diagnoser.whole, subject_of(agent))
 
     def _on_step(self) -> bool:
         if self.num_timesteps // self._every > self._last_step // self._every:
