@@ -3,6 +3,7 @@ import json
 import os
 import re
 import shutil
+from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,6 +12,7 @@ from hypothesis import settings
 
 from cylinder_agents.cli import main
 from cylinder_envs.registry import env_specs
+from cylinder_envs.support.files import write_bytes
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -74,10 +76,39 @@ def tiny_config(tmp_path_factory):
     def write(extra="", hyperparameters=quick, steps=1024):
         path = tmp_path_factory.mktemp("config") / "tiny.toml"
         head = f'env = "MazeClassic-v0"\nsteps = {steps}\nn_envs = 16\nevaluations = 4\n'
+        head += "options.max_episode_steps = 30\n" * ("options" not in extra)
         path.write_text(f"{head}{extra}\n[hyperparameters]\n{hyperparameters}\n", encoding="utf-8")
         return path
 
     return write
+
+
+@pytest.fixture
+def steps(monkeypatch, tmp_path_factory):
+    """Counts a sweep's trainings and scorings, and runs them here. Those in `failing` fail."""
+    from cylinder_agents.benchmark import sweep
+    from cylinder_agents.benchmark.job import Outcome
+    from cylinder_agents.benchmark.worker import work
+
+    done = Counter()
+    done.failing = ()
+
+    def here(jobs, *_, **__):
+        for place, job in enumerate(jobs):
+            done[kind := "training" if job.config else "scoring"] += 1
+            if kind in done.failing:
+                yield place, Outcome({}, f"The {kind} broke.")
+                continue
+            folder = tmp_path_factory.mktemp("job")
+            (folder / "job.json").write_text(job.to_json())
+            for name, data in job.files.items():
+                write_bytes(folder / "agent" / name, data)
+            work(folder, made := folder / "made")
+            files = filter(Path.is_file, made.rglob("*"))
+            yield place, Outcome({f.relative_to(made).as_posix(): f.read_bytes() for f in files})
+
+    monkeypatch.setattr(sweep, "_here", here)
+    return done
 
 
 @pytest.fixture(scope="module")

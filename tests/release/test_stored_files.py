@@ -70,7 +70,7 @@ def test_a_run_that_was_stopped_plays_the_same_and_resumes(frozen, stored, algor
 
 @pytest.mark.parametrize("release", [1, 2])
 def test_a_sweep_that_is_run_again_keeps_its_stored_jobs_and_its_exact_figures(
-    stored, cli, release, lost_keys
+    stored, cli, release, lost_keys, steps
 ):
     """Its jobs may run again, and a training need not repeat on another processor."""
     before, jobs = tables_of("sweep"), contents("sweep", "jobs/**/*")

@@ -6,19 +6,15 @@ import os
 import shutil
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import cylinder_agents
-from cylinder_agents.benchmark import sweep
 from cylinder_agents.benchmark.charts import Chart, Charts
-from cylinder_agents.benchmark.job import Outcome
 from cylinder_agents.benchmark.plan import load_suite
 from cylinder_agents.benchmark.worker import work
 from cylinder_envs import CylinderError
-from cylinder_envs.support.files import write_bytes
 
 SWEEP = ["benchmark", "suite.toml", "--out", "out"]
 TABLE = """env = "MazeClassic-v0"
@@ -39,27 +35,9 @@ def _suite_that_scores_one_training_twice(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def steps(monkeypatch, tmp_path_factory):
-    """Counts trainings and scorings, which run in this process. Those in `failing` fail."""
-    done = Counter()
-    done.failing = ()
-
-    def here(jobs, *_, **__):
-        for place, job in enumerate(jobs):
-            done[kind := "training" if job.config else "scoring"] += 1
-            if kind in done.failing:
-                yield place, Outcome({}, f"The {kind} broke.")
-                continue
-            folder = tmp_path_factory.mktemp("job")
-            (folder / "job.json").write_text(job.to_json())
-            for name, data in job.files.items():
-                write_bytes(folder / "agent" / name, data)
-            work(folder, folder / "made")
-            yield place, Outcome(contents(folder / "made"))
-
-    monkeypatch.setattr(sweep, "_here", here)
+def steps(steps, monkeypatch):
     monkeypatch.setattr(Charts, "save", lambda *_: Chart("", "", {}))  # which takes the most time
-    return done
+    return steps
 
 
 def contents(folder):

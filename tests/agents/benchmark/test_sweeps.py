@@ -105,7 +105,8 @@ def test_test_levels_are_for_scoring_only(tmp_path):
 def test_a_sweep_its_failure_its_rerun_and_its_report(cli, workshop, tiny_config, open_page):
     shutil.copy(tiny_config(), "tiny.toml")
     (workshop / "suite.toml").write_text(
-        f"name = '{HOSTILE}'\nenvs = ['MazeClassic-v0']\nseeds = [0, 1]\nepisodes = 36\n"
+        f"name = '{HOSTILE}'\nseeds = [0, 1]\nepisodes = 36\n"
+        "envs = [{ env = 'MazeClassic-v0', options = { max_episode_steps = 30 } }]\n"
         f"agents = ['optimal', 'my_policies:Crash', "
         f"{{ name = '{HOSTILE}', config = 'tiny.toml' }}]",
         encoding="utf-8",
@@ -137,7 +138,7 @@ def test_a_sweep_its_failure_its_rerun_and_its_report(cli, workshop, tiny_config
         True,
     )
     assert trained["ratio_interval"] == pytest.approx(
-        np.clip(stats.ttest_1samp(trained["ratios"], 0).confidence_interval(), 1, 200 / 7.5)
+        np.clip(stats.ttest_1samp(trained["ratios"], 0).confidence_interval(), 1, 30 / 7.5)
     )
 
     with (out / "results.csv").open(encoding="utf-8", newline="") as file:

@@ -91,7 +91,7 @@ def test_a_diagnosis_that_fails_changes_nothing_else(tmp_path, monkeypatch, capl
     def run_out_of_memory(*_):
         raise MemoryError
 
-    monkeypatch.setattr(diagnosing, "diagnose_subject", run_out_of_memory)
+    monkeypatch.setattr(diagnosing, "scalars_of", run_out_of_memory)
     bare = trained(tmp_path / "bare")
     assert [row.diagnosis for row in bare.metrics()] == [{}, {}]
     assert caplog.text.count("could not be made. MemoryError") == 1

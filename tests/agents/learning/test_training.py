@@ -312,7 +312,7 @@ def test_a_foreign_zip_imports_only_what_its_network_needs(tmp_path, monkeypatch
         ('seed = "1"', "", "seed is '1', but it should be a valid integer"),
         ('algorithm = "SAC"', "", "'SAC'.*Valid: PPO, A2C, DQN"),
         ("format = 2", "", "from a newer cylinder-gym"),
-        ("seed = = 1", "", "not valid TOML.*line 5"),
+        ("seed = = 1", "", "not valid TOML.*line 6"),
         ("[options]\nhistroy = 2", "", "option 'histroy'. Did you mean 'history'"),
         ("[training_options]\nhistory = 2", "", "training_options change the observation"),
         ("", "learning_rat = 0.1", "'learning_rat'. Did you mean 'learning_rate'"),
