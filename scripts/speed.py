@@ -83,13 +83,23 @@ def singles() -> None:
     for env in SINGLES:
         peer, ours = _single("FrozenLake-v1"), _single(f"Cylinder/{env}")
         fresh = rates({"peer": peer, "ours": partial(_after_forgetting, ours)}, rounds=5)
-        for _ in range(20):
-            ours()
+        longer = {
+            "peer": _single("FrozenLake-v1", 100_000),
+            "ours": _single(f"Cylinder/{env}", 100_000),
+        }
+        whole = rates(longer | {"ours": partial(_after_forgetting, longer["ours"])}, rounds=3)
         later = rates({"peer": peer, "ours": ours})
-        figures = (f"{rate['ours'] / rate['peer']:.2f}" for rate in (fresh, later))
+        figures = (f"{rate['ours'] / rate['peer']:.2f}" for rate in (fresh, whole, later))
         rows.append([env, *figures, f"{later['peer']:,.0f}"])
     print_table(
-        ["steps over FrozenLake's", "first 5,000", "after 100,000", "its steps a second"], rows
+        [
+            "steps over FrozenLake's",
+            "first 5,000",
+            "first 100,000",
+            "after 100,000",
+            "its steps a second",
+        ],
+        rows,
     )
 
 

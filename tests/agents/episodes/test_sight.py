@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from cylinder_agents import GroundTruth, evaluate, record, render, score
+from cylinder_agents import GroundTruth, diagnose, evaluate, record, render, score
 from cylinder_agents.episodes.commentary import Commentator
 from cylinder_agents.episodes.human_play import HumanGame
 from cylinder_envs import CylinderError, RecordEpisodes, TextPlay, read_episodes
@@ -64,3 +64,9 @@ def test_reveal_shows_the_state_to_a_loop_but_not_in_text_or_to_a_person():
     with Path("a.jsonl").open("a") as file:
         print(json.dumps(person.to_json()), file=file)
     assert [episode.sees_state for episode in read_episodes("a.jsonl")] == [True, False, False]
+
+
+def test_a_player_who_ignores_what_is_revealed_is_diagnosed_by_what_it_sees():
+    found = diagnose("Maze-v0", "optimal", reveal=True)
+    assert (found.wasted_moves, found.gap) == (0, 0)
+    assert found.optimal_moves == pytest.approx(932 / 36)

@@ -47,6 +47,7 @@ def test_a_shipped_agent_scores_its_documented_figure(env, agent):
     else:
         score = evaluate(env, agent, **({"levels": "test"} if env == "MazeRandom-v0" else {}))
         assert float(figure) == pytest.approx(score.mean_moves, abs=0.005 if score.exact else 0.05)
+        assert score.exact or "{:.2f} to {:.2f}".format(*score.mean_moves_interval) in PAGE
 
 
 def test_the_pages_are_what_the_saved_results_give(results):

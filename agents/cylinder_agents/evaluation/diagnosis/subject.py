@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from cylinder_agents.core.policy import Agent
-from cylinder_agents.core.task import FiniteTask
+from cylinder_agents.core.task import FiniteTask, Task
 from cylinder_agents.evaluation.diagnosis.critic import Critic
 from cylinder_agents.solvers.mdp import UnsolvableError
 from cylinder_agents.solvers.posing import require_reward_by_state
@@ -47,6 +47,8 @@ class Subject:
     def judged(self) -> Objective:
         """What its play is held to. Where perfect play has no value by that, moves are counted."""
         task, discount = self.agent.asked_task, self.learned.discount
+        if isinstance(task, Task) and task.observation.reveal and not self.agent.sees_state:
+            task = task.presented(reveal=False)  # a built-in player takes only what it needs
         asked = Objective(
             task.paying(self.reward or self.learned.task.reward_name),
             discount if self.discount is None else self.discount,
