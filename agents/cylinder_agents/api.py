@@ -168,7 +168,12 @@ def export(
     overwrite: bool = False,
     **options: Any,
 ) -> Exported:
-    """Turn a recording into an .npz, by default beside it, or into the Minari dataset of an id."""
+    """Turn a recording into an .npz, by default beside it, or into the Minari dataset of an id.
+
+    In Minari, each episode's metadata has its `player`, and its start in `options`. The infos have
+    the masks, the values, the probabilities with a last NaN, and `pressed` with a first -1.
+    Unreadable replies, and games with no move, are left out. A failed export leaves nothing behind.
+    """
     from cylinder_agents.episodes.export import Dataset, write_minari, write_npz
 
     if out and minari:

@@ -50,6 +50,7 @@ class CheckResult:
     untested: dict[str, str]
     """The faults that this run could not have shown, each with the reason."""
     steps: int
+    """Without those that only reset an env."""
     gamma: float
     choices: list[Choice]
     trained: bool

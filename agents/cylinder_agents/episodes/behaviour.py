@@ -2,7 +2,8 @@
 
 A probability rests on a claim about the policy: that it always chooses the same, or that it draws
 from its `action_probabilities`. We know which holds for our own players. A user's is tested on
-the recorded moves.
+the recorded moves, since a wrong probability is worse than none. It must repeat its first 10,000
+moves, or else its first 50,000 draws must agree with its probabilities.
 """
 
 from contextlib import suppress

@@ -1,7 +1,8 @@
 """Plays an agent into an episode file.
 
 Episodes are written in the order of their starts, so an interrupted recording is the beginning of
-the complete one. A batch is a small share of what is written, which is the most that can be lost.
+the complete one. The most that can be lost is a batch, which is one episode or at most a sixteenth
+of those that are written.
 """
 
 import json

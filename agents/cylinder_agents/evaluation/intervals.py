@@ -49,8 +49,9 @@ def intervals_of(
 ) -> dict[str, Any]:
     """By the names of `Evaluation`'s fields.
 
-    Perfect play is an estimate too if each start `is_drawn`. `may_beat` says that the player may
-    have an advantage over `optimal`.
+    Perfect play is an estimate too if each start `is_drawn`. The ratio's interval then comes from
+    each episode's pair of figures, by the delta method. `may_beat` says that the player may have an
+    advantage over `optimal`.
     """
     limit = task.move_limit
 

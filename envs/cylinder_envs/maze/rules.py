@@ -1,4 +1,8 @@
-"""The maze's rules. The player is a pointer into the maze's bytes, and his cell is its offset."""
+"""The maze's rules. The player is a pointer into the maze's bytes, and his cell is its offset.
+
+The author's description says that key 7 can walk past the last cell into the program's own bytes.
+We read that as key 6, since the program lies after the maze.
+"""
 
 from enum import IntEnum
 from typing import NamedTuple

@@ -177,7 +177,8 @@ class Facts(Basis):
     entropy: float | None = None
     """That of its action probabilities in nats, where it goes. None if it does not give them."""
     loss: dict[str, list[Part]]
-    """The gap in parts, by distance and by the game's own regions."""
+    """The gap in parts that add up exactly, by distance and by the game's own regions. A move's
+    part is how much worse it is than the best move, times its discounted visits."""
     stuck: float | None = None
     """The share of the starts from which it loops for ever. None if it samples, or keys stick."""
     loop_count: int

@@ -49,7 +49,11 @@ def of_play(losses: Losses) -> Named:
 
 
 def of_critic(estimates: Estimates) -> Named:
-    """Its marks are the factors in: estimate - reward = gamma * next estimate + error * ending."""
+    """Its marks are the factors in: estimate - reward = gamma * next estimate + error * ending.
+
+    They are fitted over the visited states by least squares or, where chance has a part, by making
+    the error zero on average and uncorrelated with the estimate.
+    """
     values = estimates.values
     rows = np.flatnonzero(values.visits > 0)
     weights = values.visits[rows]

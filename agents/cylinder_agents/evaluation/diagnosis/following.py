@@ -61,7 +61,11 @@ class Follower:
         return problem_as_seen(self.objective.task, not self.is_partially_observed, starts)
 
     def in_full(self) -> Followed:
-        """Exactly if possible."""
+        """Exactly if possible: computed if it has no memory, or else played from every start.
+
+        That needs play without chance, and no more than `DEFAULT_EPISODES` starts. Each episode
+        must also end, unless the discount is at most 0.99.
+        """
         agent, critic, (task, discount) = self.agent, self.critic, self.objective
         starts = starts_for(agent.task, DEFAULT_EPISODES, self.seed)
         trial = try_out(agent, self.deterministic, starts, self.seed)
@@ -135,7 +139,10 @@ def negligible_in(episodes: int) -> float:
 
 
 def _past_the_limit(rollout: Rollout, further: int) -> Rollout:
-    """Values ignore the move limit, so play must go on from there."""
+    """Values ignore the move limit, so play must go on from there, for up to `_LONGEST_PLAY` moves.
+
+    An episode that has not ended by then is taken to go on so for ever, and a note counts those.
+    """
     task = rollout.agent.task.stopped_after(rollout.agent.task.move_limit + further)
     longer = Rollout(replace(rollout.agent, task=task), rollout.deterministic)
     longer.one_at_a_time, longer.seeds = rollout.one_at_a_time, rollout.seeds

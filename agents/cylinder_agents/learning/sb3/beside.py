@@ -1,4 +1,8 @@
-"""The files that RL Zoo, `CheckpointCallback` and SB3's examples leave beside a zip."""
+"""The files that RL Zoo, `CheckpointCallback` and SB3's examples leave beside a zip.
+
+Statistics are found if they are named after the zip, as `model_vecnormalize.pkl` is. Failing that,
+a `vecnormalize.pkl` or `vec_normalize.pkl` in its folder is used if it fits the model.
+"""
 
 import re
 from collections.abc import Mapping
