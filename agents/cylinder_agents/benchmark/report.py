@@ -81,7 +81,7 @@ def _as_scores(failures: list[tuple[Job, str]]) -> list[dict[str, Any]]:
 
 def _csv(scores: list[dict[str, Any]]) -> str:
     def as_text(value: Any) -> Any:
-        """A spreadsheet would run a name that begins like a formula."""
+        """A spreadsheet would run a name that begins like a formula, so it gets a leading `'`."""
         return (
             f"'{value}"
             if isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value)

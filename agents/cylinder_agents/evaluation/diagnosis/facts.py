@@ -170,6 +170,7 @@ class Facts(Basis):
 
     policy_value: float
     optimal_value: float
+    """Only the omniscient player's bound where the optimum is unknown, as on MazeRandom-v0."""
     gap: float
     optimal_moves: float | None = None
     wasted_moves: float | None = None
