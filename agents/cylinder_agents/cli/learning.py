@@ -73,6 +73,11 @@ def train(
         f"Its best weights, from step {best.steps:,}, won {best.win_rate:.1%} of the validation "
         f"episodes in {best.mean_moves:.2f} moves on average (perfect: {best.optimal_moves:.2f}).",
     )
+    if best.win_rate_low is not None:
+        say(
+            f"Those are a sample: at 95%, {best.win_rate_low:.1%} to {best.win_rate_high:.1%} in "
+            f"{best.mean_moves_low:.2f} to {best.mean_moves_high:.2f} moves."
+        )
 
 
 def tune(
@@ -102,6 +107,6 @@ def tune(
         return
     say(
         f"Of {tuned.trials} trials ({tuned.failed_trials} failed), trial {tuned.best_trial} did "
-        f"best, with {tuned.mean_moves:.2f} moves on the validation starts.",
-        f"Its config is {tuned.config}.",
+        f"best, with {tuned.mean_moves:.2f} moves in its validation episodes.",
+        f"Its config is {tuned.config}. It may have been lucky, so judge it by a new seed.",
     )

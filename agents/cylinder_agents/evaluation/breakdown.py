@@ -63,7 +63,8 @@ def in_bands(rows: list[DistanceRow], scores: Scores, sampling: Sampling) -> lis
         these = (near <= scores.distances) & (scores.distances <= far)
         wins, moves = scores.endings[these], scores.moves[these]
         figures = len(wins), float(wins.mean()), float(moves.mean())
-        errors = sampling.of_share(wins), sampling.of_moves(moves)
+        possible = min(near, sampling.move_limit), sampling.move_limit
+        errors = sampling.of_share(wins), sampling.interval(moves, possible)
         bands.append(DistanceBand(near, *figures, far, *errors))
     return bands
 

@@ -134,7 +134,7 @@ def totals() -> Metric:
 
 
 def _intervals(game: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
-    """Those that `score` gives a recording of the same games."""
+    """As `evaluate` gives them. Text shows only the screen, so no model can beat perfect play."""
     from cylinder_agents.core.task import Task as Setting
     from cylinder_agents.evaluation.intervals import Sampling, intervals_of
     from cylinder_agents.evaluation.scores import Scores
@@ -144,7 +144,7 @@ def _intervals(game: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
     reference = problem_of(task, [task.game.deal(0)]).reference
     scores = Scores.of_moves(reference, *(columns[name] for name in _FIGURES[:3]))
     sampling = Sampling(False, task.move_limit)
-    return intervals_of(task, scores, None, sampling, len(task.starts) > 1, may_beat=True)
+    return intervals_of(task, scores, None, sampling, len(task.starts) > 1, may_beat=False)
 
 
 @scorer(metrics=[totals()])

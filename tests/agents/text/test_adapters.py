@@ -76,7 +76,8 @@ def test_its_intervals_are_those_of_the_recording(env):
     scored = score("a.jsonl")
     for name in ("ratio", "win_rate", "mean_moves", "optimal_moves"):
         ends = found[f"{name}_low"], found[f"{name}_high"]
-        assert ends == pytest.approx(getattr(scored, f"{name}_interval"))
+        low, high = getattr(scored, f"{name}_interval")
+        assert ends == pytest.approx((max(low, name == "ratio"), high))  # a recording may have help
 
 
 def test_a_babbler_is_capped_and_counted():

@@ -16,7 +16,7 @@ _ROUNDING = 1e-5  # a network's single precision
 
 class Estimates:
     def __init__(self, critic: Critic, values: Values) -> None:
-        answers, play = values.play.ask(critic), values.play
+        answers, play = values.play.estimates(critic), values.play
         self.values, self.action_values = values, answers if answers.ndim > 1 else None
         self.own: Array = (
             expectation(play.policy, answers) if answers.ndim > 1 else answers.astype(np.float64)

@@ -33,6 +33,9 @@ SHARES = ("best_first", "above_optimal")
 RETURNS = ("policy_value", "true_value")
 """Those that are means of what the episodes were worth."""
 
+UNKNOWN = (-math.inf, math.inf)
+"""The interval of an estimate that is infinite, or comes from one episode."""
+
 OTHERS = "others"
 """Stands for the parts of a loss that a table does not list."""
 
@@ -70,6 +73,8 @@ class AtDistance(Figures):
     distance: int | None
     """The fewest moves to a win, for a player who sees everything. None where there is no win."""
     share: float
+    critic_share: float | None = None
+    """The same, in the play that the critic estimates."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from cylinder_agents.core.task import Array, Task
 from cylinder_agents.evaluation.diagnosis.estimates import Estimates
 from cylinder_agents.evaluation.diagnosis.facts import RETURNS, SHARES, Pictured, WorstCase
 from cylinder_agents.evaluation.diagnosis.means import Mean, Sample, bounded_mean, fit, mean, share
-from cylinder_agents.evaluation.diagnosis.parts import Side, by_state
+from cylinder_agents.evaluation.diagnosis.parts import Side, by_state, extremes
 from cylinder_agents.evaluation.diagnosis.values import Losses, Values
 from cylinder_agents.evaluation.statistics import Interval, within
 from cylinder_envs.core.grid import OFF_GRID, Grid
@@ -32,7 +32,7 @@ def over_sets(side: Side) -> Named:
             found = mean(figure, weights[rows])
             if episodes is not None:
                 sample = Sample(episodes, weights[rows], None)
-                found = Mean(found.value, _interval(values, sample, states, name, figure))
+                found = Mean(found.value, _interval(side, sample, states, name, figure))
             yield f"{states}/{name}", found
 
 
@@ -42,7 +42,10 @@ def of_play(losses: Losses) -> Named:
     yield "gap", _cost(values, losses.gaps, weights, span)
     if losses.moves:
         own, best = losses.moves
-        yield "optimal_moves", mean(best, weights, values.sampled_episodes(losses.firsts))
+        yield (
+            "optimal_moves",
+            bounded_mean(best, weights, (1, values.move_limit) if values.is_sampled else None),
+        )
         wasted = np.where(np.abs(own - best) < _ROUNDING, 0, own - best)
         most = values.move_limit - 1 if values.is_sampled else None
         yield "wasted_moves", _cost(values, wasted, weights, most)
@@ -112,16 +115,16 @@ def _cost(values: Values, by_start: Array, weights: Array, most: float | None) -
     return found._replace(value=0.0) if is_rounding else found
 
 
-def _interval(
-    values: Values, sample: Sample, states: str, name: str, figure: Array
-) -> Interval | None:
+def _interval(side: Side, sample: Sample, states: str, name: str, figure: Array) -> Interval | None:
     if name in SHARES:
         return share(figure, sample.episodes)
-    bounds = values.bounds if name in RETURNS else None
-    if bounds and states == "starts":
-        return bounded_mean(figure, sample.weights, bounds).interval
-    (found,) = sample.of_means(np.zeros(len(figure), int), figure, figure, bounds)
-    return within(found, (0, math.inf)) if name in _SIZES else found
+    low, high = side.values.bounds
+    if name in RETURNS and states == "starts" and low <= figure.min() <= figure.max() <= high:
+        return bounded_mean(figure, sample.weights, (low, high)).interval
+    (found,) = sample.of_means(np.zeros(len(figure), int), figure, figure, extremes(side, name))
+    if name in _SIZES:  # luck only adds to a size, so the truth may then be anything below it
+        return 0 if side.values.has_luck else max(found[0], 0), found[1]
+    return found
 
 
 def _points(estimates: Estimates) -> dict[str, Array]:

@@ -108,7 +108,12 @@ class Follower:
         if not is_certain:  # no loop says how such play goes on
             rollout = _past_the_limit(rollout, self._moves_that_count(episodes))
         played = played or rollout.play(self._starts(episodes, is_certain))
-        return Followed(self._chain_of(rollout, played, episodes), SAMPLED, repeats, played)
+        # So few episodes cannot show that a user's own policy repeats.
+        is_whole = is_certain and agent.is_ours and bool(played.terminated.all())
+        is_whole = is_whole and covers_every_start(agent.task, len({*played.starts}))
+        is_steady = is_whole and not (self.critic and self.critic.unsteadiness())
+        method = EVERY_START if is_steady else SAMPLED
+        return Followed(self._chain_of(rollout, played, episodes), method, repeats, played)
 
     def _moves_that_count(self, episodes: int) -> int:
         """How far a sample is played past the limit."""

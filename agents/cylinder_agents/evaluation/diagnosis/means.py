@@ -8,7 +8,17 @@ from scipy.sparse import csr_array
 from scipy.special import stdtrit
 
 from cylinder_agents.core.task import Array
+from cylinder_agents.evaluation.diagnosis.facts import UNKNOWN
 from cylinder_agents.evaluation.statistics import Interval, bounded_interval, design_effect
+
+
+class Extremes(NamedTuple):
+    """What a figure might be in the rare episodes that a sample has missed."""
+
+    low: float
+    high: float
+    possible: Interval = UNKNOWN
+    """Nothing can lie outside this."""
 
 
 class Mean(NamedTuple):
@@ -20,7 +30,7 @@ def mean(values: Array, weights: Array, episodes: Array | None = None) -> Mean:
     """`episodes` is the sampled episode that each value comes from."""
     value = float(np.average(values, weights=weights))
     if episodes is None or not math.isfinite(value):
-        return Mean(value)
+        return Mean(value, None if episodes is None else UNKNOWN)
     ones = np.ones((len(values), 1))
     return Mean(value, fit(ones, ones, values, weights, episodes)[0].interval)
 
@@ -29,14 +39,16 @@ def bounded_mean(values: Array, weights: Array, bounds: Interval | None) -> Mean
     """Of one value for each episode. Its bounds allow for a rare failure that a sample missed."""
     value = float(np.average(values, weights=weights))
     if bounds is None or not math.isfinite(value):
-        return Mean(value)
+        return Mean(value, bounds and UNKNOWN)
     low, high = min(bounds[0], values.min()), max(bounds[1], values.max())
     return Mean(value, bounded_interval(values, low, high))
 
 
-def share(values: Array, episodes: Array) -> Interval | None:
+def share(values: Array, episodes: Array) -> Interval:
     """The interval of a mean of values from 0 to 1. It has a width even if they are all alike."""
-    return bounded_interval(values, 0, 1, design_effect(values, episodes)) if len(values) else None
+    return (
+        bounded_interval(values, 0, 1, design_effect(values, episodes)) if len(values) else UNKNOWN
+    )
 
 
 class Sample(NamedTuple):
@@ -51,8 +63,8 @@ class Sample(NamedTuple):
     groups: Array | None
 
     def of_sums(
-        self, labels: Array, known: Array, lucky: Array, draws: int, bounds: Interval
-    ) -> list[Interval | None]:
+        self, labels: Array, known: Array, lucky: Array, draws: int, bounds: Extremes
+    ) -> list[Interval]:
         """`draws` counts the episodes, with those that add nothing. `bounds` are those of one."""
         sums, pulls = (
             np.bincount(labels, self.weights * known),
@@ -61,8 +73,8 @@ class Sample(NamedTuple):
         return _around(sums, pulls, np.full(len(sums), draws), bounds)
 
     def of_means(
-        self, labels: Array, known: Array, lucky: Array, bounds: Interval | None
-    ) -> list[Interval | None]:
+        self, labels: Array, known: Array, lucky: Array, bounds: Extremes | None
+    ) -> list[Interval]:
         totals = np.bincount(labels, self.weights)
         scale = np.divide(1, totals, out=np.zeros_like(totals), where=totals > 0)
         means = np.bincount(labels, self.weights * known) * scale
@@ -81,26 +93,20 @@ class Sample(NamedTuple):
 
 
 def _around(
-    centres: Array, pulls: csr_array, draws: Array, bounds: Interval | None
-) -> list[Interval | None]:
-    """Student's intervals, widened for episodes at the bounds, which a sample may have missed.
-
-    One episode gives no interval, and neither does an infinite figure.
-    """
+    centres: Array, pulls: csr_array, draws: Array, bounds: Extremes | None
+) -> list[Interval]:
+    """Student's intervals, widened for episodes at the extremes, which a sample may have missed."""
     draws = np.where(draws > 1, draws, np.nan)
     squares = np.maximum(pulls.multiply(pulls).sum(axis=0) - pulls.sum(axis=0) ** 2 / draws, 0)
     margins = stdtrit(draws - 1, 0.975) * np.sqrt(squares * draws / (draws - 1))
     missed = 1 - 0.025 ** (1 / draws)  # the largest share that so many draws could well miss
-    ends = []
-    for sign, bound in zip((-1, 1), bounds or (None, None), strict=True):
-        reach = margins
-        if bound is not None:
-            room = np.maximum(sign * (bound - centres), 0)
-            reach = np.minimum(np.hypot(margins, missed * room), room)
-        ends.append((centres + sign * reach).tolist())
-    return [
-        (low, high) if math.isfinite(low + high) else None for low, high in zip(*ends, strict=True)
-    ]
+    low, high, possible = bounds or (centres, centres, UNKNOWN)
+    lows = centres - np.hypot(margins, missed * np.maximum(centres - low, 0))
+    highs = centres + np.hypot(margins, missed * np.maximum(high - centres, 0))
+    ends = np.clip(
+        [lows, highs], np.minimum(possible[0], centres), np.maximum(possible[1], centres)
+    )
+    return [(a, b) if math.isfinite(a + b) else UNKNOWN for a, b in ends.T.tolist()]
 
 
 def fit(
@@ -117,7 +123,7 @@ def fit(
     inverse = np.linalg.inv(moments)
     factors = inverse @ (weighted.T @ target)
     if episodes is None or (count := len(np.unique(episodes))) < 2:
-        return [Mean(float(factor)) for factor in factors]
+        return [Mean(float(factor), None if episodes is None else UNKNOWN) for factor in factors]
     pulls = (weighted * (target - columns @ factors)[:, None]) @ inverse.T
     spreads = [np.linalg.norm(np.bincount(episodes, pull)) for pull in pulls.T]
     reach = stdtrit(count - 1, 0.975) * math.sqrt(count / (count - 1))

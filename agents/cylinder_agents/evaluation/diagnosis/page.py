@@ -55,7 +55,7 @@ def exhibits(found: Facts) -> Iterator[Exhibit]:
             plots.values_by_distance(found),
             "Values by distance",
             "The means by the fewest moves to a win."
-            + " A band is a 95% interval."
+            + " A band is a 95% interval, where two episodes or more give one."
             * any(n.startswith("distance") for n in found.part_intervals),
         )
     for name, parts in found.loss.items():

@@ -1,5 +1,6 @@
 """A diagnosis in parts, by distance and by region, with the sampling error of each."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -17,7 +18,7 @@ from cylinder_agents.evaluation.diagnosis.facts import (
     bands_of,
     largest,
 )
-from cylinder_agents.evaluation.diagnosis.means import Sample, mean, share
+from cylinder_agents.evaluation.diagnosis.means import Extremes, Sample, mean, share
 from cylinder_agents.evaluation.diagnosis.values import NO_WIN, Losses, Values
 from cylinder_agents.evaluation.statistics import Interval
 from cylinder_envs.compiled.threads import blocks
@@ -37,10 +38,12 @@ def by_distance(sides: list[Side]) -> list[AtDistance]:
         counted = np.flatnonzero(weights > 0)
         for distance in np.unique(distances[counted]).tolist():
             rows = counted[distances[counted] == distance]
-            if side is sides[0]:
-                table[distance] = {"share": float(weights[rows].sum())}
-            for name, figure in side.at(rows).items() if distance in table else ():
-                table[distance][name] = mean(figure, weights[rows]).value
+            if side is sides[0] or distance in table:
+                row = table.setdefault(distance, {})
+                row["share" if side is sides[0] else "critic_share"] = float(weights[rows].sum())
+                row |= {
+                    name: mean(each, weights[rows]).value for name, each in side.at(rows).items()
+                }
     return [AtDistance(distance=None if at == NO_WIN else at, **row) for at, row in table.items()]
 
 
@@ -59,15 +62,13 @@ def distance_intervals(side: Side, table: list[AtDistance]) -> Intervals:
             labels[np.isin(values.distances[rows], distances)] = label
         for name in filter(known.__contains__, _TABULATED):
             if name not in SHARES:
-                bounds = values.bounds if name in RETURNS else None
-                found = sample.of_means(labels, known[name], lucky[name], bounds)
+                found = sample.of_means(labels, known[name], lucky[name], extremes(side, name))
             elif has_shares:
                 each = (labels == label for label in range(labels.max() + 1))
                 found = [share(known[name][these], episodes[these]) for these in each]
             else:
                 continue
-            named = zip((f"{band_name(band)}/{name}" for band in bands), found, strict=False)
-            yield from ((key, interval) for key, interval in named if interval)
+            yield from zip((f"{band_name(band)}/{name}" for band in bands), found, strict=False)
 
 
 def loss_in_parts(losses: Losses) -> dict[str, list[Part]]:
@@ -83,7 +84,9 @@ def loss_intervals(losses: Losses, loss: dict[str, list[Part]]) -> Intervals:
     rows = np.flatnonzero(occupancy > 0)
     sample = Sample(values.play.episodes[rows], occupancy[rows], values.knowledge_of(rows))
     most = float(np.ptp(values.bounds))
-    bounds = -most * values.may_gain, most
+    bounds = Extremes(
+        -most * values.may_gain, most, (-math.inf if values.may_gain else 0, math.inf)
+    )
     figures = losses.by_row[rows] / occupancy[rows], lucky[rows], len(played.starts), bounds
     for name, regions in _regions(values):
         places, labels = np.unique(regions[rows], return_inverse=True)
@@ -92,8 +95,16 @@ def loss_intervals(losses: Losses, loss: dict[str, list[Part]]) -> Intervals:
         others = sample.of_sums(np.isin(regions[rows], listed).astype(int), *figures)[0]
         named = {part.at: found[NO_WIN if part.at is None else part.at] for part in loss[name]}
         for at, interval in (*named.items(), *[(OTHERS, others)] * (len(named) > len(listed))):
-            if interval:
-                yield f"loss/{name}/{at}", interval
+            yield f"loss/{name}/{at}", interval
+
+
+def extremes(side: Side, name: str) -> Extremes | None:
+    if name in RETURNS:
+        return Extremes(*side.values.bounds, side.values.possible)
+    if name not in ("estimate", "optimal_value"):
+        return None
+    seen = side.own if isinstance(side, Estimates) else side.values.optimal
+    return Extremes(float(seen.min()), float(seen.max()))
 
 
 def by_state(values: Values, figure: Callable[[Array], Array]) -> Array:

@@ -110,6 +110,7 @@ def loss_bars(found: Facts, name: str) -> Figure:
 def _ends(found: Facts, parts: list[str]) -> tuple[Array, Array] | None:
     """The low and the high ends of their intervals, or None if none of them has one."""
     ends = np.array([found.part_intervals.get(part, (np.nan, np.nan)) for part in parts])
+    ends[np.isinf(ends)] = np.nan
     return (ends[:, 0], ends[:, 1]) if np.isfinite(ends).any() else None
 
 

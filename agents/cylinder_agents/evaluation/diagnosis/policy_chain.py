@@ -33,7 +33,7 @@ class PolicyChain:
     rewards: Array
     """The reward to expect of the agent's move."""
     ask: Callable[[Critic], Array]
-    """A critic's values, or its action values with minus infinity for keys that are masked."""
+    """A critic's values, or its action values with the masks after them."""
     starts: Array
     """The probability that an episode begins here."""
     all_states: Array | None
@@ -45,18 +45,30 @@ class PolicyChain:
     episodes: Array | None
     """The episode that the move was made in, if the chain was played."""
 
+    def answers(self, critic: Critic) -> Array:
+        """A value for each row, or one for each action."""
+        answers = self.ask(critic)
+        return np.hsplit(answers, 2)[0] if answers.ndim > 1 else answers
+
+    def estimates(self, critic: Critic) -> Array:
+        """The same, with minus infinity for a masked key that it never presses or learned."""
+        answers = self.ask(critic)
+        if answers.ndim == 1:
+            return answers
+        values, masks = np.hsplit(answers, 2)
+        return np.where((masks > 0) | (self.policy > 0), values, -np.inf)
+
 
 def computed_chain(problem: Problem, policy: Array) -> PolicyChain:
     """The problem must pay the reward that the play is held to, and show what a critic sees."""
 
     def ask(critic: Critic) -> Array:
-        answers = ask_everywhere(
+        return ask_everywhere(
             problem,
             critic.task,
             lambda observation, masks: _beside(critic.ask(observation, masks)[0], masks),
             "Asking the agent about every state",
         )
-        return _unmasked(answers, policy)
 
     mdp = problem.mdp
     rows, possible = np.arange(mdp.size, dtype=np.int32), problem.possible()
@@ -116,7 +128,7 @@ def played_chain(
         rows=rows,
         policy=policy,
         rewards=rewards,
-        ask=lambda critic: _unmasked(_replayed(played, places, critic), policy),
+        ask=lambda critic: _replayed(played, places, critic),
         starts=np.bincount(firsts, minlength=size) / len(firsts),
         all_states=np.bincount(elsewhere, minlength=size) / len(elsewhere)
         if len(elsewhere)
@@ -131,14 +143,6 @@ def _beside(values: Array, masks: Array) -> Array:
     """Action values with their masks after them, or else plain values."""
     floats = values.astype(np.result_type(values, np.float32), copy=False)
     return np.hstack([floats, masks]) if values.ndim > 1 else floats
-
-
-def _unmasked(answers: Array, policy: Array) -> Array:
-    """An agent that never presses a masked key has had no reason to learn its value."""
-    if answers.ndim == 1:
-        return answers
-    values, masks = np.hsplit(answers, 2)
-    return np.where((masks > 0) | (policy > 0), values, -np.inf)
 
 
 def _replayed(played: Played, places: Array, critic: Critic) -> Array:

@@ -135,13 +135,16 @@ def _critic(found: Facts) -> Iterator[str]:
         f"is worth {stated(found, 'true_value')}{own}."
     )
     if math.isfinite(found.relative_error):
+        has_luck = found.intervals.get("visited/true_error", [None])[0] == 0
+        share = percent(found.relative_error)
+        share = f"at most {share.lstrip('<')}" if has_luck else share
         yield (
             f"Where it goes, it is off by {stated(found, 'visited/true_error')}, or "
-            f"{percent(found.relative_error)} of the values."
+            f"{share} of the values."
         )
-        if found.critic.method == SAMPLED and found.relative_error > TOLERANCE:
+        if has_luck and found.relative_error > TOLERANCE:
             yield (
-                "That may include the luck of single episodes. Its bias is "
+                "That includes the luck of single episodes. Its bias is "
                 f"{stated(found, 'visited/overestimation')}."
             )
 

@@ -83,6 +83,12 @@ class Values:
         return float(ends.min()), float(ends.max())
 
     @property
+    def possible(self) -> Interval:
+        """The same with no limit, so that at gamma 1 the moves' rewards may add up without end."""
+        (low, high), moves = self.bounds, self.task.possible_rewards[0] * (self.discount == 1)
+        return -np.inf if (moves < 0).any() else low, np.inf if (moves > 0).any() else high
+
+    @property
     def may_gain(self) -> bool:
         """Whether luck can make an episode go better than perfect play expects."""
         return self.task.has_chance or self.play.problem.beliefs is not None
@@ -115,7 +121,7 @@ class Values:
                 return figure(policy.latest_probabilities()), state
             return figure(np.asarray(with_masks(policy.action_probabilities)(masks, seen))), None
 
-        return self.play.ask(Critic(agent.task, ask)) if agent.gives_probabilities else None
+        return self.play.answers(Critic(agent.task, ask)) if agent.gives_probabilities else None
 
     def knowledge_of(self, rows: Array) -> Array | None:
         return None if self.play.knowledge is None else self.play.knowledge[rows]

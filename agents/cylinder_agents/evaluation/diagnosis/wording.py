@@ -72,9 +72,7 @@ def percent(share: float) -> str:
 def stated(found: Facts, name: str, written: Callable[[float], str] = number) -> str:
     """A figure by its name in `scalars`, with its interval if it is an estimate."""
     value = found.figure(name)
-    if value is None or name not in found.intervals:
-        return "" if value is None else written(value)
-    return _estimate(value, found.intervals[name], written)
+    return "" if value is None else _estimate(value, found.intervals.get(name), written)
 
 
 def best_play(found: Facts) -> str:
@@ -186,7 +184,8 @@ def _setting(basis: Basis) -> tuple[str, str]:
 
 def _how_found(basis: Basis) -> str:
     if basis.method == SAMPLED:
-        return f"estimated from {basis.episodes:,} episodes, with 95% intervals"
+        episodes = f"{basis.episodes:,} episode" + "s" * (basis.episodes != 1)
+        return f"estimated from {episodes}, with 95% intervals"
     return "exact, played from every start" if basis.method == EVERY_START else "exact"
 
 
@@ -203,21 +202,13 @@ def _over_sets(found: Facts, names: dict[str, str]) -> Table:
     return Table.of([row for row in rows if row["starts"]])
 
 
-def _estimate(value: float, interval: Interval, written: Callable[[float], str]) -> str:
-    return f"≈{written(value).lstrip('<>')} ({written(interval[0])} to {written(interval[1])})"
-
-
-def _part(
-    value: float,
-    interval: Interval | None,
-    is_sample: bool,
-    written: Callable[[float], str] = number,
+def _estimate(
+    value: float, interval: Interval | None, written: Callable[[float], str] = number
 ) -> str:
-    if interval:
-        return _estimate(value, interval, written)
-    return (
-        f"≈{written(value)} (one episode)" if is_sample and math.isfinite(value) else written(value)
-    )
+    if interval is None:
+        return written(value)
+    error = " to ".join(map(written, interval)) if interval[1] < math.inf else "error unknown"
+    return f"≈{written(value).lstrip('<>')} ({error})"
 
 
 def _band(found: Facts, band: list[AtDistance], names: dict[str, str]) -> dict[str, str]:
@@ -225,24 +216,18 @@ def _band(found: Facts, band: list[AtDistance], names: dict[str, str]) -> dict[s
         rows = [row for row in band if getattr(row, field) is not None]
         if not rows:
             return ""
-        values, shares = [getattr(row, field) for row in rows], [row.share for row in rows]
-        basis = found.critic if field in _OF_CRITIC else found
+        shares = [row.critic_share if field in _OF_CRITIC else row.share for row in rows]
+        value = float(np.average([getattr(row, field) for row in rows], weights=np.array(shares)))
         interval = found.part_intervals.get(f"{band_name(band)}/{field}")
-        value = float(np.average(values, weights=shares))
-        return _part(
-            value, interval, is_sample(found, basis), percent if field in SHARES else number
-        )
+        return _estimate(value, interval, percent if field in SHARES else number)
 
-    first, last = band[0].distance, band[-1].distance
+    first, last, is_critics = band[0].distance, band[-1].distance, "policy_value" not in names
+    shares = [(row.critic_share or 0) if is_critics else row.share for row in band]
     return {
         "distance": place(found, "distance", first) + (f" to {last}" if len(band) > 1 else ""),
-        _share_of(is_sample(found, found)): percent(sum(row.share for row in band)),
+        "share" + " of the sample" * is_sample(found, found): percent(sum(shares)),
         **{name: mean(field) for field, name in names.items()},
     }
-
-
-def _share_of(is_sample: bool) -> str:
-    return "share of the sample" if is_sample else "share"
 
 
 def _largest(found: Facts, name: str, parts: list[Part]) -> Table:
@@ -252,13 +237,13 @@ def _largest(found: Facts, name: str, parts: list[Part]) -> Table:
     if rest := [part.loss for part in parts if part not in listed]:
         rows[f"the other {len(rest):,}"] = sum(rest), OTHERS
     intervals = found.part_intervals | {f"loss/{name}/all": found.intervals.get("gap")}
-    has_shares, is_sample = 0 < total < math.inf, found.method == SAMPLED
+    has_shares = 0 < total < math.inf and found.method != SAMPLED
     return Table.of(
         [
             {
                 name: at,
-                "loss": _part(loss, intervals.get(f"loss/{name}/{key}"), is_sample),
-                _share_of(is_sample): f"{loss / total:z.1%}" if has_shares else "",
+                "loss": _estimate(loss, intervals.get(f"loss/{name}/{key}")),
+                "share": f"{loss / total:z.1%}" if has_shares else "",
             }
             for at, (loss, key) in (rows | {"in all": (total, "all")}).items()
         ]
@@ -268,9 +253,7 @@ def _largest(found: Facts, name: str, parts: list[Part]) -> Table:
 def _loop(loop: Loop, interval: Interval | None) -> dict[str, str]:
     more = f" ... ({loop.length:,} moves)" if loop.length > _MOST_KEYS else ""
     return {
-        "starts caught": _estimate(loop.share, interval, percent)
-        if interval
-        else percent(loop.share),
+        "starts caught": _estimate(loop.share, interval, percent),
         "keys repeated": " ".join(loop.keys[:_MOST_KEYS]) + more,
         "why": "the mask forbids a key, which does nothing" * loop.is_masked,
     }

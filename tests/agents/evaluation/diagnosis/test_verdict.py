@@ -12,6 +12,7 @@ import scipy
 from scipy.special import softmax
 
 from cylinder_agents import GroundTruth, diagnose, evaluate, record
+from cylinder_agents.evaluation.diagnosis import wording
 from cylinder_agents.tables.envs import read_env
 from cylinder_envs import read_episodes
 
@@ -207,7 +208,56 @@ def test_the_intervals_of_the_parts_hold_the_exact_ones(env, agent):
 def test_every_figure_of_a_sample_that_the_command_prints_has_its_error(cli):
     printed = cli("diagnose", "Maze-v0", "--agent", "memoryless", "--episodes", 30).out
     assert printed.count("≈") > 40
-    assert not re.search(r"≈\S+(?!\S| \(\S+ to \S+\)| \(one episode\))", " ".join(printed.split()))
+    assert not re.search(
+        r"≈\S+(?!\S| \(\S+ to \S+\)| \(error unknown\))", " ".join(printed.split())
+    )
+
+
+def test_a_sample_ranks_masked_keys_as_the_policy_does():
+    sample = diagnose("MazeClassic-v0", "random", gamma=0.5, episodes=20, max_episode_steps=20)
+    assert sample.visited.best_first == pytest.approx(0.25, abs=0.03)
+
+
+def test_the_critics_bands_are_means_over_the_play_that_it_estimates():
+    given = {"logits": lambda seen: seen[:, :4], "v": lambda seen: seen[:, 4:13].argmax(1) * -1.0}
+    found = diagnose("MazeClassic-v0", **given, gamma=0.5, episodes=50, max_episode_steps=30)
+    cells = [cell for each in wording.by_distance(found) for row in each.rows for cell in row]
+    figures = [re.fullmatch(r"≈(\S+?)%? \((\S+?)%? to (\S+?)%?\)", cell) for cell in cells]
+    assert found.critic.play != found.play
+    assert sum(map(bool, figures)) > 10
+    for value, low, high in ([float(n.strip("<>")) for n in f.groups()] for f in figures if f):
+        assert low <= value <= high
+
+
+def test_luck_is_not_taken_for_a_true_critics_error():
+    given = {"gamma": GAMMA, "sticky": 0.5, "observation": "index"}
+    known = GroundTruth(LADDER, **given)
+    q = known.action_values()
+    found = diagnose(LADDER, q=lambda seen: q[known.rows_of_indices(seen)], episodes=50, **given)
+    assert found.visited.true_error > 0.1
+    assert found.intervals["visited/true_error"][0] == 0
+    assert "or at most" in " ".join(str(found).split())
+
+
+def test_one_episode_and_one_that_never_ends_leave_the_error_unknown():
+    one = diagnose(LADDER, q=table(swept(50)), gamma=GAMMA, episodes=1)
+    assert re.search(r"expects ≈\S+ \(error unknown\)", str(one))
+    endless = diagnose("Maze-v0", "random", episodes=9, max_episode_steps=5)
+    assert (endless.policy_value, endless.intervals["policy_value"][1]) == (-np.inf, np.inf)
+
+
+def test_at_gamma_1_an_interval_reaches_past_the_move_limit():
+    given = {"env": LADDER, "agent": "random", "max_episode_steps": 3}
+    true, found = diagnose(**given), diagnose(**given, episodes=30)
+    low, high = found.intervals["policy_value"]
+    assert low < true.policy_value < high < -3
+    assert found.intervals["visited/policy_value"][0] < found.visited.policy_value - 1
+
+
+def test_a_sample_of_our_own_player_that_holds_every_start_is_exact():
+    whole, quick = (diagnose("Maze-v0", "wall-follower", episodes=n) for n in (None, 36))
+    assert (quick.method, quick.intervals, quick.loss) == ("every-start", {}, whole.loss)
+    assert not diagnose("Maze-v0", "wall-follower", episodes=35).exact
 
 
 def test_a_sample_does_not_place_a_loss_that_may_be_luck():
