@@ -42,10 +42,8 @@ def of_play(losses: Losses) -> Named:
     yield "gap", _cost(values, losses.gaps, weights, span)
     if losses.moves:
         own, best = losses.moves
-        yield (
-            "optimal_moves",
-            bounded_mean(best, weights, (1, values.move_limit) if values.is_sampled else None),
-        )
+        bounds = (1, values.move_limit) if values.is_sampled else None
+        yield "optimal_moves", bounded_mean(best, weights, bounds)
         wasted = np.where(np.abs(own - best) < _ROUNDING, 0, own - best)
         most = values.move_limit - 1 if values.is_sampled else None
         yield "wasted_moves", _cost(values, wasted, weights, most)
@@ -107,9 +105,8 @@ def _cost(values: Values, by_start: Array, weights: Array, most: float | None) -
 
     A sampled episode costs at most `most`. With luck it may gain as much, though the mean cannot.
     """
-    found = bounded_mean(
-        by_start, weights, None if most is None else (-most * values.may_gain, most)
-    )
+    bounds = None if most is None else (-most * values.may_gain, most)
+    found = bounded_mean(by_start, weights, bounds)
     found = found._replace(interval=within(found.interval, (min(found.value, 0), math.inf)))
     is_rounding = abs(found.value) < _ROUNDING * (weights @ np.abs(by_start))
     return found._replace(value=0.0) if is_rounding else found

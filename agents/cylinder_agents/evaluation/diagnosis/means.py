@@ -46,9 +46,9 @@ def bounded_mean(values: Array, weights: Array, bounds: Interval | None) -> Mean
 
 def share(values: Array, episodes: Array) -> Interval:
     """The interval of a mean of values from 0 to 1. It has a width even if they are all alike."""
-    return (
-        bounded_interval(values, 0, 1, design_effect(values, episodes)) if len(values) else UNKNOWN
-    )
+    if not len(values):
+        return UNKNOWN
+    return bounded_interval(values, 0, 1, design_effect(values, episodes))
 
 
 class Sample(NamedTuple):
@@ -66,10 +66,8 @@ class Sample(NamedTuple):
         self, labels: Array, known: Array, lucky: Array, draws: int, bounds: Extremes
     ) -> list[Interval]:
         """`draws` counts the episodes, with those that add nothing. `bounds` are those of one."""
-        sums, pulls = (
-            np.bincount(labels, self.weights * known),
-            self._pulls(labels, known, lucky - known),
-        )
+        sums = np.bincount(labels, self.weights * known)
+        pulls = self._pulls(labels, known, lucky - known)
         return _around(sums, pulls, np.full(len(sums), draws), bounds)
 
     def of_means(

@@ -84,21 +84,21 @@ def loss_intervals(losses: Losses, loss: dict[str, list[Part]]) -> Intervals:
     rows = np.flatnonzero(occupancy > 0)
     sample = Sample(values.play.episodes[rows], occupancy[rows], values.knowledge_of(rows))
     most = float(np.ptp(values.bounds))
-    bounds = Extremes(
-        -most * values.may_gain, most, (-math.inf if values.may_gain else 0, math.inf)
-    )
+    bounds = Extremes(-most, most) if values.may_gain else Extremes(0, most, (0, math.inf))
     figures = losses.by_row[rows] / occupancy[rows], lucky[rows], len(played.starts), bounds
     for name, regions in _regions(values):
         places, labels = np.unique(regions[rows], return_inverse=True)
         listed = [NO_WIN if part.at is None else part.at for part in largest(loss[name])]
         found = dict(zip(places.tolist(), sample.of_sums(labels, *figures), strict=True))
-        others = sample.of_sums(np.isin(regions[rows], listed).astype(int), *figures)[0]
-        named = {part.at: found[NO_WIN if part.at is None else part.at] for part in loss[name]}
-        for at, interval in (*named.items(), *[(OTHERS, others)] * (len(named) > len(listed))):
-            yield f"loss/{name}/{at}", interval
+        for part in loss[name]:
+            yield f"loss/{name}/{part.at}", found[NO_WIN if part.at is None else part.at]
+        if len(loss[name]) > len(listed):
+            is_listed = np.isin(regions[rows], listed).astype(int)
+            yield f"loss/{name}/{OTHERS}", sample.of_sums(is_listed, *figures)[0]
 
 
 def extremes(side: Side, name: str) -> Extremes | None:
+    """Those that returns can reach. For a value of the state, the furthest that were seen."""
     if name in RETURNS:
         return Extremes(*side.values.bounds, side.values.possible)
     if name not in ("estimate", "optimal_value"):
