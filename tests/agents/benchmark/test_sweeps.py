@@ -167,7 +167,7 @@ def test_a_cluster_with_no_shared_folder_survives_a_killed_worker(workshop, data
     shutil.copytree(data / "run-format-1", "run")
     shutil.copy(tiny_config(), "tiny.toml")
     (workshop / "suite.toml").write_text(
-        "envs = ['MazeClassic-v0']\nepisodes = 36\n"
+        "envs = [{ env = 'MazeClassic-v0', options = { max_episode_steps = 30 } }]\nepisodes = 36\n"
         "agents = ['my_policies:Stall', 'run', { config = 'tiny.toml' }]"
     )
     (workshop / "elsewhere").mkdir()

@@ -77,7 +77,9 @@ def test_its_intervals_are_those_of_the_recording(env):
     for name in ("ratio", "win_rate", "mean_moves", "optimal_moves"):
         ends = found[f"{name}_low"], found[f"{name}_high"]
         low, high = getattr(scored, f"{name}_interval")
-        assert ends == pytest.approx((max(low, name == "ratio"), high))  # a recording may have help
+        assert ends == pytest.approx(
+            (max(low, 1 if name == "ratio" else 0), high)
+        )  # a recording may have help
 
 
 def test_a_babbler_is_capped_and_counted():
