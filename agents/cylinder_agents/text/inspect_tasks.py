@@ -120,15 +120,10 @@ def totals() -> Metric:
         means = {name: float(column.mean()) for name, column in columns.items()}
         figures = {"ratio": means["mean_moves"] / means["optimal_moves"], **means}
         intervals = _intervals(scores[0].sample_metadata or {}, columns)
-        return {
-            name + end: value
-            for name, figure in figures.items()
-            for end, value in zip(
-                ("", "_low", "_high"),
-                (figure, *(intervals.get(f"{name}_interval") or ())),
-                strict=False,
-            )
-        }
+        for name in [*figures]:
+            if interval := intervals.get(f"{name}_interval"):
+                figures[f"{name}_low"], figures[f"{name}_high"] = interval
+        return figures
 
     return compute
 

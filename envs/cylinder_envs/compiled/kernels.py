@@ -274,6 +274,6 @@ def batch_kernels(world: World, observation: Observation) -> Kernels:
         step_blocks,
         restart_ended,
     )
-    if (digest := digest_of(plain)) not in _made:  # to read each alone takes ten times as long
+    if (digest := digest_of(plain)) not in _made:  # this reads the code that they share once
         _made[digest] = Kernels(*(compile_kernel(each, each is step_blocks) for each in plain))
     return _made[digest]

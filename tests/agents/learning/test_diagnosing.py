@@ -125,6 +125,7 @@ def test_a_curve_has_a_band_only_where_its_games_are_a_sample(tmp_path, sticky):
         if sticky:
             assert 0 <= low <= mean <= high <= most
             assert low < high
+            assert 1 <= last.mean_moves_low < last.mean_moves
             assert float(row[f"{name}_low"]) == low
             assert {low, high} <= {*axes.collections[0].get_paths()[0].vertices[:, 1]}
         else:

@@ -35,9 +35,7 @@ def diagnose_subject(
     subject: Subject, deterministic: bool = True, episodes: int | None = None, seed: int = 0
 ) -> Diagnosis:
     """Exactly if possible. Giving `episodes` asks for a quick sample, which a seed fixes."""
-    losses, estimates = _sides(subject, deterministic, episodes, seed)
-    found = _diagnosis(subject, losses, estimates)
-    return judged(found, bool(estimates and estimates.values.has_luck))
+    return judged(_diagnosis(subject, *_sides(subject, deterministic, episodes, seed)))
 
 
 @np.errstate(invalid="ignore")
@@ -129,6 +127,7 @@ def _diagnosis(subject: Subject, losses: Losses, estimates: Estimates | None) ->
         **asdict(_basis(play)),
         **figures,
         critic=_basis(estimates.values) if estimates else None,
+        critic_has_luck=bool(estimates and estimates.values.has_luck),
         env=task.env,
         options=task.options,
         changed_options=task.changed_options,

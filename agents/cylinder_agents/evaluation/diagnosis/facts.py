@@ -197,6 +197,8 @@ class Facts(Basis):
     true_value: float | None = None
     relative_error: float | None = None
     """`visited.true_error`, as a share of the size of the values there."""
+    critic_has_luck: bool = False
+    """Whether the luck of sampled episodes adds to its errors, which are then upper bounds."""
     win_error: float | None = None
     """What its estimates add to the reward of a move that ends the episode. It should be 0."""
     fitted_gamma: float | None = None

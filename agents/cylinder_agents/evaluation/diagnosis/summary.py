@@ -135,14 +135,13 @@ def _critic(found: Facts) -> Iterator[str]:
         f"is worth {stated(found, 'true_value')}{own}."
     )
     if math.isfinite(found.relative_error):
-        has_luck = found.intervals.get("visited/true_error", [None])[0] == 0
         share = percent(found.relative_error)
-        share = f"at most {share.lstrip('<')}" if has_luck else share
+        share = f"at most {share.lstrip('<')}" if found.critic_has_luck else share
         yield (
             f"Where it goes, it is off by {stated(found, 'visited/true_error')}, or "
             f"{share} of the values."
         )
-        if has_luck and found.relative_error > TOLERANCE:
+        if found.critic_has_luck and found.relative_error > TOLERANCE:
             yield (
                 "That includes the luck of single episodes. Its bias is "
                 f"{stated(found, 'visited/overestimation')}."

@@ -14,11 +14,10 @@ TOLERANCE = 0.05
 AnyFacts = TypeVar("AnyFacts", bound=Facts)
 
 
-def judged(found: AnyFacts, critic_has_luck: bool) -> AnyFacts:
-    """Luck in a sample adds to the critic's true error, so that it is then only an upper bound."""
+def judged(found: AnyFacts) -> AnyFacts:
     sides: dict[Literal["policy", "critic"], bool | None] = {"policy": _plays_soundly(found)}
     if found.critic:
-        sides["critic"] = not found.suspects and _estimates_soundly(found, critic_has_luck)
+        sides["critic"] = not found.suspects and _estimates_soundly(found)
     at_fault = [side for side, is_sound in sides.items() if is_sound is False]
     if found.suspects:
         return replace(found, verdict="suspect", at_fault=at_fault)
@@ -45,18 +44,15 @@ def _plays_soundly(found: Facts) -> bool | None:
     return False if least > TOLERANCE * abs(best) and found.reference != OMNISCIENT else None
 
 
-def _estimates_soundly(found: Facts, has_luck: bool) -> bool | None:
+def _estimates_soundly(found: Facts) -> bool | None:
     share, error = found.relative_error, found.visited.true_error
     assert share is not None
     assert error is not None
     if not (found.critic and found.critic.method == SAMPLED):
         return share <= TOLERANCE
-    if "visited/true_error" not in found.intervals:
-        return None
     least, most = found.intervals["visited/true_error"]
     allowed = TOLERANCE * error / share if share else 0
-    if has_luck:  # only the starts' interval allows for a rare return that the sample has missed
-        unknown = (-math.inf, math.inf)
-        expected, true = (found.intervals.get(n, unknown) for n in ("estimate", "true_value"))
+    if found.critic_has_luck:  # luck leaves the error no lower bound, but a bias gives one
+        expected, true = found.intervals["estimate"], found.intervals["true_value"]
         least = max(expected[0] - true[1], true[0] - expected[1])
     return True if most <= allowed else False if least > allowed else None

@@ -242,6 +242,7 @@ def test_luck_is_not_taken_for_a_true_critics_error():
 def test_one_episode_and_one_that_never_ends_leave_the_error_unknown():
     one = diagnose(LADDER, q=table(swept(50)), gamma=GAMMA, episodes=1)
     assert re.search(r"expects ≈\S+ \(error unknown\)", str(one))
+    assert "at most" not in " ".join(str(one).split())  # its play has no luck
     endless = diagnose("Maze-v0", "random", episodes=9, max_episode_steps=5)
     assert (endless.policy_value, endless.intervals["policy_value"][1]) == (-np.inf, np.inf)
 
